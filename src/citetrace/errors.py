@@ -1,0 +1,21 @@
+"""The one error that callers need to catch."""
+
+from pydantic import ValidationError
+
+
+class CitetraceError(ValueError):
+    """Bad input or usage. The message is short and meant for the user."""
+
+
+def describe(error: ValidationError) -> str:
+    """Name the fields that failed validation, without quoting the user's data."""
+    problems = []
+    for problem in error.errors()[:3]:
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        field = field.removeprefix(".")
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            problems.append(f"missing field '{field}'")
+        else:
+            problems.append(f"field '{field}': {cause[0].lower()}{cause[1:]}" if field else cause)
+    return "; ".join(problems)

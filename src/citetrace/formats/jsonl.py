@@ -1,0 +1,58 @@
+"""Read records from JSON Lines, one at a time."""
+
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from citetrace.errors import CitetraceError
+from citetrace.records import AnyRecord, Failure, validate_or_fail
+
+
+def read_records(path: Path, shape: type[AnyRecord]) -> Iterator[AnyRecord | Failure]:
+    """A line that cannot be read gives a `Failure` in its place. A record without an id is named by its line."""
+    for number, line in _lines(path):
+        try:
+            data = json.loads(line)
+        except json.JSONDecodeError as error:
+            cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+            yield Failure(id=None, error=f"line {number}: broken JSON at column {error.colno}: {cause}")
+        except (RecursionError, ValueError):
+            yield Failure(id=None, error=f"line {number}: the JSON is nested too deeply or has a huge number")
+        else:
+            if isinstance(data, dict) and data.get("id") is None:
+                data["id"] = f"line {number}"
+            yield validate_or_fail(data, shape, f"line {number}")
+
+
+def read_all(path: Path, shape: type[AnyRecord]) -> list[AnyRecord]:
+    """For work that must not go ahead on part of a file."""
+    records = []
+    for record in read_records(path, shape):
+        if isinstance(record, Failure):
+            raise CitetraceError(f"{path}: {record.error}")
+        records.append(record)
+    return records
+
+
+def count_records(path: Path) -> int | None:
+    """None for a pipe, which can be read only once."""
+    return sum(1 for _ in _lines(path)) if path.is_file() else None
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    empty = True
+    try:
+        with path.open("rb") as raw:
+            # Bad bytes survive decoding, so that they fail their own record and no other.
+            text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape")
+            for number, line in enumerate(text, start=1):
+                if line.strip():
+                    empty = False
+                    yield number, line.rstrip("\n")
+    except OSError as error:
+        raise CitetraceError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
+    except UnicodeError:
+        raise CitetraceError(f"{path}: not a text file") from None
+    if empty:
+        raise CitetraceError(f"{path}: the file is empty")

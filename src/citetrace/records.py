@@ -1,0 +1,135 @@
+"""What goes in: an answer with its sources, and people's labels for fitting."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+
+from citetrace.errors import CitetraceError, describe
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, str) and not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise ValueError(f"character {error.start + 1} is not valid UTF-8") from None
+    return value
+
+
+def _as_id(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if type(value) in (int, float) else _encodable(value)
+
+
+Text = Annotated[str, BeforeValidator(_encodable)]
+OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else _encodable(value))]
+Id = Annotated[str, BeforeValidator(_as_id)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Span(Frozen):
+    """text[start:end], in Unicode code points."""
+
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+
+class Source(Frozen):
+    id: Id
+    title: OptionalText = ""
+    text: OptionalText = ""
+
+
+class Record(Frozen):
+    id: Id | None = None
+    question: OptionalText = ""
+    sources: list[Source]
+    answer: Text
+    # Only replay reads it, so a log that keeps something else under this key can still be reread.
+    prompt: Any = None
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _number_sources(cls, sources: Any) -> Any:
+        """A bare string is one source, and sources without ids count from 1."""
+        if isinstance(sources, str):
+            sources = [sources]
+        if not isinstance(sources, list | tuple):
+            return sources
+        sources = [{"text": source} if isinstance(source, str) else source for source in sources]
+        if all(isinstance(source, dict) and source.get("id") is None for source in sources):
+            return [{**source, "id": number} for number, source in enumerate(sources, start=1)]
+        return sources
+
+    @field_validator("sources")
+    @classmethod
+    def _distinct_ids(cls, sources: list[Source]) -> list[Source]:
+        seen = set()
+        for source in sources:
+            if source.id in seen:
+                raise ValueError(f"two sources have the id {source.id!r}")
+            seen.add(source.id)
+        return sources
+
+    def source(self, source_id: str) -> Source | None:
+        return next((source for source in self.sources if source.id == source_id), None)
+
+
+class Label(Span):
+    """A judgement of one citation; the span is its id in the answer."""
+
+    source: Id
+    support: Literal["full", "partial", "none"]
+
+
+class LabelledRecord(Record):
+    labels: list[Label]
+    group: Id | None = None
+    generator: Id | None = None
+
+    @model_validator(mode="after")
+    def _labels_point_at_ids(self) -> Self:
+        for index, label in enumerate(self.labels):
+            if label.of(self.answer) != label.source:
+                raise ValueError(f"labels[{index}]: answer[{label.start}:{label.end}] is not its source's id")
+        return self
+
+
+class Failure(Frozen):
+    """Stands in for a record that could not be read."""
+
+    id: str | None
+    error: str
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def validate(data: Any, shape: type[AnyRecord]) -> AnyRecord:
+    if not isinstance(data, dict | shape):
+        raise CitetraceError(f"expected an object with sources and an answer, not {type(data).__name__}")
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise CitetraceError(describe(error)) from None
+
+
+def validate_or_fail(data: Any, shape: type[AnyRecord], place: str) -> AnyRecord | Failure:
+    """`place` says where the record stood, as in "line 7"."""
+    try:
+        return validate(data, shape)
+    except CitetraceError as error:
+        try:
+            return Failure(id=_as_id(data["id"]), error=f"{place}: {error}")
+        except (KeyError, TypeError, ValueError):
+            return Failure(id=None, error=f"{place}: {error}")

@@ -1,0 +1,72 @@
+"""What `check` gives back. The JSON form is described in docs/formats.md."""
+
+from typing import Literal
+
+from citetrace.records import Frozen, Span
+
+Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
+
+REASONS = {
+    "unknown_marker": "this style of marker is not supported",
+    "no_claim": "the marker has no sentence to belong to",
+    "empty_source": "the source has no text",
+    "too_long": "the text does not fit the model's window",
+    "prompt_not_text": "the record's prompt is not a string",
+    "source_not_in_prompt": "the source's text is not in the record's prompt",
+    "not_finite": "the model's scores overflowed; try a wider precision",
+}
+
+
+class Evidence(Span):
+    """A sentence of a source; the span is into that source's `text`."""
+
+    source: str
+
+
+class Citation(Frozen):
+    source: str
+    start: int | None
+    end: int | None
+    marker: Span | None
+    claim: int | None
+    verdict: Verdict
+    risk: float | None = None
+    reason: str | None = None
+    better_source: str | None = None
+    evidence: Evidence | None = None
+    signals: dict[str, float] | None = None
+
+
+class Claim(Span):
+    cited: bool
+    verdict: Verdict | None = None
+    risk: float | None = None
+    unsupported: list[Span] | None = None
+    better_source: str | None = None
+
+
+class DetectorStamp(Frozen):
+    name: str
+    hash: str
+    model: str
+    revision: str | None
+    threshold: float
+
+
+class Result(Frozen):
+    id: str | None
+    format_version: Literal[1] = 1
+    detector: DetectorStamp
+    citations: list[Citation]
+    claims: list[Claim]
+    marked: str
+    repaired: str | None = None
+    warnings: list[str]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the answer has citations, and each was checked and found ok."""
+        return bool(self.citations) and all(citation.verdict == "ok" for citation in self.citations)
+
+    def to_json(self) -> str:
+        return self.model_dump_json()

@@ -1,0 +1,1 @@
+"""Markers, sentences and words. Nothing here needs a model."""

@@ -1,0 +1,34 @@
+"""Words, for measures of overlap and for telling content from grammar."""
+
+import re
+
+# Scripts that are written without spaces count each character as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)+|[^\W_{_UNSPACED}]+")
+
+FUNCTION_WORDS = frozenset(
+    """
+    a about above after again against all also am an and any are as at be because been before being below
+    between both but by can could d did do does doing don down during each either few for from had has have
+    having he her here hers him his how however i if in into is it its itself just ll m may me might more most
+    must my neither no nor not of off on once only onto or other our ours out over re s shall she should so some
+    such t than that the their theirs them then there these they this those through to too under until up upon
+    us ve very was we were what when where whether which while who whom whose why will with within would yes yet
+    you your yours
+    """.split()  # noqa: SIM905
+)
+
+_STEM_LENGTH = 5
+
+
+def words(text: str) -> list[str]:
+    return WORD.findall(text.casefold())
+
+
+def stems(text: str) -> list[str]:
+    """Content words, cut short so that their inflections match. Numbers stay whole."""
+    return [
+        word[:_STEM_LENGTH].removesuffix("s") if word.isalpha() else word.replace(",", "")
+        for word in words(text)
+        if word not in FUNCTION_WORDS
+    ]
