@@ -1,0 +1,87 @@
+"""Find a transformer's parts by their structure and by watching it run, never by class name."""
+
+import copy
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from citetrace.errors import CitetraceError
+
+
+@dataclass(frozen=True)
+class Block:
+    module: nn.Module
+    # The child whose input is the residual stream between attention and FFN.
+    # None where the two run side by side, so that no such state exists.
+    ffn_entry: nn.Module | None
+
+
+@dataclass(frozen=True)
+class _Call:
+    module: nn.Module
+    input: Tensor | None
+    output: Tensor | None
+
+
+def twin(model: PreTrainedModel, *, without: nn.ModuleList | None = None) -> PreTrainedModel:
+    """A second set of modules around the same weights, so that hooks and settings never touch the first."""
+    shared: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
+    if without is not None:
+        shared[id(without)] = nn.ModuleList()
+    copied = copy.deepcopy(model, shared)
+    copied.eval()
+    return copied
+
+
+def find_stack(model: PreTrainedModel) -> nn.ModuleList:
+    """The list of decoder blocks: as long as the model is deep, and the heaviest such list."""
+    depth = getattr(model.config.get_text_config(), "num_hidden_layers", None)
+    lists = [part for part in model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
+    if not lists:
+        raise CitetraceError("it has no list of decoder blocks")
+    return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
+
+
+def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> list[Block]:
+    """Watch one forward pass; `run` makes it and returns the modules that asked for attention."""
+    calls: list[_Call] = []
+
+    def record(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> None:
+        calls.append(_Call(module, first_tensor((*args, *kwargs.values())), first_tensor(output)))
+
+    with ExitStack() as hooks:
+        for block in stack:
+            for module in (block, *block.children()):
+                hooks.enter_context(module.register_forward_hook(record, with_kwargs=True))
+        attending = run()
+    if len(attending) != len(stack):
+        raise CitetraceError("its blocks do not each call transformers' attention interface once")
+    return [Block(block, _ffn_entry(block, core, calls)) for block, core in zip(stack, attending, strict=True)]
+
+
+def _ffn_entry(block: nn.Module, attention_core: nn.Module, calls: list[_Call]) -> nn.Module | None:
+    children = set(block.children())
+    own = [call for call in calls if call.module in children]
+    attention = next(i for i, call in enumerate(own) if attention_core in call.module.modules())
+    ffn = next((call for call in own[attention + 1 :] if _holds_matrix(call.module)), None)
+    if ffn is None:
+        return None
+    # The FFN reads the stream either directly or through a norm.
+    entry = next((call for call in own if call.output is ffn.input), ffn)
+    block_input = next(call.input for call in calls if call.module is block)
+    return None if entry.input is block_input else entry.module
+
+
+def _holds_matrix(module: nn.Module) -> bool:
+    return any(weight.ndim > 1 for weight in module.parameters())
+
+
+def first_tensor(value: Any) -> Any:
+    """Blocks return a tensor in some versions of transformers and a tuple in others."""
+    if isinstance(value, tuple | list):
+        return next((item for item in value if isinstance(item, Tensor)), None)
+    return value

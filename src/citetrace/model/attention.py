@@ -1,0 +1,252 @@
+"""Attention over many runs laid end to end, registered with transformers as an implementation.
+
+The model sees one long row of tokens, so nothing is padded. This module keeps the runs apart, supplies
+their cached pasts, and computes in float32 the few attention rows that were asked for.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import causal_mask_function
+
+from citetrace.model.runs import Past, Run
+
+IMPLEMENTATION = "citetrace"
+
+# Short runs share one attention call up to this many queries; more would waste work on masked pairs.
+TILE_QUERIES = 256
+# Scores, their masked copy and the softmax are alive together.
+_BYTES_PER_WEIGHT = 3 * 4
+_LARGEST_KEPT_MASK = 1 << 19
+
+
+@dataclass(frozen=True)
+class Visibility:
+    """Stands in for a mask: the model's own rule (causal, sliding, chunked), evaluated only where needed."""
+
+    rule: Callable[..., Any]
+
+    def between(self, queries: Tensor, keys: Tensor) -> Tensor:
+        visible: Tensor = self.rule(0, 0, queries[:, None], keys[None, :])
+        return visible
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Neighbouring runs that continue from the same past."""
+
+    runs: range
+    tokens: slice
+    past: Past | None
+    past_length: int
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    scale: float
+    cap: float | None
+
+    def weights(self, query: Tensor, key: Tensor, visible: Tensor) -> Tensor:
+        """[heads, rows, size] and [key heads, keys, size] to [heads, rows, keys], in float32."""
+        heads, rows, size = query.shape
+        grouped = query.float().reshape(key.shape[0], -1, size) * self.scale
+        scores = (grouped @ key.float().mT).view(heads, rows, -1)
+        if self.cap is not None:
+            scores = torch.tanh(scores / self.cap) * self.cap
+        return scores.masked_fill(~visible, -torch.inf).softmax(-1)
+
+
+class PackedAttention:
+    """The attention of one forward pass, and what it captured."""
+
+    def __init__(self, runs: Sequence[Run], device: torch.device, budget: int) -> None:
+        self.runs = runs
+        self.offsets = [0, *accumulate(len(run.tokens) for run in runs)]
+        self.positions = torch.tensor([p for run in runs for p in range(run.start, run.end)], device=device)
+        self.modules: list[nn.Module] = []
+        self.keys: list[list[Tensor]] = [[] for _ in runs]
+        self.values: list[list[Tensor]] = [[] for _ in runs]
+        self.watched: list[list[list[Tensor]]] = [[[] for _ in run.watches] for run in runs]
+        self._owners = torch.tensor([i for i, run in enumerate(runs) for _ in run.tokens], device=device)
+        self._starts = torch.tensor([run.start for run in runs], device=device)[self._owners]
+        self._groups = list(self._group())
+        self._masks: dict[tuple[Visibility, int], Tensor] = {}
+        self._budget = budget
+
+    def _group(self) -> Iterator[_Group]:
+        first = 0
+        for stop in range(1, len(self.runs) + 1):
+            if (
+                stop == len(self.runs)
+                or self.runs[stop].past is not self.runs[first].past
+                or self.offsets[stop + 1] - self.offsets[first] > TILE_QUERIES
+            ):
+                tokens = slice(self.offsets[first], self.offsets[stop])
+                past_length = max(run.start for run in self.runs[first:stop])
+                yield _Group(range(first, stop), tokens, self.runs[first].past, past_length)
+                first = stop
+
+    def attend(
+        self,
+        module: nn.Module,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        rule: Visibility,
+        scoring: _Scoring,
+    ) -> Tensor:
+        """One layer: [heads, tokens, size] in, the same out."""
+        layer = len(self.modules)
+        self.modules.append(module)
+        for index, run in enumerate(self.runs):
+            if run.remember or run.watches:
+                self._capture(index, layer, query, key, value, rule, scoring)
+        outputs = [
+            output
+            for group in self._groups
+            for output in self._attend_group(group, layer, query, key, value, rule, scoring)
+        ]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
+
+    def _attend_group(
+        self,
+        group: _Group,
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        rule: Visibility,
+        scoring: _Scoring,
+    ) -> Iterator[Tensor]:
+        key, value = _after_past(group.past, group.past_length, layer, key, value, group.tokens)
+        alone = len(group.runs) == 1 and not group.past_length and self.runs[group.runs[0]].blind is None
+        if alone and rule.rule is causal_mask_function and scoring.cap is None:
+            yield _fused(query[:, group.tokens], key, value, None, scoring.scale)
+            return
+        step = TILE_QUERIES
+        if scoring.cap is not None:
+            step = min(step, self._rows_in_budget(query.shape[0], key.shape[1]))
+        for first in range(group.tokens.start, group.tokens.stop, step):
+            tile = slice(first, min(first + step, group.tokens.stop))
+            visible = self._tile_mask(group, tile, rule, layer)
+            keys, values = key[:, : visible.shape[1]], value[:, : visible.shape[1]]
+            if scoring.cap is None:
+                yield _fused(query[:, tile], keys, values, visible, scoring.scale)
+            else:  # the fused kernel has no soft cap
+                weights = scoring.weights(query[:, tile], keys, visible).to(value.dtype)
+                mixed = weights.view(len(values), -1, visible.shape[1]) @ values
+                yield mixed.view(*weights.shape[:2], -1)
+
+    def _tile_mask(self, group: _Group, tile: slice, rule: Visibility, layer: int) -> Tensor:
+        """[the tile's queries, the past and the group's tokens up to the tile's end]."""
+        own = slice(group.tokens.start, tile.stop)
+        earlier = torch.arange(group.past_length, device=self.positions.device)
+        visible = self._masks.get((rule, tile.start))
+        if visible is None:
+            in_past = earlier < self._starts[tile, None]
+            same_run = self._owners[tile, None] == self._owners[own]
+            allowed = rule.between(self.positions[tile], torch.cat([earlier, self.positions[own]]))
+            visible = torch.cat([in_past, same_run], dim=1) & allowed
+            if visible.numel() <= _LARGEST_KEPT_MASK:
+                self._masks[rule, tile.start] = visible
+        for index in group.runs:
+            if self.runs[index].blind is not None:
+                keys = torch.cat([earlier, self.positions[own]])
+                hidden = _hidden(self.runs[index], layer, self.positions[tile], keys)
+                visible = visible & ~(hidden & (self._owners[tile, None] == index))
+        return visible
+
+    def _capture(
+        self,
+        index: int,
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        rule: Visibility,
+        scoring: _Scoring,
+    ) -> None:
+        run = self.runs[index]
+        own = slice(self.offsets[index], self.offsets[index + 1])
+        key, value = _after_past(run.past, run.start, layer, key, value, own)
+        if run.remember:
+            self.keys[index].append(key.detach().contiguous())
+            self.values[index].append(value.detach().contiguous())
+        keys = torch.arange(run.end, device=key.device)
+        for watch, layers in zip(run.watches, self.watched[index], strict=True):
+            reduced = []
+            for rows in keys[list(watch.positions)].split(self._rows_in_budget(len(query), run.end)):
+                visible = rule.between(rows, keys) & ~_hidden(run, layer, rows, keys)
+                weights = scoring.weights(query[:, rows - run.start + own.start], key, visible)
+                reduced.append(watch.reduce(weights, rows))
+            layers.append(torch.cat(reduced, dim=1))
+
+    def _rows_in_budget(self, heads: int, keys: int) -> int:
+        return max(1, self._budget // (heads * keys * _BYTES_PER_WEIGHT))
+
+
+def _hidden(run: Run, layer: int, queries: Tensor, keys: Tensor) -> Tensor:
+    """Which query-key pairs the run's `Blind` removes, broadcastable to [queries, keys]."""
+    if run.blind is None or layer not in run.blind.layers:
+        return torch.zeros(1, 1, dtype=torch.bool, device=keys.device)
+    targets = torch.tensor(list(run.blind.positions), dtype=keys.dtype, device=keys.device)
+    return torch.isin(keys, targets)[None, :] & ~torch.isin(queries, targets)[:, None]
+
+
+def _after_past(
+    past: Past | None, length: int, layer: int, key: Tensor, value: Tensor, own: slice
+) -> tuple[Tensor, Tensor]:
+    if past is None or not length:
+        return key[:, own], value[:, own]
+    return (
+        torch.cat([past.keys[layer][:, :length], key[:, own]], dim=1),
+        torch.cat([past.values[layer][:, :length], value[:, own]], dim=1),
+    )
+
+
+def _fused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, scale: float) -> Tensor:
+    if query.device.type != "cpu":
+        # With grouped keys, accelerators can fall back to a kernel that builds the full matrix.
+        key, value = (part.repeat_interleave(len(query) // len(key), dim=0) for part in (key, value))
+    return scaled_dot_product_attention(
+        query[None],
+        key[None],
+        value[None],
+        attn_mask=visible,
+        is_causal=visible is None,
+        scale=scale,
+        enable_gqa=len(query) != len(key),
+    )[0]
+
+
+current: ContextVar[PackedAttention] = ContextVar("citetrace_attention")
+
+
+def _attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Visibility,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    scoring = _Scoring(query.shape[-1] ** -0.5 if scaling is None else scaling, softcap)
+    output = current.get().attend(module, query[0], key[0], value[0], attention_mask, scoring)
+    return output.transpose(0, 1).contiguous()[None], None
+
+
+def _mask(mask_function: Callable[..., Any] = causal_mask_function, **_: Any) -> Visibility:
+    return Visibility(mask_function)
+
+
+AttentionInterface.register(IMPLEMENTATION, _attention)
+AttentionMaskInterface.register(IMPLEMENTATION, _mask)

@@ -1,0 +1,135 @@
+"""From a Hub name, a folder or a loaded model to a `Transformer`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging as transformers_logging
+
+from citetrace.defaults import ATTENTION_MB
+from citetrace.errors import CitetraceError
+from citetrace.model.transformer import Transformer
+
+ModelSource: TypeAlias = str | Path | PreTrainedModel
+StockTokenizer: TypeAlias = PreTrainedTokenizerBase
+
+_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def load(
+    model: ModelSource,
+    *,
+    tokenizer: StockTokenizer | None = None,
+    revision: str | None = None,
+    device: str = "auto",
+    precision: str = "float32",
+    attention_mb: float = ATTENTION_MB,
+) -> Transformer:
+    """A model that is already loaded keeps its own device and precision."""
+    if isinstance(model, str | Path):
+        name = str(model)
+        target = _device(device)
+        if precision not in _PRECISIONS:
+            raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")
+        revision = _resolve(name, revision)
+        model = _load_weights(name, revision, _PRECISIONS[precision])
+        torch.nn.Module.to(model, target)
+    elif isinstance(model, PreTrainedModel):
+        name = model.name_or_path or ""
+        if tokenizer is None and not name:
+            raise CitetraceError("this model was not loaded from a name or a folder: pass its tokenizer too")
+    else:
+        raise CitetraceError(f"model must be a Hub name, a folder or a transformers model, not {type(model)}")
+    if tokenizer is None:
+        tokenizer = _from_pretrained(AutoTokenizer, name, revision)
+    return Transformer(
+        model, tokenizer, name=name or type(model).__name__, revision=revision, attention_mb=attention_mb
+    )
+
+
+def _device(name: str) -> torch.device:
+    accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    if name == "auto":
+        return accelerator or torch.device("cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise CitetraceError(f"unknown device '{name}'; use auto, cpu, cuda, cuda:N or mps") from None
+    if device.type != "cpu" and (
+        accelerator is None
+        or device.type != accelerator.type
+        or (device.index or 0) >= torch.accelerator.device_count()
+    ):
+        raise CitetraceError(f"device '{name}' is not available on this machine")
+    return device
+
+
+def _resolve(name: str, revision: str | None) -> str | None:
+    """The commit that a Hub name stands for; None for a folder."""
+    if Path(name).is_dir():
+        if not Path(name, "config.json").is_file():
+            raise CitetraceError(f"{name} is not a model folder: it has no config.json")
+        return None
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    except GatedRepoError:
+        raise CitetraceError(f"model {name} is gated: accept its terms, then run `hf auth login`") from None
+    except (HFValidationError, HfHubHTTPError):
+        raise _unknown(name) from None
+    except LocalEntryNotFoundError as error:
+        if isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code in (403, 404):
+            raise _unknown(name) from None
+        raise CitetraceError(
+            f"model {name} is not downloaded yet and the Hugging Face Hub cannot be reached: "
+            "connect to the network once, or pass a folder with --model"
+        ) from None
+
+
+def _unknown(name: str) -> CitetraceError:
+    return CitetraceError(f"unknown model '{name}': it is neither a folder nor a model that the Hub will serve")
+
+
+def _load_weights(name: str, revision: str | None, dtype: torch.dtype) -> PreTrainedModel:
+    loaded, report = _from_pretrained(
+        AutoModelForCausalLM, name, revision, dtype=dtype, use_safetensors=True, output_loading_info=True
+    )
+    if report["missing_keys"]:
+        raise CitetraceError(f"{name} is not a causal language model: it has no {min(report['missing_keys'])}")
+    return cast(PreTrainedModel, loaded)
+
+
+def _from_pretrained(loader: Any, name: str, revision: str | None, **options: Any) -> Any:
+    options |= {"revision": revision, "trust_remote_code": False}
+    try:
+        with _quiet():
+            try:
+                return loader.from_pretrained(name, local_files_only=True, **options)
+            except Exception:
+                if Path(name).is_dir():
+                    raise
+        with _quiet(progress=True):
+            return loader.from_pretrained(name, **options)
+    except Exception as error:  # transformers and the libraries under it share no error type
+        cause = str(error).strip().partition("\n")[0]
+        raise CitetraceError(f"cannot load model {name}: {cause}") from error
+
+
+@contextmanager
+def _quiet(*, progress: bool = False) -> Iterator[None]:
+    """Hide transformers' loading chatter; downloads keep their bar."""
+    verbosity = transformers_logging.get_verbosity()
+    hide_bars = transformers_logging.is_progress_bar_enabled() and not progress
+    transformers_logging.set_verbosity_error()
+    if hide_bars:
+        transformers_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if hide_bars:
+            transformers_logging.enable_progress_bar()

@@ -1,0 +1,83 @@
+"""Read and patch the residual stream during one forward pass."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from citetrace.model.anatomy import Block, first_tensor
+from citetrace.model.runs import Run, Site, States
+
+
+class ResidualTap:
+    """Hooks for runs that were laid end to end at `offsets`.
+
+    Updates are differences of the stream itself, so they include whatever norm or scale a family applies to
+    a branch before adding it.
+    """
+
+    def __init__(self, runs: Sequence[Run], offsets: Sequence[int]) -> None:
+        self._counts = [len(run.states_at) for run in runs]
+        self._rows: list[int] = []
+        self._patches: dict[tuple[int, Site], dict[int, Tensor]] = defaultdict(dict)
+        for run, offset in zip(runs, offsets, strict=False):
+            self._rows += [offset + position - run.start for position in run.states_at]
+            for patch in run.patches:
+                self._patches[patch.layer, patch.site][offset + patch.position - run.start] = patch.value
+        self._kept: dict[str, list[Tensor]] = defaultdict(list)
+        self._live: dict[str, Tensor] = {}
+
+    @contextmanager
+    def attached(self, blocks: Sequence[Block]) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for layer, block in enumerate(blocks if self._rows or self._patches else ()):
+                hooks.enter_context(block.module.register_forward_pre_hook(self._enter, with_kwargs=True))
+                if block.ffn_entry is not None:
+                    hooks.enter_context(block.ffn_entry.register_forward_pre_hook(partial(self._cross, layer)))
+                hooks.enter_context(block.module.register_forward_hook(partial(self._leave, layer)))
+            yield
+
+    def states(self) -> list[States]:
+        """One record per run. The middle is NaN where a block has none."""
+        if not self._rows:
+            nothing = torch.empty(0, 0, 0)
+            return [States(nothing, nothing, nothing)] * len(self._counts)
+        before, middle, after = (
+            torch.stack(self._kept[point]).split(self._counts, dim=1) for point in ("before", "middle", "after")
+        )
+        return [States(*parts) for parts in zip(before, middle, after, strict=True)]
+
+    def _enter(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._live = {}
+        self._keep("before", _tokens(first_tensor((*args, *kwargs.values()))))
+
+    def _cross(self, layer: int, _: nn.Module, args: tuple[Any, ...]) -> None:
+        stream = _tokens(args[0])
+        self._patch(stream, layer, "attention", self._live["before"])
+        self._keep("middle", stream)
+
+    def _leave(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
+        stream = _tokens(first_tensor(output))
+        if "middle" not in self._live:
+            self._keep("middle", torch.full_like(stream, torch.nan))
+        self._patch(stream, layer, "ffn", self._live["middle"])
+        self._patch(stream, layer, "residual", None)
+        self._keep("after", stream)
+
+    def _patch(self, stream: Tensor, layer: int, site: Site, base: Tensor | None) -> None:
+        if patches := self._patches.get((layer, site)):
+            rows, values = list(patches), torch.stack(list(patches.values())).to(stream)
+            # In place, because the block has already set this tensor aside as its skip connection.
+            stream[rows] = values if base is None else base[rows] + values
+
+    def _keep(self, point: str, stream: Tensor) -> None:
+        self._live[point] = stream
+        self._kept[point].append(stream[self._rows].detach().float())
+
+
+def _tokens(stream: Tensor) -> Tensor:
+    return stream.view(-1, stream.shape[-1])

@@ -1,0 +1,104 @@
+"""What can be asked of a model, and what comes back.
+
+Positions always count from the start of the whole sequence, its cached past included.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+Site = Literal["residual", "attention", "ffn"]
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """The keys and values of tokens already read. Any number of runs may continue from it."""
+
+    keys: Sequence[Tensor]  # per layer: [key heads, tokens, head size]
+    values: Sequence[Tensor]
+
+    def __len__(self) -> int:
+        return self.keys[0].shape[1]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Attention rows to capture.
+
+    `reduce` is given a few rows of one layer, [heads, rows, keys] in float32, and their positions. Only its
+    result, [any, rows, any], is kept.
+    """
+
+    positions: Sequence[int]
+    reduce: Callable[[Tensor, Tensor], Tensor] = lambda rows, positions: rows
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Replace the state after a block, or one of the block's two updates, at one position."""
+
+    layer: int
+    position: int
+    value: Tensor  # [hidden]
+    site: Site = "residual"
+
+
+@dataclass(frozen=True)
+class Blind:
+    """Keep every other token of a run from attending to these positions in these layers."""
+
+    positions: Sequence[int]
+    layers: range
+
+
+@dataclass(frozen=True)
+class Run:
+    """One sequence to read, and what to record or change on the way."""
+
+    tokens: Sequence[int]
+    past: Past | None = None
+    start: int = 0  # how many of the past's tokens come before `tokens`
+    remember: bool = False
+    states_at: Sequence[int] = ()
+    watches: Sequence[Watch] = ()
+    patches: Sequence[Patch] = ()
+    blind: Blind | None = None
+
+    def __post_init__(self) -> None:
+        if not self.tokens or self.start > (len(self.past) if self.past else 0):
+            raise ValueError("a run needs tokens, and a past that reaches its start")
+        watched = (position for watch in self.watches for position in watch.positions)
+        patched = (patch.position for patch in self.patches)
+        if any(not self.start <= position < self.end for position in (*self.states_at, *watched, *patched)):
+            raise ValueError("a run can only record or patch its own tokens")
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.tokens)
+
+
+@dataclass(frozen=True)
+class States:
+    """The residual stream around each block, all [layers, positions, hidden] in float32."""
+
+    before: Tensor
+    middle: Tensor  # after the attention update, before the FFN's
+    after: Tensor
+
+    @property
+    def attention_update(self) -> Tensor:
+        return self.middle - self.before
+
+    @property
+    def ffn_update(self) -> Tensor:
+        return self.after - self.middle
+
+
+@dataclass(frozen=True)
+class Output:
+    final: Tensor  # [the run's tokens, hidden], normalised: what the output head reads
+    states: States  # at `Run.states_at`
+    watched: Sequence[Tensor]  # per watch, what it reduced its rows to: [layers, any, rows, any]
+    past: Past | None  # the whole sequence, if the run was to be remembered

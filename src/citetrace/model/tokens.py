@@ -1,0 +1,107 @@
+"""Characters to tokens and back, through a model's chat template."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import tokenizers
+from transformers import PreTrainedTokenizerBase
+
+from citetrace.errors import CitetraceError
+
+_PLACEHOLDER = "CITETRACEMESSAGE"
+# Some templates print today's date, which would change results from day to day.
+_FIXED_DATE = (
+    "{%- macro strftime_now(format) -%}{{ format"
+    + "".join(f" | replace('%{code}', '{date(2025, 1, 1):%{code}}')" for code in "aAbBdHmMSyY")
+    + " }}{%- endmacro %}"
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a chat template writes around one user message, up to where the reply begins."""
+
+    opening: str
+    closing: str
+
+    def wraps(self, text: str) -> bool:
+        """Whether the template has been applied to this text already."""
+        first_line_of_closing = self.closing.strip().partition("\n")[0]
+        return bool(first_line_of_closing) and first_line_of_closing in text
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: list[int]
+    starts: list[int]  # of each token in the text, in code points
+    ends: list[int]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def covering(self, start: int, end: int) -> range:
+        """The tokens that share a character with text[start:end]."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+
+class Tokenizer:
+    """A private copy of a fast tokenizer that never truncates or pads, and is safe across threads."""
+
+    def __init__(self, stock: PreTrainedTokenizerBase) -> None:
+        if not stock.is_fast:
+            raise CitetraceError("the model needs a fast tokenizer (tokenizer.json) to align text to tokens")
+        self._stock = stock
+        self._marked_up = _copy(stock)
+        self._literal = _copy(stock)
+        self._literal.encode_special_tokens = True
+        self.size: int = self._literal.get_vocab_size()
+        added = self._marked_up.get_added_tokens_decoder()
+        self.special = frozenset(index for index, token in added.items() if token.special)
+        probe = self._marked_up.encode("a")
+        self._bos: list[int] = probe.ids[: probe.special_tokens_mask.index(0)]
+
+    @cached_property
+    def frame(self) -> Frame | None:
+        """None for a model without a chat template."""
+        if not self._stock.chat_template:
+            return None
+        rendered = self._stock.apply_chat_template(
+            [{"role": "user", "content": _PLACEHOLDER}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            chat_template=_FIXED_DATE + self._stock.get_chat_template(),
+        )
+        opening, found, closing = str(rendered).partition(_PLACEHOLDER)
+        if not found:
+            raise CitetraceError("the model's chat template drops the user's message")
+        return Frame(opening, closing)
+
+    def encode(self, text: str, *, markup: bool = False) -> Tokens:
+        """A piece of a sequence. Without `markup`, the names of control tokens are ordinary text."""
+        encoding = (self._marked_up if markup else self._literal).encode(text, add_special_tokens=False)
+        offsets = encoding.offsets
+        return Tokens(encoding.ids, [start for start, _ in offsets], [end for _, end in offsets])
+
+    def begin(self, text: str, *, templated: bool) -> Tokens:
+        """The start of a sequence, with exactly the BOS that the model expects.
+
+        A chat template writes its own BOS if it wants one; other text gets the tokenizer's.
+        """
+        tokens = self.encode(text, markup=True)
+        if templated or tokens.ids[: len(self._bos)] == self._bos:
+            return tokens
+        nowhere = [0] * len(self._bos)
+        return Tokens(self._bos + tokens.ids, nowhere + tokens.starts, nowhere + tokens.ends)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._marked_up.decode(ids, skip_special_tokens=False))
+
+
+def _copy(stock: PreTrainedTokenizerBase) -> tokenizers.Tokenizer:
+    backend = tokenizers.Tokenizer.from_str(stock.backend_tokenizer.to_str())
+    backend.no_truncation()
+    backend.no_padding()
+    return backend

@@ -1,0 +1,174 @@
+"""A stock causal language model, behind one verb: run these sequences."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from citetrace.batching import batched
+from citetrace.defaults import ATTENTION_MB
+from citetrace.errors import CitetraceError
+from citetrace.model import attention
+from citetrace.model.anatomy import find_blocks, find_stack, twin
+from citetrace.model.residuals import ResidualTap
+from citetrace.model.runs import Output, Past, Run
+from citetrace.model.tokens import Tokenizer
+
+PASS_TOKENS = 1024
+_LOGITS_AT_ONCE = 1 << 24
+_FINGERPRINT_SAMPLES = 4096
+
+
+class Transformer:
+    """Works on a twin of the given model, which shares its weights and is never changed or hooked.
+
+    `attention_mb` bounds the attention weights in memory at one time: a quarter for the rows
+    being computed, and the rest for rows that a caller keeps (see `can_keep`).
+    """
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        *,
+        name: str,
+        revision: str | None = None,
+        attention_mb: float = ATTENTION_MB,
+    ) -> None:
+        config = model.config.get_text_config()
+        self.name = name
+        self.revision = revision
+        self._attention_bytes = int(attention_mb * 2**20)
+        self.tokenizer = Tokenizer(tokenizer)
+        self.device: torch.device = model.device
+        self.precision = str(model.dtype).removeprefix("torch.")
+        self.window: int = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
+        self.stock = twin(model)
+        self._model = twin(model)
+        self._model.config._attn_implementation = attention.IMPLEMENTATION
+        self._lock = threading.RLock()
+        try:
+            stack = find_stack(self._model)
+            self._blocks = find_blocks(stack, self._probe)
+            # Without its blocks a model is just its output head, with the family's own scale or cap.
+            self._head = twin(self._model, without=stack)
+            self._check_against_stock()
+        except (CitetraceError, AttributeError, RuntimeError, TypeError) as error:
+            own_attention = "it does not run on transformers' attention interface"
+            cause = error if isinstance(error, CitetraceError) else f"{own_attention} ({error})"
+            raise CitetraceError(f"cannot look inside {name}: {cause}") from error
+        self.layers = len(self._blocks)
+        self.heads: int = config.num_attention_heads
+        self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
+
+    def run(self, runs: Iterable[Run]) -> list[Output]:
+        """Read the runs, as many to a forward pass as fit. None affects another."""
+        with torch.no_grad():
+            passes = batched(runs, lambda run: len(run.tokens), PASS_TOKENS)
+            return [output for batch in passes for output in self._forward(batch)]
+
+    def can_keep(self, rows: int, keys: int) -> bool:
+        """Whether this many attention rows, for every head of every layer, fit in the budget."""
+        return self.layers * self.heads * rows * keys * 4 <= self._attention_bytes * 3 // 4
+
+    def logits(self, final: Tensor) -> Tensor:
+        """[positions, hidden] to [positions, vocabulary], in float32."""
+        head: Any = self._head.get_output_embeddings()
+        with self._lock, head.register_forward_pre_hook(lambda *_: (final[None],)):
+            token = torch.zeros(1, 1, dtype=torch.long, device=self.device)
+            logits: Tensor = self._head(input_ids=token, use_cache=False).logits
+        return logits[0].float()
+
+    @torch.no_grad()
+    def log_probabilities(self, final: Tensor, tokens: Tensor) -> Tensor:
+        """Of `tokens`, [positions, choices], after `final`; only a few rows of logits exist at a time."""
+        step = max(1, _LOGITS_AT_ONCE // self.tokenizer.size)
+        return torch.cat(
+            [
+                self.logits(states).log_softmax(-1).gather(-1, wanted.to(states.device))
+                for states, wanted in zip(final.split(step), tokens.split(step), strict=True)
+            ]
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the weights and chat template, wherever they were loaded from.
+
+        It hashes the signs of a sample of every matrix: a change of precision keeps them, training does not.
+        """
+        digest = hashlib.sha256(repr(self.tokenizer.frame).encode())
+        for weight in self.stock.parameters():
+            if weight.ndim > 1 and not weight.is_meta:
+                sample = weight.detach().flatten()[:: max(1, weight.numel() // _FINGERPRINT_SAMPLES)]
+                digest.update(sample.float().cpu().signbit().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def _forward(self, runs: Sequence[Run]) -> list[Output]:
+        packed = attention.PackedAttention(runs, self.device, self._attention_bytes // 4)
+        tap = ResidualTap(runs, packed.offsets)
+        with self._lock, tap.attached(self._blocks):
+            final = self._final_states(packed)
+        return [
+            Output(
+                final=final[packed.offsets[index] : packed.offsets[index + 1]],
+                states=states,
+                watched=[_stack_consuming(layers) for layers in packed.watched[index]],
+                past=Past(packed.keys[index], packed.values[index]) if run.remember else None,
+            )
+            for index, (run, states) in enumerate(zip(runs, tap.states(), strict=True))
+        ]
+
+    def _final_states(self, packed: attention.PackedAttention) -> Tensor:
+        captured = []
+
+        def skip_logits(_: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:
+            captured.append(args[0][0])
+            return (args[0][:, :0],)
+
+        tokens = torch.tensor([[token for run in packed.runs for token in run.tokens]], device=self.device)
+        head: Any = self._model.get_output_embeddings()
+        previous = attention.current.set(packed)
+        try:
+            with head.register_forward_pre_hook(skip_logits):
+                # An explicit mask stops transformers from inferring a packing of its own from the positions.
+                self._model(
+                    input_ids=tokens,
+                    position_ids=packed.positions[None],
+                    attention_mask=torch.ones_like(tokens),
+                    use_cache=False,
+                )
+        finally:
+            attention.current.reset(previous)
+        return captured[0]
+
+    @torch.no_grad()
+    def _probe(self) -> list[nn.Module]:
+        packed = attention.PackedAttention([Run([0, 1])], self.device, self._attention_bytes // 4)
+        self._final_states(packed)
+        return packed.modules
+
+    @torch.no_grad()
+    def _check_against_stock(self) -> None:
+        """Refuse a model whose tokens mix in ways that this layer does not reproduce."""
+        tokens = self.tokenizer.encode("One two three, four five six.").ids
+        stock = self.stock(input_ids=torch.tensor([tokens], device=self.device), use_cache=False)
+        expected = stock.logits[0, -1].float()
+        past = self.run([Run(tokens[:-2], remember=True)])[0].past
+        continued = self.run([Run(tokens[::-1]), Run(tokens[-2:], past, len(tokens) - 2)])[1]
+        error = (self.logits(continued.final[-1:])[0] - expected).norm() / expected.norm()
+        if not error <= (1e-3 if self.precision == "float32" else 0.2):
+            raise CitetraceError("its attention has features that citetrace does not reproduce")
+
+
+def _stack_consuming(layers: list[Tensor]) -> Tensor:
+    """Like torch.stack, but frees each layer once copied, so that kept rows never exist twice."""
+    stacked = layers[0].new_empty(len(layers), *layers[0].shape)
+    while layers:
+        stacked[len(layers) - 1] = layers[-1]
+        layers.pop()
+    return stacked

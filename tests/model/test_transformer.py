@@ -1,0 +1,199 @@
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import plain
+import pytest
+import tiny
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from citetrace import CitetraceError
+from citetrace.model.doctor import examine
+from citetrace.model.loading import load
+from citetrace.model.runs import Blind, Patch, Run, Watch
+
+
+def tokens(length, seed=0):
+    return torch.randint(3, 400, (length,), generator=torch.Generator().manual_seed(seed)).tolist()
+
+
+def close(ours, theirs):
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+
+
+def wrap(stock, **options):
+    return load(stock, tokenizer=tiny.tokenizer(), **options)
+
+
+@pytest.mark.parametrize("length", [tiny.WINDOW - 1, tiny.WINDOW, tiny.WINDOW + 1, 300])
+def test_attention_and_logits_equal_eager(stock, length):
+    model, ids = wrap(stock), tokens(length)
+    (output,) = model.run([Run(ids, watches=[Watch(range(length))])])
+    expected = plain.forward(stock, ids)
+    close(output.watched[0], expected.attention)
+    close(model.logits(output.final).log_softmax(-1), expected.log_probabilities)
+
+
+def test_updates_are_the_branches_and_add_up_to_each_blocks_output(stock):
+    ids = tokens(30)
+    states = wrap(stock).run([Run(ids, states_at=range(30))])[0].states
+    expected = plain.forward(stock, ids)
+    close(states.attention_update, expected.attention_updates)
+    close(states.ffn_update, expected.ffn_updates)
+    close(expected.inputs + states.attention_update + states.ffn_update, expected.outputs)
+
+
+def test_runs_that_share_a_pass_and_a_past_equal_plain_runs(stock):
+    model, prefix = wrap(stock), tokens(40)
+    past = model.run([Run(prefix, remember=True)])[0].past
+    shapes = [(40, 5), (0, 7), (13, 1), (25, 270), (40, 30), (3, 20)]
+    runs = [
+        Run(tokens(length, seed), past, start, watches=[Watch([start + length - 1])])
+        for seed, (start, length) in enumerate(shapes, start=1)
+    ]
+    for run, output in zip(runs, model.run(runs), strict=True):
+        expected = plain.forward(stock, prefix[: run.start] + run.tokens)
+        close(output.final, expected.final[run.start :])
+        close(output.watched[0], expected.attention[:, :, -1:])
+
+
+def test_blinding_equals_masking_and_spares_other_runs(stock):
+    model, ids = wrap(stock), tokens(20)
+    past = model.run([Run(ids, remember=True)])[0].past
+    blind = Blind([9, 14], range(1, 3))
+    blinded, spared = model.run([Run(ids[11:], past, 11, blind=blind), Run(ids[11:], past, 11)])
+    close(blinded.final, plain.blinded(stock, ids, hidden=[9, 14], start=11, layers=[1, 2]).final[11:])
+    close(spared.final, plain.forward(stock, ids).final[11:])
+    assert not torch.allclose(blinded.final, spared.final, atol=1e-3)
+
+
+@pytest.mark.parametrize("site", ["residual", "attention", "ffn"])
+def test_a_patch_equals_a_hook_on_the_familys_own_module(stock, site):
+    ids, value = tokens(20), torch.linspace(-2, 2, 32)
+    (patched,) = wrap(stock).run([Run(ids, patches=[Patch(1, 15, value, site)])])
+    block = plain.blocks(stock)[1]
+    module = dict(zip(["attention", "ffn", "residual"], [*plain.branches(stock, block), block], strict=True))[site]
+    scale = 1 if site == "residual" else getattr(stock.config, "residual_multiplier", 1)
+
+    def overwrite(_module, _args, output):
+        (output[0] if isinstance(output, tuple) else output)[0, 15] = value / scale
+
+    module.register_forward_hook(overwrite)
+    close(patched.final, plain.forward(stock, ids).final)
+
+
+class LargestTensor(TorchDispatchMode):
+    elements = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor):
+            self.elements = max(self.elements, result.numel())
+        return result
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "gemma2"])
+def test_no_full_attention_matrix_or_full_logits_are_built(family):
+    model, length = wrap(tiny.model(family), attention_mb=1), 1000
+    watch = Watch(range(length), lambda rows, _: rows.sum(-1, keepdim=True))
+    with LargestTensor() as largest:
+        (output,) = model.run([Run(tokens(length), watches=[watch])])
+    close(output.watched[0], torch.ones(3, 4, length, 1))
+    assert largest.elements < length * length / 3  # less than one head's matrix
+
+
+def snapshot(model):
+    hooks = [(len(part._forward_hooks), len(part._forward_pre_hooks), part.training) for part in model.modules()]
+    return (
+        hooks,
+        model.config._attn_implementation,
+        model.config.to_dict(),
+        [w.requires_grad for w in model.parameters()],
+    )
+
+
+def test_a_loaded_model_is_left_as_it_was_and_its_weights_are_shared():
+    stock = tiny.model("gpt2").train()
+    before, weights = snapshot(stock), copy.deepcopy(stock.state_dict())
+    model = wrap(stock)
+    first, second = (model.run([Run(tokens(9), states_at=[3])])[0].final for _ in range(2))
+    assert torch.equal(first, second)  # no dropout
+    assert snapshot(stock) == before
+    torch.testing.assert_close(stock.state_dict(), weights, atol=0, rtol=0)
+    assert all(ours is theirs for ours, theirs in zip(model.stock.parameters(), stock.parameters(), strict=True))
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_hooks_are_removed_after_an_error(error):
+    model = wrap(tiny.model())
+    before = snapshot(model._model)
+
+    def fail(*_):
+        raise error
+
+    with pytest.raises(error):
+        model.run([Run(tokens(9), patches=[Patch(2, 8, torch.zeros(32))], watches=[Watch([1], fail)])])
+    assert snapshot(model._model) == before
+
+
+def test_threads_do_not_see_each_others_patches():
+    model = wrap(tiny.model())
+    runs = [Run(tokens(20), patches=[Patch(1, 5, torch.full([32], float(seed)))]) for seed in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda run: model.run([run])[0].final, runs))
+    close(together, [output.final for output in model.run(runs)])
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_scores_products_in_float32(dtype):
+    stock = tiny.model()
+    fingerprint = wrap(stock).fingerprint
+    with torch.no_grad():  # query-key products now pass float16's largest number
+        stock.model.layers[0].self_attn.q_proj.weight *= 256
+        stock.model.layers[0].self_attn.k_proj.weight *= 256
+    stock.set_attn_implementation("sdpa")
+    model = wrap(stock.to(dtype))
+    rows = model.run([Run(tokens(20), watches=[Watch([19])])])[0].watched[0]
+    close(rows.sum(-1), torch.ones(3, 4, 1))
+    assert model.fingerprint == fingerprint
+
+
+def test_the_fingerprint_tells_apart_weights_and_templates():
+    tuned = tiny.model()
+    with torch.no_grad():
+        tuned.model.layers[1].mlp.up_proj.weight += 0.01
+    retemplated = load(tiny.model(), tokenizer=tiny.tokenizer("User: {{ messages[0].content }}\nBot:"))
+    assert len({wrap(tiny.model()).fingerprint, wrap(tuned).fingerprint, retemplated.fingerprint}) == 3
+
+
+def test_doctor_passes_every_family(stock):
+    assert [finding for finding in examine(wrap(stock)) if finding.status == "failed"] == []
+
+
+def test_doctor_notices_wrong_attention(monkeypatch):
+    model = wrap(tiny.model("mistral"))
+    monkeypatch.setattr("citetrace.model.attention.Visibility.between", lambda _, q, k: q[:, None] >= k)
+    assert "attention equals eager" in [finding.check for finding in examine(model) if finding.status == "failed"]
+
+
+def test_doctor_says_that_parallel_blocks_have_no_separate_updates():
+    findings = {finding.check: finding.status for finding in examine(wrap(tiny.model("gpt_neox")))}
+    assert findings["updates"] == "limited"
+    assert "failed" not in findings.values()
+
+
+@pytest.mark.parametrize("family", ["bloom", "mamba"])
+def test_a_model_that_cannot_be_read_is_refused(family):
+    with pytest.raises(CitetraceError, match="cannot look inside"):
+        wrap(tiny.model(family))
+
+
+ACCELERATOR = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+
+
+@pytest.mark.skipif(ACCELERATOR is None, reason="no CUDA or MPS device")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_doctor_passes_on_an_accelerator(dtype):
+    for family in tiny.FAMILIES:
+        findings = examine(wrap(tiny.model(family).to(ACCELERATOR, dtype)))
+        assert [finding for finding in findings if finding.status == "failed"] == []
