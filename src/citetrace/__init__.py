@@ -1,0 +1,35 @@
+"""Look inside a language model to find false citations and the causes of wrong answers.
+
+The names in `__all__` are the public interface; submodules are not.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from citetrace.check.checker import Checker
+    from citetrace.check.export import read_signals
+    from citetrace.errors import CitetraceError
+    from citetrace.records import Failure
+    from citetrace.results import Result
+
+__all__ = ["Checker", "CitetraceError", "Failure", "Result", "read_signals"]
+
+# Imported on first use, because torch takes seconds.
+_HOMES = {
+    "Checker": "check.checker",
+    "CitetraceError": "errors",
+    "Failure": "records",
+    "Result": "results",
+    "read_signals": "check.export",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'citetrace' has no attribute '{name}'")
+    return getattr(import_module(f"citetrace.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Which citations should not be trusted."""

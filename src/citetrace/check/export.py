@@ -1,0 +1,69 @@
+"""Raw signals as labelled arrays, for any model and with no detector."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from citetrace.check.features import AXES, features
+from citetrace.check.reader import Reader
+from citetrace.check.readings import Answer
+from citetrace.check.settings import SIGNALS_VERSION, reading_settings
+from citetrace.defaults import ATTENTION_MB
+from citetrace.formats.arrays import Arrays
+from citetrace.model.loading import ModelSource, StockTokenizer, load
+from citetrace.records import Record, validate
+from citetrace.signals.overlap import OVERLAP_SUMMARIES
+from citetrace.signals.source import GAIN_SUMMARIES
+
+
+def read_signals(
+    records: Iterable[Mapping[str, Any] | Record],
+    *,
+    model: ModelSource,
+    reading: str = "reread",
+    tokenizer: StockTokenizer | None = None,
+    device: str = "auto",
+    precision: str = "float32",
+    attention_mb: float = ATTENTION_MB,
+) -> Arrays:
+    """One row per citation, in order. A citation that could not be read has NaN signals and a `reason`.
+
+    `reading` is "reread" or "replay". The other options are those of `Checker`.
+    """
+    settings = reading_settings(reading)
+    transformer = load(model, tokenizer=tokenizer, device=device, precision=precision, attention_mb=attention_mb)
+    reader = Reader(transformer, settings)
+    labels: dict[str, list[Any]] = {"record": [], "source": [], "start": [], "reason": []}
+    rows = []
+    for batch in reader.batches(Answer.of(validate(record, Record)) for record in records):
+        for answer, readings in zip(batch, reader.read(batch), strict=True):
+            for mention, read in zip(answer.parsed.mentions, readings, strict=True):
+                labels["record"].append(answer.record.id or "")
+                labels["source"].append(mention.source)
+                labels["start"].append((mention.span or mention.marker.span).start)
+                labels["reason"].append(read.reason or "")
+                rows.append({} if read.reason else features(answer, mention, read))
+
+    ticks = {
+        "layer": np.arange(transformer.layers),
+        "head": np.arange(transformer.heads),
+        "gain_summary": np.array(GAIN_SUMMARIES),
+        "overlap_summary": np.array(OVERLAP_SUMMARIES),
+    }
+    values = {name: np.array(column, dtype=int if name == "start" else str) for name, column in labels.items()}
+    for name, axes in AXES.items():
+        values[name] = np.full((len(rows), *(len(ticks[axis]) for axis in axes)), np.nan, dtype=np.float32)
+        for index, row in enumerate(rows):
+            values[name][index] = row.get(name, np.nan)
+    return Arrays(
+        values | ticks,
+        axes={name: ("citation", *AXES.get(name, ())) for name in values} | {axis: (axis,) for axis in ticks},
+        about={
+            "model": transformer.name,
+            "revision": transformer.revision,
+            "precision": transformer.precision,
+            "reading": settings.model_dump(),
+            "signals_version": SIGNALS_VERSION,
+        },
+    )

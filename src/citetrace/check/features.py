@@ -1,0 +1,37 @@
+"""From a citation's raw reading to the fixed-size signals that detectors and exports use."""
+
+from citetrace.check.readings import Answer, Array, Reading
+from citetrace.signals.overlap import overlap_summaries
+from citetrace.signals.source import gain_summaries
+from citetrace.text.claims import Mention
+
+AXES = {
+    "cas": ("layer", "head"),
+    "bas": ("layer", "head"),
+    "pfs": ("layer",),
+    "pas": ("layer",),
+    "source_attention": ("layer", "head"),
+    "source_focus": ("layer", "head"),
+    "id_attention": ("layer", "head"),
+    "gain": ("gain_summary",),
+    "overlap": ("overlap_summary",),
+}
+
+
+def features(answer: Answer, mention: Mention, reading: Reading) -> dict[str, Array]:
+    source, claim = answer.pair(mention)
+    raw = reading.arrays
+    # Only what the model read beside the claim: a whole book would overlap with any sentence.
+    sentences = zip(answer.sentences[source.id], raw["sentence_attention"], strict=True)
+    read = [source.title, *(span.of(source.text) for span, attention in sentences if attention > 0)]
+    return {name: raw[name] for name in AXES if name in raw} | {
+        "gain": gain_summaries(raw["with_source"], raw["without_source"]),
+        "overlap": overlap_summaries(claim, read),
+    }
+
+
+def summarise(signals: dict[str, Array]) -> dict[str, float]:
+    """One number per signal, for people: its first summary, or its mean over layers and heads."""
+    return {
+        name: round(float(values.mean() if "layer" in AXES[name] else values[0]), 4) for name, values in signals.items()
+    }

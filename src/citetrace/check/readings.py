@@ -1,0 +1,122 @@
+"""What a model measures for one citation, whichever way it reads the answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import pad
+
+from citetrace.model.runs import States, Watch
+from citetrace.records import Record, Source, Span
+from citetrace.signals import factum
+from citetrace.signals.source import source_attention
+from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
+from citetrace.text.sentences import find_sentences
+
+Array = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Raw measurements by name, or the reason why there are none.
+
+    cas, bas, source_attention, source_focus, id_attention: [layers, heads]
+    pfs, pas: [layers]
+    with_source, without_source: [claim tokens], log-probabilities
+    sentence_attention: [the source's sentences]
+    """
+
+    arrays: dict[str, Array] = field(default_factory=dict)
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, tensors: dict[str, Tensor]) -> Self:
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            return cls(reason="not_finite")
+        return cls({name: tensor.float().cpu().numpy().copy() for name, tensor in tensors.items()})
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A record with its claims and citations found."""
+
+    record: Record
+    parsed: ParsedAnswer
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return cls(record, parse_answer(record.answer, {source.id for source in record.sources}))
+
+    @cached_property
+    def sentences(self) -> dict[str, list[Span]]:
+        """Of each cited source."""
+        cited = {mention.source for mention in self.parsed.mentions}
+        return {source.id: find_sentences(source.text) for source in self.record.sources if source.id in cited}
+
+    def pair(self, mention: Mention) -> tuple[Source, str]:
+        """The source and the claim of a citation that has no obstacle."""
+        source = self.record.source(mention.source)
+        assert source is not None
+        assert mention.claim is not None
+        return source, self.parsed.claims[mention.claim].text
+
+    def obstacle(self, mention: Mention) -> str | None:
+        """Why no model could read this citation."""
+        if mention.span is None:
+            return "unknown_marker"
+        if mention.source not in self.sentences:
+            return "no_such_source"
+        if not self.sentences[mention.source]:
+            return "empty_source"
+        return "no_claim" if mention.claim is None else None
+
+
+def watch_source(positions: Sequence[int], source: range, sentences: Sequence[range]) -> Watch:
+    """Reduce each row to every head's `source_attention`, followed by the mean weight on each sentence."""
+    bounds = torch.tensor([[span.start, span.stop] for span in sentences], dtype=torch.long).view(-1, 2)
+    bounds = bounds.clamp(source.start, source.stop) - source.start
+
+    def reduce(rows: Tensor, _: Tensor) -> Tensor:
+        running = pad(rows[..., source.start : source.stop].mean(dim=0).cumsum(-1), (1, 0))
+        by_sentence = running[:, bounds[:, 1]] - running[:, bounds[:, 0]]
+        by_head = source_attention(rows, source).transpose(0, 1).flatten(1)
+        return torch.cat([by_head, by_sentence], dim=-1)[None]
+
+    return Watch(positions, reduce)
+
+
+def source_signals(watched: Tensor, heads: int) -> dict[str, Tensor]:
+    """From `watch_source` over a claim's tokens and then its id token."""
+    by_head = watched[:, 0, :, : 2 * heads].unflatten(-1, (heads, 2))  # [layers, rows, heads, 2]
+    return {
+        "source_attention": by_head[:, :-1, :, 0].mean(dim=1),
+        "source_focus": by_head[:, :-1, :, 1].mean(dim=1),
+        "id_attention": by_head[:, -1, :, 0],
+        "sentence_attention": watched[:, 0, :-1, 2 * heads :].mean(dim=(0, 1)),
+    }
+
+
+def attention_scores(context: Sequence[int], final_at: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
+    """A reducer from id tokens' rows to CAS and BAS, [heads, rows, 2]; `final_at` gives the final states."""
+    columns = torch.tensor(list(context), dtype=torch.long)
+    context_states = final_at(columns)
+
+    def reduce(rows: Tensor, positions: Tensor) -> Tensor:
+        cas = factum.context_alignment(rows[..., columns], context_states, final_at(positions))
+        return torch.stack([cas, factum.sink_attention(rows)], dim=-1)
+
+    return reduce
+
+
+def factum_signals(scores: Tensor, states: States, *, updates: bool) -> list[dict[str, Tensor]]:
+    """Per id token, from `attention_scores` in every layer. PFS and PAS need a model with separate `updates`."""
+    signals = {"cas": scores[..., 0], "bas": scores[..., 1]}
+    if updates:
+        signals["pfs"] = factum.parametric_force(states.ffn_update)
+        signals["pas"] = factum.pathway_alignment(states.attention_update, states.ffn_update)
+    return [{name: values[..., row] for name, values in signals.items()} for row in range(scores.shape[2])]

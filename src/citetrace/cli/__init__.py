@@ -1,0 +1,42 @@
+"""The `citetrace` command. Commands import the heavy parts only when they run, so `--help` is quick."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from citetrace.cli.check import check
+from citetrace.cli.doctor import doctor
+from citetrace.cli.fit import fit
+from citetrace.cli.signals import signals
+from citetrace.cli.streams import BAD_INPUT, report_error
+from citetrace.errors import CitetraceError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (check, fit, signals, doctor):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"citetrace {version('citetrace')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _citetrace(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Look inside a language model to find false citations and the causes of wrong answers."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="citetrace")
+    except CitetraceError as error:
+        report_error(str(error))
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        report_error(f"{error.filename or 'input or output'}: {(error.strerror or str(error)).lower()}")
+        sys.exit(BAD_INPUT)

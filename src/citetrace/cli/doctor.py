@@ -1,0 +1,54 @@
+"""`citetrace doctor`."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.render.terminal import plain, status, table
+
+
+def doctor(
+    model: options.Model = defaults.MODEL,
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    chosen_format: options.ReportFormat = "text",
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Test a model against eager attention, and say what it cannot do."""
+    streams.guard_output(output, [], overwrite=overwrite)
+
+    from citetrace.check.detector import load_detector
+    from citetrace.model.doctor import Finding, examine
+    from citetrace.model.loading import load
+
+    transformer = load(model, device=device, precision=precision)
+    findings = examine(transformer)
+    if load_detector("default").model.fingerprint == transformer.fingerprint:
+        findings.append(Finding("detector", "ok", "the default detector was fitted to this model"))
+    else:
+        findings.append(Finding("detector", "limited", "none is shipped for this model; make one with `citetrace fit`"))
+    versions = {"python": platform.python_version()}
+    versions |= {package: version(package) for package in ("citetrace", "torch", "transformers")}
+
+    with streams.open_output(output) as stream:
+        if chosen_format == "json":
+            about = {
+                "format_version": 1,
+                "model": model,
+                "device": str(transformer.device),
+                "versions": versions,
+            }
+            print(json.dumps(about | {"findings": [asdict(finding) for finding in findings]}), file=stream)
+        else:
+            console = streams.console_for(stream)
+            console.print(plain(f"{model} on {transformer.device} in {precision}", "bold"))
+            console.print(plain(", ".join(f"{name} {number}" for name, number in versions.items()) + "\n", "dim"))
+            console.print(table((status(f.status), f.check, f.detail) for f in findings))
+    if any(finding.status == "failed" for finding in findings):
+        raise typer.Exit(streams.BAD_INPUT)

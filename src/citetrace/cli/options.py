@@ -1,0 +1,22 @@
+"""Options that mean the same on every command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Model = Annotated[str, typer.Option("--model", metavar="NAME", help="A Hugging Face Hub name or a folder.")]
+Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[
+    Literal["float32", "bfloat16", "float16"], typer.Option("--precision", help="Keep float32 on a CPU.")
+]
+AttentionMb = Annotated[
+    int, typer.Option("--attention-mb", metavar="MB", min=1, help="The most memory for attention weights.")
+]
+Reading = Annotated[
+    Literal["reread", "replay"],
+    typer.Option("--reading", help="reread: any system's answers. replay: answers that this model wrote."),
+]
+Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
+ReportFormat = Annotated[Literal["text", "json"], typer.Option("--format", help="How to report.")]

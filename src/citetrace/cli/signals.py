@@ -1,0 +1,48 @@
+"""`citetrace signals`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.formats.jsonl import read_records
+from citetrace.records import Failure, Record
+from citetrace.render.answers import count
+
+
+def signals(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Answers with sources, one JSON object a line.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .npz file to write.")],
+    model: options.Model = defaults.MODEL,
+    reading: options.Reading = "reread",
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Export every citation's raw signals as labelled arrays."""
+    streams.guard_output(output, [file], overwrite=overwrite)
+    lines = list(read_records(file, Record))
+    records = [line for line in lines if isinstance(line, Record)]
+    for line in lines:
+        if isinstance(line, Failure):
+            streams.report_error(f"{file}: {line.error}")
+
+    from citetrace.check.export import read_signals
+
+    arrays = read_signals(
+        streams.progress(records, len(records), "Reading"),
+        model=model,
+        reading=reading,
+        device=device,
+        precision=precision,
+        attention_mb=attention_mb,
+    )
+    with output.open("wb") as stream:
+        arrays.save(stream)
+    unread = (arrays["reason"] != "").sum()
+    streams.report(f"Wrote {count(len(arrays['reason']), 'citation')} to {output}; {unread} could not be read.")
+    if len(records) < len(lines):
+        raise typer.Exit(streams.BAD_INPUT)

@@ -1,0 +1,93 @@
+"""Results go to standard output or a file; progress and errors go to standard error."""
+
+import io
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from citetrace.errors import CitetraceError
+from citetrace.render.terminal import plain
+
+FLAGGED = 1
+BAD_INPUT = 2
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+_Item = TypeVar("_Item")
+
+stderr = Console(stderr=True, highlight=False)
+
+
+def report(message: str, style: str = "") -> None:
+    stderr.print(plain(message, style), soft_wrap=True)
+
+
+def report_error(message: str) -> None:
+    report(f"error: {message}", "red")
+
+
+def choose_format(named: str | None, output: Path | None, by_suffix: Mapping[str, str]) -> str:
+    return named or by_suffix.get(output.suffix.lower() if output else "", "text")
+
+
+def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool) -> None:
+    """Refuse a bad destination before the long work starts."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise CitetraceError(f"{output}: is a folder; give a file name")
+    if not output.parent.is_dir():
+        raise CitetraceError(f"{output}: there is no folder {output.parent}")
+    if output.is_file():
+        if any(path.is_file() and output.samefile(path) for path in inputs):
+            raise CitetraceError(f"{output}: this is an input; write to another file")
+        if output.stat().st_size and not overwrite:
+            raise CitetraceError(f"{output}: already exists; add --overwrite to replace it")
+
+
+@contextmanager
+def open_output(output: Path | None) -> Iterator[TextIO]:
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+    else:
+        with output.open("w", encoding="utf-8", newline="\n") as file:
+            yield file
+
+
+def console_for(stream: TextIO) -> Console:
+    """On the terminal, share the progress bar's console, which prints above the bar."""
+    if stream is sys.stdout and stream.isatty() and stderr.is_terminal:
+        return stderr
+    return Console(file=stream, highlight=False)
+
+
+def progress(items: Iterable[_Item], total: int | None, activity: str) -> Iterator[_Item]:
+    """A bar on a terminal; elsewhere, a line now and then."""
+    if stderr.is_terminal:
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(
+            *columns, console=stderr, transient=True, redirect_stdout=False, speed_estimate_period=300
+        ) as bar:
+            yield from bar.track(items, total=total, description=activity)
+        return
+    logged = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
+            logged = time.monotonic()
+            report(f"{activity}: {done:,}" + (f" of {total:,}" if total else ""))
+
+
+def write_line(line: str, stream: TextIO) -> None:
+    """Flushed at once, so that a stopped run keeps its results."""
+    if stream.isatty():
+        console_for(stream).print(plain(line), soft_wrap=True)
+    else:
+        print(line, file=stream, flush=True)

@@ -1,0 +1,1 @@
+"""Views for people, made from result records alone."""

@@ -1,0 +1,34 @@
+"""How many of a claim's words stand in its source."""
+
+from collections.abc import Sequence, Set
+
+import numpy as np
+from numpy.typing import NDArray
+
+from citetrace.text.words import stems, words
+
+OVERLAP_SUMMARIES = ("words", "count", "pairs", "triples", "best_sentence", "source_covered")
+
+
+def overlap_summaries(claim: str, sentences: Sequence[str]) -> NDArray[np.float32]:
+    """In the order of OVERLAP_SUMMARIES. The first, the share of content words found, is the plain baseline."""
+    source = " ".join(sentences)
+    wanted, offered = set(stems(claim)), set(stems(source))
+    summaries = [
+        _share(wanted, offered),
+        np.log1p(len(wanted & offered)),
+        _share(_phrases(claim, 2), _phrases(source, 2)),
+        _share(_phrases(claim, 3), _phrases(source, 3)),
+        max((_share(wanted, set(stems(sentence))) for sentence in sentences), default=0),
+        _share(offered, wanted),
+    ]
+    return np.array(summaries, dtype=np.float32)
+
+
+def _phrases(text: str, length: int) -> set[tuple[str, ...]]:
+    found = words(text)
+    return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+
+
+def _share(wanted: Set[object], offered: Set[object]) -> float:
+    return len(wanted & offered) / max(1, len(wanted))

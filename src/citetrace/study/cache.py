@@ -1,0 +1,67 @@
+"""Keep readings on disk, so that signals are extracted once and a stopped run carries on."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from citetrace.check.reader import Reader
+from citetrace.check.readings import Answer, Reading
+from citetrace.check.settings import SIGNALS_VERSION
+
+_FORMAT_VERSION = 1
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")
+
+
+def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[list[Reading]]:
+    """One file per answer, named by everything that its readings depend on, so none is ever stale."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for batch in reader.batches(answers):
+        paths = [folder / f"{_key(reader, answer)}.npz" for answer in batch]
+        found = [_load(path) for path in paths]
+        fresh = iter(reader.read([answer for answer, stored in zip(batch, found, strict=True) if stored is None]))
+        for path, readings in zip(paths, found, strict=True):
+            if readings is None:
+                readings = next(fresh)
+                _save(path, readings)
+            yield readings
+
+
+def _key(reader: Reader, answer: Answer) -> str:
+    model = reader.model
+    parts = [
+        [_FORMAT_VERSION, SIGNALS_VERSION, model.fingerprint, model.precision, model.window],
+        reader.settings.model_dump(),
+        answer.record.model_dump(include={"question", "sources", "answer", "prompt"}),
+        [[claim.text, claim.span.start, claim.span.end] for claim in answer.parsed.claims],
+        [[mention.source, mention.claim] for mention in answer.parsed.mentions],
+        {source: [[span.start, span.end] for span in spans] for source, spans in answer.sentences.items()},
+    ]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _save(path: Path, readings: list[Reading]) -> None:
+    arrays = {f"{i}/{name}": array for i, reading in enumerate(readings) for name, array in reading.arrays.items()}
+    unfinished = path.with_suffix(f".{os.getpid()}.part")
+    with unfinished.open("wb") as file:
+        np.savez(file, allow_pickle=False, reasons=json.dumps([reading.reason for reading in readings]), **arrays)
+    unfinished.replace(path)
+
+
+def _load(path: Path) -> list[Reading] | None:
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            readings = [Reading(reason=reason) for reason in json.loads(stored["reasons"].item())]
+            for key in set(stored.files) - {"reasons"}:
+                index, _, name = key.partition("/")
+                readings[int(index)].arrays[name] = stored[key]
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        return None
+    return readings

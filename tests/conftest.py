@@ -1,0 +1,96 @@
+import json
+import os
+import random
+import shutil
+
+import pytest
+import tiny
+from hypothesis import settings
+
+from citetrace.cli import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=300, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=tiny.FAMILIES)
+def stock(request):
+    return tiny.model(request.param)
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def labelled_file(tmp_path_factory):
+    """Each answer copies a sentence from one source, and cites that source or the other."""
+    generator = random.Random(0)
+    vocabulary = ["house", "table", "window", "garden", "book", "water", "river", "money", "forest", "trunk"]
+    vocabulary += ["drug", "town", "firm", "food", "dose", "tree", "bank", "car", "place", "person"]
+    lines = []
+    for number in range(40):
+        words = generator.sample(vocabulary, 12)
+        texts = [f"The {' '.join(words[:6])}.", f"The {' '.join(words[6:])}."]
+        cited = "2" if number % 3 == 0 else "1"
+        answer = f"{texts[0][:-1]} [{cited}]."
+        label = {"start": len(answer) - 3, "end": len(answer) - 2, "source": cited}
+        label["support"] = "none" if cited == "2" else "full"
+        lines.append({"question": f"Question {number}?", "sources": texts, "answer": answer, "labels": [label]})
+    path = tmp_path_factory.mktemp("data") / "labelled.jsonl"
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+@pytest.fixture(scope="session")
+def detector_file(tmp_path_factory, model_folder, labelled_file):
+    folder = tmp_path_factory.mktemp("detector")
+    path = folder / "tiny.json"
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", str(labelled_file), "-o", str(path), "--model", str(model_folder), "--cache", str(folder)])
+    return path
+
+
+@pytest.fixture
+def citetrace(capsys):
+    """Run the command in this process; gives the exit status, standard output and standard error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    executable = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("no Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def open_page(browser, tmp_path):
+    """Open HTML from a file; the test fails if the page requests anything else, shows a dialog or throws."""
+    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    trouble = []
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
+    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+
+    def open_html(html):
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        page.goto((tmp_path / "page.html").as_uri())
+        return page
+
+    yield open_html
+    page.close()
+    assert trouble == []
