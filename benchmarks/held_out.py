@@ -27,19 +27,20 @@ def main() -> None:
     for record, result in zip(read_all(arguments.labelled, LabelledRecord), results, strict=True):
         support = {label.start: label.support for label in record.labels}
         rows += [
-            (citation, support[citation.start] == "none", group_of(record), record.generator or "")
+            (citation, support[citation.start], group_of(record), record.generator or "")
             for citation in result.citations
             if citation.start in support and citation.risk is not None
         ]
-    citations, unsupported, groups, generators = zip(*rows, strict=True)
+    citations, supports, groups, generators = zip(*rows, strict=True)
     data = Dataset(
         {"overlap": np.array([[citation.signals["overlap"]] for citation in citations])},
-        np.array(unsupported),
+        np.array(supports) == "none",
+        np.array(supports) == "full",
         np.unique(groups, return_inverse=True)[1],
         np.unique(generators, return_inverse=True)[1],
     )
     predictions = Predictions(np.array([c.risk for c in citations]), np.array([c.verdict != "ok" for c in citations]))
-    print(f"{len(data)} citations, {sum(unsupported)} unsupported, {len(set(groups))} questions")
+    print(f"{len(data)} citations, {data.unsupported.sum()} unsupported, {len(set(groups))} questions")
     for name, estimate in measure(data, predictions).items():
         print(f"{name:<36} {estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})")
 

@@ -96,6 +96,7 @@ def signals(run, ids, *, id_token, context, source, claim):
         "pas": [cosine(run.attention_updates[i, id_token], run.ffn_updates[i, id_token]) for i in range(layers)],
         "source_attention": per_head(lambda a: sum(a[i, source].sum() for i in claim) / len(claim)),
         "source_focus": per_head(lambda a: sum(a[i, source].max() for i in claim) / len(claim)),
+        "end_attention": per_head(lambda a: a[claim[-1] + 1, source].sum()),
         "id_attention": per_head(lambda a: a[id_token, source].sum()),
         "with_source": scores(run, ids, claim),
     }

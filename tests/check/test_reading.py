@@ -77,7 +77,7 @@ def test_factum_alone_equals_its_part_of_the_whole(attention_mb):
 def test_reread_equals_the_plain_computation(stock):
     ((reading,),) = reader(stock, Reread(prompt="{source}")).read([answer("Take it [1].")])
     first, second = "Adults take 100 mg daily.", " Children take 10 mg."
-    tokens, (_, one, two, _, claim, marker) = lay_out(OPENING, first, second, CLOSING, "Take it", " [1")
+    tokens, (_, one, two, _, claim, marker) = lay_out(OPENING, first, second, CLOSING, "Take it", ". [1")
     run = plain.forward(stock, tokens)
     expected = plain.signals(run, tokens, id_token=marker[-1], context=one + two, source=one + two, claim=claim)
     expected["sentence_attention"] = [run.attention[:, :, claim][..., part].sum(-1).mean() for part in (one, two)]

@@ -15,7 +15,7 @@ from citetrace.study.metrics import auc, bootstrap, calibration_error
 
 
 def dataset(gain, unsupported, groups):
-    return Dataset({"gain": gain}, unsupported, groups, np.zeros(len(groups), dtype=int))
+    return Dataset({"gain": gain}, unsupported, ~unsupported, groups, np.zeros(len(groups), dtype=int))
 
 
 def test_noise_that_identifies_the_question_scores_at_chance_unless_questions_leak():

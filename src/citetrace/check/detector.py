@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat, ValidationError
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from citetrace.check.settings import SIGNALS_VERSION, ReadingSettings
 from citetrace.errors import CitetraceError, describe
@@ -18,6 +18,7 @@ from citetrace.records import Frozen
 from citetrace.results import DetectorStamp
 
 _SHIPPED = files("citetrace") / "data" / "detectors"
+_SMALLEST_SHARE = 1e-4
 
 
 class ModelIdentity(Frozen):
@@ -27,16 +28,26 @@ class ModelIdentity(Frozen):
     fingerprint: str
 
 
-class Logistic(Frozen):
-    """Weights on the raw signals, each flattened, with the training set's scaling folded in."""
+def as_columns(values: NDArray[Any], *, log_odds: bool) -> NDArray[np.float64]:
+    """A signal, [citations, ...], as a classifier's input, [citations, columns]."""
+    columns = values.reshape(len(values), -1).astype(np.float64)
+    return logit(columns.clip(_SMALLEST_SHARE, 1 - _SMALLEST_SHARE)) if log_odds else columns
 
-    kind: Literal["logistic"] = "logistic"
-    weights: dict[str, list[FiniteFloat]] = Field(min_length=1)
+
+class Linear(Frozen):
+    """Weights on the signals, with the training set's scaling folded in."""
+
+    kind: Literal["linear"] = "linear"
+    log_odds: list[str]  # signals that are shares, and enter as their log-odds
     intercept: FiniteFloat
+    weights: dict[str, list[FiniteFloat]] = Field(min_length=1)
 
     def score(self, signals: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
-        """Each signal is [citations, ...]; returns log-odds, [citations]."""
-        parts = [signals[name].reshape(len(signals[name]), -1) @ weights for name, weights in self.weights.items()]
+        """Each signal is [citations, ...]; returns [citations]."""
+        parts = [
+            as_columns(signals[name], log_odds=name in self.log_odds) @ weights
+            for name, weights in self.weights.items()
+        ]
         return np.asarray(np.sum(parts, axis=0) + self.intercept)
 
 
@@ -82,7 +93,7 @@ class Detector(Frozen):
     fitted_on: FittedOn
     threshold: float = Field(ge=0, le=1)
     calibration: Calibration
-    classifier: Logistic
+    classifier: Linear
 
     def risk(self, signals: Mapping[str, NDArray[Any]]) -> float:
         """For one citation."""

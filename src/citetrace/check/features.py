@@ -12,6 +12,7 @@ AXES = {
     "pas": ("layer",),
     "source_attention": ("layer", "head"),
     "source_focus": ("layer", "head"),
+    "end_attention": ("layer", "head"),
     "id_attention": ("layer", "head"),
     "gain": ("gain_summary",),
     "overlap": ("overlap_summary",),
@@ -23,10 +24,10 @@ def features(answer: Answer, mention: Mention, reading: Reading) -> dict[str, Ar
     raw = reading.arrays
     # Only what the model read beside the claim: a whole book would overlap with any sentence.
     sentences = zip(answer.sentences[source.id], raw["sentence_attention"], strict=True)
-    read = [source.title, *(span.of(source.text) for span, attention in sentences if attention > 0)]
+    read = [span.of(source.text) for span, attention in sentences if attention > 0]
     return {name: raw[name] for name in AXES if name in raw} | {
         "gain": gain_summaries(raw["with_source"], raw["without_source"]),
-        "overlap": overlap_summaries(claim, read),
+        "overlap": overlap_summaries(claim, read, source.title, answer.record.question),
     }
 
 

@@ -25,7 +25,7 @@ Array = NDArray[np.float32]
 class Reading:
     """Raw measurements by name, or the reason why there are none.
 
-    cas, bas, source_attention, source_focus, id_attention: [layers, heads]
+    cas, bas, source_attention, source_focus, end_attention, id_attention: [layers, heads]
     pfs, pas: [layers]
     with_source, without_source: [claim tokens], log-probabilities
     sentence_attention: [the source's sentences]
@@ -91,13 +91,14 @@ def watch_source(positions: Sequence[int], source: range, sentences: Sequence[ra
 
 
 def source_signals(watched: Tensor, heads: int) -> dict[str, Tensor]:
-    """From `watch_source` over a claim's tokens and then its id token."""
+    """From `watch_source` over a claim's tokens, the token that follows them, and its id token."""
     by_head = watched[:, 0, :, : 2 * heads].unflatten(-1, (heads, 2))  # [layers, rows, heads, 2]
     return {
-        "source_attention": by_head[:, :-1, :, 0].mean(dim=1),
-        "source_focus": by_head[:, :-1, :, 1].mean(dim=1),
+        "source_attention": by_head[:, :-2, :, 0].mean(dim=1),
+        "source_focus": by_head[:, :-2, :, 1].mean(dim=1),
+        "end_attention": by_head[:, -2, :, 0],
         "id_attention": by_head[:, -1, :, 0],
-        "sentence_attention": watched[:, 0, :-1, 2 * heads :].mean(dim=(0, 1)),
+        "sentence_attention": watched[:, 0, :-2, 2 * heads :].mean(dim=(0, 1)),
     }
 
 

@@ -94,6 +94,7 @@ class _Target:
 
     id_token: int  # an id of several tokens is read at its last, when the model has seen all of it
     claim: list[int]
+    after_claim: int
     source: range
     sentences: list[range]
 
@@ -152,7 +153,7 @@ class Replayer:
     def _run(self, plan: _Plan, keep_rows: bool) -> Run:
         id_tokens = [target.id_token for target in plan.targets]
         watches = [
-            watch_source([*target.claim, target.id_token], target.source, target.sentences)
+            watch_source([*target.claim, target.after_claim, target.id_token], target.source, target.sentences)
             for target in plan.targets
             if not self._factum_only
         ]
@@ -202,4 +203,10 @@ def _locate(mention: Mention, answer: Answer, transcript: Transcript, markers: s
     if not claim:
         return "no_claim"
     sentences = [transcript.in_source(mention.source, span) for span in answer.sentences[mention.source]]
-    return _Target(transcript.in_answer(mention.span)[-1], claim, transcript.in_source(mention.source), sentences)
+    return _Target(
+        id_token=transcript.in_answer(mention.span)[-1],
+        claim=claim,
+        after_claim=min(claim[-1] + 1, len(transcript.prompt) + len(transcript.answer) - 1),
+        source=transcript.in_source(mention.source),
+        sentences=sentences,
+    )

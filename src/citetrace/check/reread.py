@@ -25,8 +25,8 @@ from citetrace.model.runs import Output, Run, Watch
 from citetrace.model.transformer import PASS_TOKENS, Transformer
 from citetrace.records import Source, Span
 
-# Every claim ends in the same marker, so that scores do not depend on the answer's ids or style.
-_MARKER = " [1"
+# Every claim ends in the same full stop and marker, so that scores do not depend on the answer's ids or style.
+_MARKER = ". [1"
 _PART_OVERLAP = 0.2
 _NO_SOURCE = ("", "")
 
@@ -129,7 +129,7 @@ class Rereader:
             return Run(tokens, context.past, start)
         at_id = [start + len(tokens) + len(self._marker) - 1]
         inside = [part.sentences[index] for index in self._sentences_inside(part)]
-        watches = [watch_source([*range(start, start + len(tokens)), *at_id], source, inside), Watch(at_id)]
+        watches = [watch_source([*range(start, start + len(tokens) + 1), *at_id], source, inside), Watch(at_id)]
         return Run(tokens + self._marker, context.past, start, states_at=at_id, watches=watches)
 
     def _signals(self, part: _Part, context: Output, output: Output) -> dict[str, Tensor]:

@@ -14,6 +14,7 @@ _SIGNALS = {
     "overlap": ("Word overlap", "share of the claim's content words in the source"),
     "source_attention": ("Source attention", "the claim's attention on the cited source"),
     "source_focus": ("Source focus", "the same, on the source's most attended token"),
+    "end_attention": ("End attention", "attention on the cited source from just after the claim"),
     "id_attention": ("Id attention", "the id token's attention on the cited source"),
     "cas": ("CAS", "alignment of the id token with the attended sources"),
     "bas": ("BAS", "the id token's attention on the first token"),

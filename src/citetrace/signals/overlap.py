@@ -7,20 +7,41 @@ from numpy.typing import NDArray
 
 from citetrace.text.words import stems, words
 
-OVERLAP_SUMMARIES = ("words", "count", "pairs", "triples", "best_sentence", "source_covered")
+OVERLAP_SUMMARIES = (
+    "words",
+    "count",
+    "pairs",
+    "triples",
+    "best_sentence",
+    "source_covered",
+    "title_covered",
+    "new_words",
+    "new_count",
+    "question_words",
+    "claim_in_question",
+)
 
 
-def overlap_summaries(claim: str, sentences: Sequence[str]) -> NDArray[np.float32]:
-    """In the order of OVERLAP_SUMMARIES. The first, the share of content words found, is the plain baseline."""
-    source = " ".join(sentences)
-    wanted, offered = set(stems(claim)), set(stems(source))
+def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question: str) -> NDArray[np.float32]:
+    """In the order of OVERLAP_SUMMARIES. The first, the share of content words found, is the plain baseline.
+
+    Any retrieved source shares the question's words, so the claim's new words are also counted alone.
+    """
+    source = " ".join([title, *sentences])
+    wanted, offered, asked = (set(stems(text)) for text in (claim, source, question))
+    new = wanted - asked
     summaries = [
         _share(wanted, offered),
         np.log1p(len(wanted & offered)),
         _share(_phrases(claim, 2), _phrases(source, 2)),
         _share(_phrases(claim, 3), _phrases(source, 3)),
-        max((_share(wanted, set(stems(sentence))) for sentence in sentences), default=0),
+        max(_share(wanted, set(stems(sentence))) for sentence in [title, *sentences]),
         _share(offered, wanted),
+        _share(set(stems(title)), wanted),
+        _share(new or wanted, offered),
+        np.log1p(len(new & offered)),
+        _share(asked or wanted, offered),
+        _share(wanted, asked),
     ]
     return np.array(summaries, dtype=np.float32)
 

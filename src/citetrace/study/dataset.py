@@ -22,6 +22,7 @@ class Dataset:
 
     signals: dict[str, NDArray[Any]]
     unsupported: NDArray[np.bool_]
+    fully_supported: NDArray[np.bool_]
     groups: NDArray[np.intp]  # the same for citations that answer the same question
     generators: NDArray[np.intp]
 
@@ -30,7 +31,8 @@ class Dataset:
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         signals = {name: values[rows] for name, values in self.signals.items()}
-        return type(self)(signals, self.unsupported[rows], self.groups[rows], self.generators[rows])
+        columns = (self.unsupported, self.fully_supported, self.groups, self.generators)
+        return type(self)(signals, *(column[rows] for column in columns))
 
 
 def group_of(record: LabelledRecord) -> str:
@@ -51,20 +53,22 @@ def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
 
 def assemble(records: Sequence[LabelledRecord], readings: Iterable[list[Reading]]) -> Dataset:
     """Citations that have no label or could not be read are left out."""
-    rows, unsupported, groups, generators = [], [], [], []
+    rows, supports, groups, generators = [], [], [], []
     for record, read in zip(records, readings, strict=True):
         answer = Answer.of(record)
         support = {label.start: label.support for label in record.labels}
         for mention, reading in zip(answer.parsed.mentions, read, strict=True):
             if mention.span and mention.span.start in support and not reading.reason:
                 rows.append(features(answer, mention, reading))
-                unsupported.append(support[mention.span.start] == "none")
+                supports.append(support[mention.span.start])
                 groups.append(group_of(record))
                 generators.append(record.generator or "")
+    unsupported = [support == "none" for support in supports]
     require_both_classes(zip(groups, unsupported, strict=True))
     return Dataset(
         signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
         unsupported=np.array(unsupported),
+        fully_supported=np.array(supports) == "full",
         groups=np.unique(groups, return_inverse=True)[1],
         generators=np.unique(generators, return_inverse=True)[1],
     )

@@ -2,32 +2,35 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from citetrace.check.detector import Calibration, Logistic
+from citetrace.check.detector import Calibration, Linear, as_columns
 from citetrace.study.dataset import Dataset
 
 FALSE_ALARMS = 0.1
 OUTER_FOLDS = 10
 _INNER_FOLDS = 5
-_SOURCE_AWARE = ("gain", "overlap", "source_attention", "source_focus", "id_attention")
-_SIGNAL_SETS = (
-    _SOURCE_AWARE[:2],
-    _SOURCE_AWARE[:3],
-    _SOURCE_AWARE,
-    (*_SOURCE_AWARE, "cas", "bas", "pfs", "pas"),
-)
-_INVERSE_PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3)
+# Held-out AUC is too noisy to tell the best few settings apart, so their classifiers are averaged.
+_SETTINGS_AVERAGED = 8
+_SHARES = ("source_attention", "source_focus", "end_attention", "id_attention", "bas")
+_SUMMARIES = ("gain", "overlap")
+_SOURCE_AWARE = (*_SUMMARIES, "source_attention", "source_focus", "end_attention", "id_attention")
+_SIGNAL_SETS = (_SUMMARIES, _SOURCE_AWARE, (*_SOURCE_AWARE, "pas"), (*_SOURCE_AWARE, "pas", "pfs", "cas", "bas"))
+# The target is 1 for no support and 0 for partial. Full support may lie further out, which uses more of each label.
+_FULL_SUPPORT_TARGETS = (0.0, -0.3)
+_PENALTIES = (10.0, 30.0, 100.0, 300.0)
+_RIDGES = tuple(product(_FULL_SUPPORT_TARGETS, _PENALTIES))
 
 
 @dataclass(frozen=True)
 class Trained:
-    classifier: Logistic
+    classifier: Linear
     calibration: Calibration
     threshold: float
 
@@ -49,24 +52,23 @@ def folds(data: Dataset, most: int) -> Iterator[tuple[NDArray[np.intp], NDArray[
 
 
 def train(data: Dataset) -> Trained:
-    """Choose signals and penalty by held-out log loss; calibrate and set the threshold on the same scores."""
+    """Choose signals, target and penalty by held-out AUC; calibrate and set the threshold on the same scores."""
     signal_sets = [tuple(name for name in names if name in data.signals) for names in _SIGNAL_SETS]
-    held_out = np.zeros((len(signal_sets), len(_INVERSE_PENALTIES), len(data)))
+    held_out = np.zeros((len(signal_sets), len(_RIDGES), len(data)))
     for training, test in folds(data, _INNER_FOLDS):
         seen, unseen = data.take(training), data.take(test)
         for row, names in enumerate(signal_sets):
-            for column, classifier in enumerate(_logistic_path(seen, names, _INVERSE_PENALTIES)):
-                held_out[row, column, test] = classifier.score(unseen.signals)
-    uncalibrated = Calibration(slope=1, intercept=0)
-    losses = np.apply_along_axis(lambda s: log_loss(data.unsupported, uncalibrated.probability(s)), -1, held_out)
-    best_set, best_penalty = np.unravel_index(losses.argmin(), losses.shape)
-    scores = held_out[best_set, best_penalty]
+            held_out[row][:, test] = [classifier.score(unseen.signals) for classifier in _fit_ridges(seen, names)]
+    merits = np.apply_along_axis(lambda scores: roc_auc_score(data.unsupported, scores), -1, held_out)
+    best = [divmod(int(index), len(_RIDGES)) for index in np.argsort(-merits, axis=None)[:_SETTINGS_AVERAGED]]
+    scores = np.mean([held_out[setting] for setting in best], axis=0)
+    refitted = {row: _fit_ridges(data, signal_sets[row]) for row in {row for row, _ in best}}
 
-    platt = LogisticRegression().fit(scores[:, None], data.unsupported)
-    calibration = Calibration(slope=platt.coef_.item(), intercept=platt.intercept_.item())
+    spread = scores.std() or 1.0
+    platt = LogisticRegression().fit(scores[:, None] / spread, data.unsupported)
+    calibration = Calibration(slope=platt.coef_.item() / spread, intercept=platt.intercept_.item())
     threshold = np.quantile(calibration.probability(scores[~data.unsupported]), 1 - FALSE_ALARMS)
-    (classifier,) = _logistic_path(data, signal_sets[best_set], [_INVERSE_PENALTIES[best_penalty]])
-    return Trained(classifier, calibration, round(float(threshold), 4))
+    return Trained(_average([refitted[row][column] for row, column in best]), calibration, round(float(threshold), 4))
 
 
 def out_of_fold(data: Dataset) -> Predictions:
@@ -79,20 +81,32 @@ def out_of_fold(data: Dataset) -> Predictions:
     return Predictions(risks, flagged)
 
 
-def _logistic_path(data: Dataset, names: Sequence[str], inverse_penalties: Sequence[float]) -> Iterator[Logistic]:
-    blocks = [data.signals[name].reshape(len(data), -1) for name in names]
+def _fit_ridges(data: Dataset, names: Sequence[str]) -> list[Linear]:
+    """One classifier for each of _RIDGES, solved together as the outputs of one regression."""
+    shares = [name for name in names if name in _SHARES]
+    blocks = [as_columns(data.signals[name], log_odds=name in shares) for name in names]
     widths = np.array([block.shape[1] for block in blocks])
     raw = np.hstack(blocks)
     mean, spread = raw.mean(axis=0), raw.std(axis=0)
     # Wide signals are shrunk, so that hundreds of heads do not drown a few summaries; constant ones are dropped.
-    scale = np.repeat(widths**-0.25, widths) / np.where(spread > 1e-6, spread, np.inf)
-    scaled = ((raw - mean) * scale).astype(np.float32)
-    model = LogisticRegression(max_iter=1000, warm_start=True)
-    for inverse_penalty in inverse_penalties:
-        model.set_params(C=inverse_penalty).fit(scaled, data.unsupported)
-        weights = (model.coef_[0] * scale).astype(np.float32)
-        parts = np.split(weights, np.cumsum(widths)[:-1])
-        yield Logistic(
-            weights={name: part.tolist() for name, part in zip(names, parts, strict=True)},
-            intercept=model.intercept_.item() - weights @ mean,
+    scale = np.repeat(widths**-0.4, widths) / np.where(spread > 1e-6, spread, np.inf)
+    targets = np.stack([data.unsupported + full * data.fully_supported for full, _ in _RIDGES], axis=1)
+    ridge = Ridge(alpha=[penalty for _, penalty in _RIDGES]).fit(((raw - mean) * scale).astype(np.float32), targets)
+    return [
+        Linear(
+            log_odds=shares,
+            intercept=intercept - weights @ mean,
+            weights={n: part.tolist() for n, part in zip(names, np.split(weights, widths.cumsum()[:-1]), strict=True)},
         )
+        for weights, intercept in zip(ridge.coef_ * scale, ridge.intercept_, strict=True)
+    ]
+
+
+def _average(classifiers: Sequence[Linear]) -> Linear:
+    names = list(dict.fromkeys(name for classifier in classifiers for name in classifier.weights))
+    totals = {name: np.sum([c.weights[name] for c in classifiers if name in c.weights], axis=0) for name in names}
+    return Linear(
+        log_odds=[name for name in names if name in _SHARES],
+        intercept=np.mean([classifier.intercept for classifier in classifiers]),
+        weights={name: [float(f"{w:.7g}") for w in total / len(classifiers)] for name, total in totals.items()},
+    )
