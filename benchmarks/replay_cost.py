@@ -16,9 +16,10 @@ import torch
 
 from citetrace import defaults
 from citetrace.check.readings import Answer
-from citetrace.check.replay import Replayer, transcribe
+from citetrace.check.replay import Replayer
 from citetrace.check.settings import Replay
 from citetrace.model.loading import load
+from citetrace.model.transcripts import transcribe
 from citetrace.model.transformer import Transformer
 from citetrace.records import Record
 
@@ -38,7 +39,7 @@ def record_of(model: Transformer, tokens: int) -> Record:
     for day in count():
         texts[day % SOURCES] += f"On day {day} the office counted {day * 7 % 90} boats. "
         record = Record(question="How busy was the harbour?", sources=texts, answer=answer)
-        if len(transcribe(record, model.tokenizer, Replay()).ids) >= tokens:
+        if len(transcribe(record, model.tokenizer, defaults.REPLAY_PROMPT).ids) >= tokens:
             return record
     raise AssertionError
 
@@ -53,7 +54,7 @@ def job(model: Transformer, method: str, tokens: int) -> Callable[[], object]:
             assert sum("cas" in reading.arrays for reading in readings) == CITATIONS
 
         return replay
-    ids = torch.tensor([transcribe(record, model.tokenizer, Replay()).ids])
+    ids = torch.tensor([transcribe(record, model.tokenizer, defaults.REPLAY_PROMPT).ids])
     if method == ATTENTIONS:
         model.stock.set_attn_implementation("eager")
     # The leanest plain pass: no cache, and logits for the last token alone.

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from citetrace.errors import CitetraceError
     from citetrace.records import Failure
     from citetrace.results import Result
+    from citetrace.trace.tracer import Tracer
+    from citetrace.traces import Trace
 
-__all__ = ["Checker", "CitetraceError", "Failure", "Result", "read_signals"]
+__all__ = ["Checker", "CitetraceError", "Failure", "Result", "Trace", "Tracer", "read_signals"]
 
 # Imported on first use, because torch takes seconds.
 _HOMES = {
@@ -21,6 +23,8 @@ _HOMES = {
     "CitetraceError": "errors",
     "Failure": "records",
     "Result": "results",
+    "Trace": "traces",
+    "Tracer": "trace.tracer",
     "read_signals": "check.export",
 }
 

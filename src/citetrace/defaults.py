@@ -1,4 +1,11 @@
-"""Defaults that the command line shows, kept where reading them does not import torch."""
+"""Defaults shared by several parts, kept where the command line can read them without importing torch."""
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ATTENTION_MB = 256
+RESAMPLES = 4
+
+# For records that do not carry the prompt that they were written to.
+REPLAY_PROMPT = (
+    "{sources}\n\nAnswer the question from the sources above. End each sentence with the source that "
+    "supports it, as in [Source: 1].\n\nQuestion: {question}"
+)

@@ -19,7 +19,9 @@ def test_one_certain_token_gives_finite_summaries():
 
 
 def test_overlap_matches_inflections_and_keeps_numbers_whole():
-    values = overlap_summaries("The doses reached 1,000 mg", ["A dose is 10 mg.", "It is reaching 1000."], "", "Which dose?")
+    values = overlap_summaries(
+        "The doses reached 1,000 mg", ["A dose is 10 mg.", "It is reaching 1000."], "", "Which dose?"
+    )
     summaries = dict(zip(OVERLAP_SUMMARIES, values, strict=True))
     assert (summaries["words"], summaries["best_sentence"], summaries["pairs"]) == (1, 0.5, 0)
     assert overlap_summaries("100 mg", ["10 mg"], "", "")[0] == 0.5

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from citetrace.defaults import REPLAY_PROMPT
 from citetrace.errors import CitetraceError
 from citetrace.records import Frozen
 
@@ -23,12 +24,7 @@ class Replay(Frozen):
     """The model that wrote the answer reads it again after its whole prompt."""
 
     way: Literal["replay"] = "replay"
-    # For records that do not carry their own.
-    prompt: str = Field(
-        default="{sources}\n\nAnswer the question from the sources above. End each sentence with the source that "
-        "supports it, as in [Source: 1].\n\nQuestion: {question}",
-        pattern=r"\{sources\}",
-    )
+    prompt: str = Field(default=REPLAY_PROMPT, pattern=r"\{sources\}")
 
 
 ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]

@@ -3,10 +3,11 @@
 import io
 import json
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from citetrace.errors import CitetraceError
-from citetrace.records import AnyRecord, Failure, validate_or_fail
+from citetrace.records import AnyRecord, Failure, Record, validate_or_fail
 
 
 def read_records(path: Path, shape: type[AnyRecord]) -> Iterator[AnyRecord | Failure]:
@@ -33,6 +34,19 @@ def read_all(path: Path, shape: type[AnyRecord]) -> list[AnyRecord]:
             raise CitetraceError(f"{path}: {record.error}")
         records.append(record)
     return records
+
+
+def find_record(path: Path, record_id: str | None) -> Record:
+    """Without an id, the file must hold just one."""
+    found = list(islice((r for r in read_records(path, Record) if record_id in (None, r.id)), 2))
+    if not found:
+        raise CitetraceError(f"{path}: no readable record has the id {record_id!r}")
+    if len(found) > 1:
+        cause = "choose one with --id" if record_id is None else f"they share the id {record_id!r}"
+        raise CitetraceError(f"{path}: there are several records; {cause}")
+    if isinstance(found[0], Failure):
+        raise CitetraceError(f"{path}: {found[0].error}")
+    return found[0]
 
 
 def count_records(path: Path) -> int | None:

@@ -17,10 +17,12 @@ class ResidualTap:
     """Hooks for runs that were laid end to end at `offsets`.
 
     Updates are differences of the stream itself, so they include whatever norm or scale a family applies to
-    a branch before adding it.
+    a branch before adding it. `probes`, [2, layers, recorded positions, hidden], are added to the middle and the
+    end of each block: they are zeros, and exist to receive a gradient.
     """
 
-    def __init__(self, runs: Sequence[Run], offsets: Sequence[int]) -> None:
+    def __init__(self, runs: Sequence[Run], offsets: Sequence[int], probes: Tensor | None = None) -> None:
+        self._probes = probes
         self._counts = [len(run.states_at) for run in runs]
         self._rows: list[int] = []
         self._patches: dict[tuple[int, Site], dict[int, Tensor]] = defaultdict(dict)
@@ -58,6 +60,8 @@ class ResidualTap:
     def _cross(self, layer: int, _: nn.Module, args: tuple[Any, ...]) -> None:
         stream = _tokens(args[0])
         self._patch(stream, layer, "attention", self._live["before"])
+        if self._probes is not None:
+            stream[self._rows] += self._probes[0, layer].to(stream)
         self._keep("middle", stream)
 
     def _leave(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
@@ -66,6 +70,8 @@ class ResidualTap:
             self._keep("middle", torch.full_like(stream, torch.nan))
         self._patch(stream, layer, "ffn", self._live["middle"])
         self._patch(stream, layer, "residual", None)
+        if self._probes is not None:
+            stream[self._rows] += self._probes[1, layer].to(stream)
         self._keep("after", stream)
 
     def _patch(self, stream: Tensor, layer: int, site: Site, base: Tensor | None) -> None:

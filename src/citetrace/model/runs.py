@@ -95,6 +95,12 @@ class States:
     def ffn_update(self) -> Tensor:
         return self.after - self.middle
 
+    def at(self, site: Site) -> Tensor:
+        """What a `Patch` at this site replaces."""
+        if site == "residual":
+            return self.after
+        return self.attention_update if site == "attention" else self.ffn_update
+
 
 @dataclass(frozen=True)
 class Output:

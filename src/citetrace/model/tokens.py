@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 
 from citetrace.errors import CitetraceError
 
+_ANCHOR = "\n"
 _PLACEHOLDER = "CITETRACEMESSAGE"
 # Some templates print today's date, which would change results from day to day.
 _FIXED_DATE = (
@@ -95,6 +96,18 @@ class Tokenizer:
             return tokens
         nowhere = [0] * len(self._bos)
         return Tokens(self._bos + tokens.ids, nowhere + tokens.starts, nowhere + tokens.ends)
+
+    def continuation(self, text: str) -> list[int]:
+        """The tokens of text that follows other text; at the very start, some tokenizers would add a space."""
+        tokens = self.encode(_ANCHOR + text)
+        anchor = self.encode(_ANCHOR).ids
+        merged = tokens.ids[: len(anchor)] != anchor
+        return self.encode(text).ids if merged else tokens.ids[len(anchor) :]
+
+    def decode_continuation(self, ids: list[int]) -> str:
+        """With the leading space that some tokenizers would drop."""
+        anchor = self.encode(_ANCHOR).ids
+        return self.decode(anchor + ids)[len(self.decode(anchor)) :]
 
     def decode(self, ids: list[int]) -> str:
         return str(self._marked_up.decode(ids, skip_special_tokens=False))

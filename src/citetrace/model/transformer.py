@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model import attention
 from citetrace.model.anatomy import find_blocks, find_stack, twin
 from citetrace.model.residuals import ResidualTap
-from citetrace.model.runs import Output, Past, Run
+from citetrace.model.runs import Output, Past, Run, Site, States
 from citetrace.model.tokens import Tokenizer
 
 PASS_TOKENS = 1024
@@ -64,6 +64,7 @@ class Transformer:
             raise CitetraceError(f"cannot look inside {name}: {cause}") from error
         self.layers = len(self._blocks)
         self.heads: int = config.num_attention_heads
+        self.hidden_size: int = config.hidden_size
         self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
 
     def run(self, runs: Iterable[Run]) -> list[Output]:
@@ -72,6 +73,15 @@ class Transformer:
             passes = batched(runs, lambda run: len(run.tokens), PASS_TOKENS)
             return [output for batch in passes for output in self._forward(batch)]
 
+    def gradients(self, run: Run, objective: Callable[[Tensor], Tensor]) -> tuple[States, dict[Site, Tensor]]:
+        """The states at `run.states_at`, and there the gradient of `objective(the last token's logits)`."""
+        with torch.inference_mode(False), torch.enable_grad():
+            shape = (2, self.layers, len(run.states_at), self.hidden_size)
+            probes = torch.zeros(shape, device=self.device, requires_grad=True)
+            (output,) = self._forward([run], probes)
+            ((middle, after),) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
+        return output.states, {"residual": after, "attention": middle, "ffn": after}
+
     def can_keep(self, rows: int, keys: int) -> bool:
         """Whether this many attention rows, for every head of every layer, fit in the budget."""
         return self.layers * self.heads * rows * keys * 4 <= self._attention_bytes * 3 // 4
@@ -79,21 +89,27 @@ class Transformer:
     def logits(self, final: Tensor) -> Tensor:
         """[positions, hidden] to [positions, vocabulary], in float32."""
         head: Any = self._head.get_output_embeddings()
-        with self._lock, head.register_forward_pre_hook(lambda *_: (final[None],)):
+        with (
+            self._lock,
+            torch.set_grad_enabled(final.requires_grad),
+            head.register_forward_pre_hook(lambda *_: (final[None],)),
+        ):
             token = torch.zeros(1, 1, dtype=torch.long, device=self.device)
             logits: Tensor = self._head(input_ids=token, use_cache=False).logits
         return logits[0].float()
 
-    @torch.no_grad()
+    def distributions(self, final: Tensor) -> Iterator[Tensor]:
+        """Log-probabilities over the vocabulary after `final`, a few rows at a time."""
+        for states in final.split(max(1, _LOGITS_AT_ONCE // self.tokenizer.size)):
+            yield self.logits(states).log_softmax(-1)
+
     def log_probabilities(self, final: Tensor, tokens: Tensor) -> Tensor:
-        """Of `tokens`, [positions, choices], after `final`; only a few rows of logits exist at a time."""
-        step = max(1, _LOGITS_AT_ONCE // self.tokenizer.size)
-        return torch.cat(
-            [
-                self.logits(states).log_softmax(-1).gather(-1, wanted.to(states.device))
-                for states, wanted in zip(final.split(step), tokens.split(step), strict=True)
-            ]
-        )
+        """Of `tokens`, [positions, choices], after `final`."""
+        chosen = []
+        for scores in self.distributions(final):
+            chosen.append(scores.gather(-1, tokens[: len(scores)].to(scores.device)))
+            tokens = tokens[len(scores) :]
+        return torch.cat(chosen)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -108,9 +124,9 @@ class Transformer:
                 digest.update(sample.float().cpu().signbit().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def _forward(self, runs: Sequence[Run]) -> list[Output]:
+    def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
         packed = attention.PackedAttention(runs, self.device, self._attention_bytes // 4)
-        tap = ResidualTap(runs, packed.offsets)
+        tap = ResidualTap(runs, packed.offsets, probes)
         with self._lock, tap.attached(self._blocks):
             final = self._final_states(packed)
         return [

@@ -31,8 +31,9 @@ class Dataset:
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         signals = {name: values[rows] for name, values in self.signals.items()}
-        columns = (self.unsupported, self.fully_supported, self.groups, self.generators)
-        return type(self)(signals, *(column[rows] for column in columns))
+        return type(self)(
+            signals, self.unsupported[rows], self.fully_supported[rows], self.groups[rows], self.generators[rows]
+        )
 
 
 def group_of(record: LabelledRecord) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,6 +108,6 @@ def _average(classifiers: Sequence[Linear]) -> Linear:
     totals = {name: np.sum([c.weights[name] for c in classifiers if name in c.weights], axis=0) for name in names}
     return Linear(
         log_odds=[name for name in names if name in _SHARES],
-        intercept=np.mean([classifier.intercept for classifier in classifiers]),
+        intercept=fmean(classifier.intercept for classifier in classifiers),
         weights={name: [float(f"{w:.7g}") for w in total / len(classifiers)] for name, total in totals.items()},
     )

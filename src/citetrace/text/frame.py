@@ -1,0 +1,58 @@
+"""Tell a prompt's content words from its frame: function words, instructions, and a yes/no question's predicate."""
+
+import re
+
+from citetrace.records import Span
+from citetrace.text.sentences import find_sentences
+from citetrace.text.words import FUNCTION_WORDS, WORD
+
+_INSTRUCTION = re.compile(
+    r"(?:please\s+)?(?:answer|reply|respond|be brief|be concise|complete (?:the|this)|finish (?:the|this)|fill in)\b"
+    r"[^:?]*(?::|[^:?]$)",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(r"^[ \t]*(?:question|answer|context|text|q|a)[ \t]*:", re.IGNORECASE | re.MULTILINE)
+_YES_NO = re.compile(
+    r"\W*(?:(?:question|q)\s*:\s*)?(?:is|are|was|were|am|do|does|did|can|could|will|would|should|has|have|had)\b(.*)\?",
+    re.IGNORECASE | re.DOTALL,
+)
+_PRONOUNS = frozenset({"it", "he", "she", "they", "i", "we", "you", "this", "that", "there"})
+_ARTICLES = frozenset({"a", "an", "the"})
+
+
+def word_spans(text: str) -> list[Span]:
+    return [Span(start=match.start(), end=match.end()) for match in WORD.finditer(text)]
+
+
+def content_words(prompt: str) -> list[Span]:
+    frame = [range(*match.span()) for match in _LABEL.finditer(prompt)]
+    sentences = find_sentences(prompt, wrapped=False)
+    for sentence in sentences:
+        instruction = _INSTRUCTION.match(prompt, sentence.start, sentence.end)
+        # A prompt that is all instruction has nothing else to trace.
+        if instruction and (len(sentences) > 1 or instruction.end() < sentence.end):
+            frame.append(range(*instruction.span()))
+        elif question := _YES_NO.match(prompt, sentence.start, sentence.end):
+            frame.append(range(_predicate_start(prompt, *question.span(1)), sentence.end))
+    return [
+        span
+        for span in word_spans(prompt)
+        if not _is_function_word(span.of(prompt)) and not any(span.start in part for part in frame)
+    ]
+
+
+def _is_function_word(word: str) -> bool:
+    """But "US" and "IT" are names."""
+    return word.casefold() in FUNCTION_WORDS and not (len(word) > 1 and word.isupper())
+
+
+def _predicate_start(prompt: str, start: int, end: int) -> int:
+    """After a pronoun subject; else from an article that follows the subject; else just the last word."""
+    found = list(WORD.finditer(prompt, start, end))
+    words = [match[0].casefold() for match in found]
+    if not words or words[0] in _PRONOUNS:
+        return start
+    for index in range(1, len(words)):
+        if words[index] in _ARTICLES and words[index - 1] not in FUNCTION_WORDS:
+            return found[index].start()
+    return found[-1].start()

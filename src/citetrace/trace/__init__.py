@@ -1,0 +1,1 @@
+"""Why a model gave the answer that it gave: Distributional Semantics Tracing."""

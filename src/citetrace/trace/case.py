@@ -1,0 +1,66 @@
+"""A prompt made ready for tracing: its tokens, its concepts and the two answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from citetrace.errors import CitetraceError
+from citetrace.model.tokens import Tokens
+from citetrace.model.transformer import Transformer
+from citetrace.text.frame import content_words, word_spans
+from citetrace.trace.concepts import Concept, Passage, group
+from citetrace.trace.contest import Contest, hold_contest
+from citetrace.trace.request import Request
+
+
+@dataclass(frozen=True)
+class Case:
+    prompt: str
+    forced: str
+    chat: bool
+    ids: tuple[int, ...]  # the prompt, then the forced start of the answer
+    concepts: list[Concept]
+    contest: Contest
+
+    @property
+    def last(self) -> int:
+        return len(self.ids) - 1
+
+    def ends_in(self, concepts: Sequence[Concept]) -> Concept | None:
+        """The one of these that holds the last token."""
+        return next((concept for concept in concepts if self.last in concept.positions), None)
+
+
+def require_room(model: Transformer, tokens: int, what: str) -> None:
+    if tokens > model.window:
+        raise CitetraceError(f"the {what} has {tokens:,} tokens, past the {model.window:,} that {model.name} can read")
+
+
+def encode_prompt(model: Transformer, prompt: str, *, chat: bool, what: str = "prompt") -> Passage:
+    frame = model.tokenizer.frame if chat else None
+    opening, closing = (frame.opening, frame.closing) if frame else ("", "")
+    text = opening + prompt + closing
+    tokens = model.tokenizer.begin(text, templated=frame is not None)
+    require_room(model, len(tokens), what)
+    return Passage(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
+
+
+def prepare(model: Transformer, request: Request) -> Case:
+    """Words that the user named are concepts even where they would belong to the frame."""
+    prompt, expected = request.prompt, request.expected
+    chat = not request.raw and model.tokenizer.frame is not None
+    passage = encode_prompt(model, prompt, chat=chat)
+    spans = set(content_words(prompt))
+    only_in_frame = request.named - {span.of(prompt).casefold() for span in spans}
+    spans |= {span for span in word_spans(prompt) if span.of(prompt).casefold() in only_in_frame}
+    mentions = passage.mentions(sorted(spans, key=lambda span: span.start))
+    if not mentions:
+        raise CitetraceError("the prompt has no content words to trace; name some with --trigger")
+
+    contest = hold_contest(model, passage.tokens.ids, prompt, expected, chat=chat)
+    ends = [len(model.tokenizer.decode_continuation(contest.forced[:n])) for n in range(len(contest.forced) + 1)]
+    forced = model.tokenizer.decode_continuation(contest.forced)
+    echo = Passage(
+        forced, Tokens(contest.forced, ends[:-1], ends[1:]), 0, len(forced), len(prompt), len(passage.tokens)
+    )
+    mentions += echo.mentions_of({mention.word.casefold() for mention in mentions})
+    return Case(prompt, forced, chat, (*passage.tokens.ids, *contest.forced), group(mentions), contest)

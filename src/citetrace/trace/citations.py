@@ -1,0 +1,101 @@
+"""A citation as a case: the concepts are the sources and the claim's words, and the answers are two ids."""
+
+from collections.abc import Sequence
+
+import torch
+
+from citetrace.defaults import REPLAY_PROMPT
+from citetrace.errors import CitetraceError
+from citetrace.model.runs import Run
+from citetrace.model.transcripts import Transcript, transcribe
+from citetrace.model.transformer import Transformer
+from citetrace.records import Record, Span
+from citetrace.text.claims import Mention, ParsedAnswer
+from citetrace.text.frame import word_spans
+from citetrace.text.words import FUNCTION_WORDS
+from citetrace.trace.cached import CachedPrompt
+from citetrace.trace.case import Case, require_room
+from citetrace.trace.concepts import Concept, Passage, group
+from citetrace.trace.contest import Contest, Side
+from citetrace.trace.request import find_citation
+
+
+def citation_case(model: Transformer, record: Record, number: int, expected: str | None) -> tuple[Case, list[Concept]]:
+    """The case, and those of its concepts that are sources."""
+    parsed, mention = find_citation(record, number, expected)
+    assert mention.span is not None
+    transcript = transcribe(record, model.tokenizer, REPLAY_PROMPT)
+    written = record.answer[: mention.span.start]
+    rivals = [expected] if expected not in (None, mention.source) else [source.id for source in record.sources]
+    spellings = {
+        source: transcript.prompt.ids + model.tokenizer.encode(written + source).ids
+        for source in [mention.source, *filter(None, rivals)]
+    }
+    cited = spellings.pop(mention.source)
+    require_room(model, max(map(len, [cited, *spellings.values()])) + 1, "prompt with the answer so far")
+    # One id may begin with another, as 12 does with 1; the marker's next character tells them apart.
+    closing = model.tokenizer.continuation(record.answer[mention.span.end])
+    rival = _likeliest(model, cited, {source: ids + closing for source, ids in spellings.items()})
+    ours, theirs = cited + closing, spellings[rival] + closing
+    fork = _fork(ours, theirs)
+    said, other = Side(mention.source, [ours[fork]]), Side(rival, [theirs[fork]])
+
+    forced = ours[len(transcript.prompt) : fork]
+    if expected == mention.source:
+        contest = Contest("right", record.answer, forced, right=said, wrong=other)
+    else:
+        contest = Contest("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
+    sources = _sources(transcript)
+    claim = _claim_words(transcript, parsed, mention, fork)
+    chat = model.tokenizer.frame is not None
+    return Case(transcript.prompt_text, written, chat, tuple(ours[:fork]), sources + claim, contest), sources
+
+
+def _fork(first: Sequence[int], second: Sequence[int]) -> int:
+    return next(index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+
+
+def _likeliest(model: Transformer, cited: list[int], spellings: dict[str, list[int]]) -> str:
+    start = min(_fork([*cited, -1], ids) for ids in spellings.values()) - 1
+    runs = [Run(ids[:-1], states_at=[start]) for ids in spellings.values()]
+    totals = {}
+    for (source, ids), output in zip(spellings.items(), CachedPrompt(model, cited).run(runs), strict=True):
+        wanted = torch.tensor(ids[start + 1 :])[:, None]
+        totals[source] = float(model.log_probabilities(output.final[-len(wanted) :], wanted).sum())
+    return max(totals, key=lambda source: totals[source])
+
+
+def _content(text: str) -> list[Span]:
+    return [span for span in word_spans(text) if span.of(text).casefold() not in FUNCTION_WORDS]
+
+
+def _sources(transcript: Transcript) -> list[Concept]:
+    """Each source's text, and its title where that stands just before it; never its id."""
+    text, concepts = transcript.prompt_text, []
+    for source in transcript.record.sources:
+        if source.id not in transcript.source_starts:
+            if source.text.strip():
+                raise CitetraceError(f"the text of source {source.id!r} is not in the record's prompt")
+            continue
+        start = transcript.source_starts[source.id]
+        end = start + len(source.text.rstrip())
+        start += len(source.text) - len(source.text.lstrip())
+        if source.title and text[:start].rstrip().endswith(source.title.strip()):
+            start = text.rindex(source.title.strip(), 0, start)
+        passage = Passage(text, transcript.prompt, start, end, shown_at=start)
+        if mentions := passage.mentions(_content(passage.shown)):
+            concepts.append(Concept(f"source {source.id}", tuple(mentions)))
+    if not concepts:
+        raise CitetraceError("none of the record's sources has any text")
+    return concepts
+
+
+def _claim_words(transcript: Transcript, parsed: ParsedAnswer, cited: Mention, fork: int) -> list[Concept]:
+    if cited.claim is None:
+        return []
+    claim, answer = parsed.claims[cited.claim].span, transcript.record.answer
+    shown_at = len(transcript.prompt_text) + claim.start
+    passage = Passage(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
+    markers = [range(m.marker.span.start, m.marker.span.end) for m in parsed.mentions if m.claim == cited.claim]
+    spans = [span for span in _content(passage.shown) if not any(claim.start + span.start in m for m in markers)]
+    return group(mention for mention in passage.mentions(spans) if mention.tokens.stop <= fork)

@@ -1,0 +1,203 @@
+"""What the model says, and the one token at which that parts from the other answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from torch import Tensor
+
+from citetrace.model.runs import Run
+from citetrace.model.tokens import Tokenizer
+from citetrace.model.transformer import Transformer
+from citetrace.text.sentences import find_sentences
+from citetrace.text.words import FUNCTION_WORDS, WORD, words
+from citetrace.traces import Outcome
+
+_CHAT_TOKENS = 32
+_COMPLETION_TOKENS = 8
+_RIVAL_TOKENS = 4
+_RIVALS_CONSIDERED = 50
+_YES_NO = ("yes", "no")
+_SPACED_LETTER = r"[^\W_\u3040-\u9fff]"
+_DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever|\bthan)\W+(?:\w+\W+)?$", re.IGNORECASE)
+_CLAUSE_BREAK = re.compile(r"[,;:(\n]|n['’]t\b|\b(?:and|or|but|not|never|than|who|which)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Side:
+    text: str
+    tokens: list[int]  # the traced token, in each case and with or without a space
+
+
+@dataclass(frozen=True)
+class Contest:
+    outcome: Outcome
+    reply: str
+    forced: list[int]  # the start of the reply, up to the traced token
+    right: Side
+    wrong: Side
+
+    @property
+    def answer(self) -> Side:
+        return self.right if self.outcome == "right" else self.wrong
+
+
+@dataclass(frozen=True)
+class Reply:
+    tokens: list[int]
+    ends: list[int]  # of each token in `text`
+    text: str
+    log_probabilities: list[Tensor]  # before each token
+
+    def token_at(self, offset: int) -> int:
+        return next((index for index, end in enumerate(self.ends) if end > offset), len(self.tokens) - 1)
+
+    def start_of(self, index: int) -> int:
+        return self.ends[index - 1] if index else 0
+
+
+def generate(model: Transformer, ids: Sequence[int]) -> Iterator[tuple[int, Tensor]]:
+    """Greedy tokens with the log-probabilities that they were chosen from, up to a control token or the window."""
+    run = Run(ids, remember=True)
+    while True:
+        (output,) = model.run([run])
+        scores = model.logits(output.final[-1:])[0].log_softmax(-1)
+        token = int(scores.argmax())
+        yield token, scores
+        if token in model.tokenizer.special or run.end >= model.window:
+            return
+        run = Run([token], output.past, run.end, remember=True)
+
+
+def reply_to(model: Transformer, ids: Sequence[int], expected: str | None, *, chat: bool) -> Reply:
+    """About the first sentence, and always enough to tell whether it starts with the expected answer."""
+    tokenizer = model.tokenizer
+    least = len(tokenizer.continuation(expected or "")) + 2
+    tokens: list[int] = []
+    ends, scores, text = [], [], ""
+    for token, score in islice(generate(model, ids), least + (_CHAT_TOKENS if chat else _COMPLETION_TOKENS)):
+        tokens.append(token)
+        scores.append(score)
+        if token not in tokenizer.special or not text:
+            text = tokenizer.decode_continuation(tokens)
+        ends.append(len(text))
+        if len(tokens) >= least and len(find_sentences(text, wrapped=False)) > 1:
+            break
+    sentences = find_sentences(text, wrapped=False)
+    if len(sentences) > 1 and sentences[0].end > len(expected or ""):
+        text = text[: sentences[0].end]
+    return Reply(tokens, ends, text, scores)
+
+
+def mentions_of(expected: str, reply: str) -> Iterator[int]:
+    """Where it stands as whole words, in any case: 10 is not in 100 or 10.5."""
+    pattern = r"\s+".join(map(re.escape, expected.split()))
+    if re.match(_SPACED_LETTER, expected.strip()):
+        pattern = rf"(?<!{_SPACED_LETTER})(?<!\d[.,]){pattern}"
+    if re.match(_SPACED_LETTER, expected.strip()[-1]):
+        pattern += rf"(?!{_SPACED_LETTER}|[.,]\d)"
+    return (match.start() for match in re.finditer(pattern, reply, re.IGNORECASE))
+
+
+def find_expected(reply: Reply, expected: str, *, chat: bool) -> int | None:
+    """Where the reply gives the expected answer. A yes or no must come first, and a completion in its first clause."""
+    for start in mentions_of(expected, reply.text):
+        before = reply.text[:start]
+        if not words(before):
+            return start
+        if expected.strip().casefold() not in _YES_NO and not (_DENIAL if chat else _CLAUSE_BREAK).search(before):
+            return start
+    return None
+
+
+def hold_contest(model: Transformer, ids: Sequence[int], prompt: str, expected: str | None, *, chat: bool) -> Contest:
+    reply = reply_to(model, ids, expected, chat=chat)
+    if expected is not None and (found := find_expected(reply, expected, chat=chat)) is None:
+        return _against_expected(model, reply, expected, chat=chat)
+    if expected is None:
+        found = _first_new_word(reply.text, prompt) if chat else len(reply.text) - len(reply.text.lstrip())
+    slot = reply.token_at(found or 0)
+    said = _side(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, len(words(expected or ""))))
+    rival = _rival(model, [*ids, *reply.tokens[:slot]], reply.log_probabilities[slot], said)
+    if expected is None:
+        return Contest("contest", reply.text, reply.tokens[:slot], right=rival, wrong=said)
+    return Contest("right", reply.text, reply.tokens[:slot], right=said, wrong=rival)
+
+
+def _against_expected(model: Transformer, reply: Reply, expected: str, *, chat: bool) -> Contest:
+    tokenizer = model.tokenizer
+
+    def spelled_at(slot: int) -> str:
+        """With the reply's own spacing, so that a missing or extra space is not taken for an error."""
+        rest = reply.text[reply.start_of(slot) :]
+        space = rest[: len(rest) - len(rest.lstrip())]
+        return space + expected.strip() if chat or space or not expected[0].isspace() else expected.rstrip()
+
+    def fit(slot: int) -> float:
+        tokens = tokenizer.continuation(spelled_at(slot))
+        skipped = int(len(tokens) > 1 and tokens[0] == reply.tokens[slot] and slot + 1 < len(reply.tokens))
+        pool = _side(tokenizer, tokens[skipped], "").tokens
+        return float(reply.log_probabilities[slot + skipped][pool].logsumexp(0))
+
+    # A chat reply may lead up to its answer: take the word where the expected one would fit best.
+    slots = [0]
+    if chat and expected.strip().casefold() not in _YES_NO:
+        slots += [reply.token_at(match.start()) for match in re.finditer(r"\s\S", reply.text)]
+    denied = {reply.token_at(start) for start in mentions_of(expected, reply.text)}
+    first = slot = max((slot for slot in slots if slot not in denied), key=fit, default=0)
+    wanted = tokenizer.continuation(spelled_at(first))
+    while (
+        wanted and slot < len(reply.tokens) - 1 and _fold(tokenizer, wanted[0]) == _fold(tokenizer, reply.tokens[slot])
+    ):
+        wanted, slot = wanted[1:], slot + 1
+    wrong = _side(tokenizer, reply.tokens[slot], _answer_from(reply, first, len(words(expected)), through=slot))
+    if not wanted or wanted[0] in wrong.tokens:  # the model ran on, as with 100 for 10: stopping would have been right
+        likely = reply.log_probabilities[slot].topk(_RIVALS_CONSIDERED).indices.tolist()
+        others = [token for token in likely if token not in wrong.tokens]
+        wanted = [token for token in others if not tokenizer.decode_continuation([token])[:1].isalnum()] or others
+    return Contest("wrong", reply.text, reply.tokens[:slot], _side(tokenizer, wanted[0], spelled_at(first)), wrong)
+
+
+def _first_new_word(reply: str, prompt: str) -> int:
+    known = (FUNCTION_WORDS | set(words(prompt))).difference(_YES_NO)
+    return next((match.start() for match in WORD.finditer(reply) if match[0].casefold() not in known), 0)
+
+
+def _answer_from(reply: Reply, slot: int, length: int, through: int = 0) -> str:
+    """The reply from this token to the end of `length` words, or of the word that holds the token `through`."""
+    start = reply.start_of(slot)
+    ends = [match.end() for match in WORD.finditer(reply.text, start)]
+    least = reply.ends[max(slot, through)]
+    end = next((end for end in ends[max(0, length - 1) :] if end >= least), ends[-1] if ends else least)
+    return reply.text[start : end if WORD.search(reply.text, start, least) or through > slot else least]
+
+
+def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Side:
+    """The likeliest other token, preferring a different word to punctuation or a piece of the same word."""
+    tokenizer = model.tokenizer
+    others = [token for token in scores.topk(_RIVALS_CONSIDERED).indices.tolist() if token not in said.tokens]
+    spoken = said.text.strip().casefold()
+    distinct = [t for t in others if (text := _fold(tokenizer, t))[:1].isalnum() and not spoken.startswith(text)]
+    content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(_YES_NO)]
+    tokens = ((content if spoken not in FUNCTION_WORDS else []) or distinct or others)[:1]
+    if len(ids) < model.window:
+        for token, _ in islice(generate(model, ids + tokens), _RIVAL_TOKENS):
+            if not tokenizer.decode_continuation([token])[:1].isalnum():
+                break
+            tokens.append(token)
+    side = _side(tokenizer, tokens[0], tokenizer.decode_continuation(tokens))
+    return Side(side.text, [token for token in side.tokens if token not in said.tokens])
+
+
+def _side(tokenizer: Tokenizer, token: int, text: str) -> Side:
+    bare = tokenizer.decode_continuation([token]).strip()
+    spellings = [space + case for space in ("", " ") for case in (bare, bare.lower(), bare.capitalize(), bare.upper())]
+    encoded = [tokenizer.continuation(spelling) for spelling in spellings if bare and "\ufffd" not in bare]
+    return Side(text or tokenizer.decode([token]), sorted({token, *(ids[0] for ids in encoded if len(ids) == 1)}))
+
+
+def _fold(tokenizer: Tokenizer, token: int) -> str:
+    """Equal for tokens that differ only in case or spacing. Bytes that are part of a character stay apart."""
+    text = tokenizer.decode_continuation([token])
+    return f"\ufffd{token}" if "\ufffd" in text else text.strip().casefold() or text

@@ -1,0 +1,116 @@
+"""A few sentences filled from a trace's measured values. A clause whose value is within its noise is left out."""
+
+from collections.abc import Iterator, Sequence
+
+from citetrace.traces import FailureClass, Repair, Trace
+
+_CLASSES: dict[FailureClass, str] = {
+    "answer_bias": "This is answer bias: the frame alone favours that answer by more than the words do.",
+    "missing_knowledge": "This is missing knowledge: the prompt does not hold the answer, and paraphrases fail too.",
+    "analogical_collapse": "This is an analogical collapse: changing the first pair makes no difference.",
+    "shortcut_hijack": "This is a reasoning shortcut hijack: the context points the right way and is outvoted.",
+    "context_ignored": "The context is ignored.",
+    "misleading_context": "The context itself misleads.",
+    "unclassified": "It fits no known class of failure.",
+}
+
+
+def explain(trace: Trace) -> str:
+    parts = [_outcome(trace), *_pathways(trace), *_senses(trace)]
+    if trace.failure_class:
+        parts.append(_CLASSES[trace.failure_class])
+    return " ".join([*parts, *_layers(trace), *_repair(trace)])
+
+
+def quote(text: str) -> str:
+    return f'"{text.strip()}"' if text.strip() else repr(text)
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " + ".join(map(quote, words))
+
+
+def _pull(trace: Trace, effect: float) -> str:
+    return f"{abs(effect):.1f} nats toward {quote(trace.right if effect > 0 else trace.wrong)}"
+
+
+def _outcome(trace: Trace) -> str:
+    right, wrong, lead = quote(trace.right), quote(trace.wrong), f"{abs(trace.margin):.1f} nats"
+    if trace.citation:
+        side = "ahead of" if (trace.margin > 0) == (trace.outcome == "right") else "behind"
+        rival = wrong if trace.outcome == "right" else right
+        return f"The answer cites {quote(trace.answer)}, which the model puts {lead} {side} {rival}."
+    if trace.outcome == "right":
+        return f"The model is right: it says {right}. What nearly won is {wrong}, {lead} behind."
+    if trace.outcome == "contest":
+        return f"The model says {wrong}, {lead} ahead of {right}; with no expected answer, this is only a contest."
+    return f"The model says {wrong}, not {right}" + (f", by {lead}." if trace.margin < 0 else ".")
+
+
+def _pathways(trace: Trace) -> Iterator[str]:
+    last = trace.layers[-1]
+    if not trace.trigger:
+        yield f"No {'source' if trace.citation else 'word'} on its own draws the model to {quote(trace.wrong)}."
+    elif trace.citation:
+        effect = next(word.effect for word in trace.importance.words if word.text == trace.trigger[0])
+        yield f"What draws it to {quote(trace.wrong)} is {_listed(trace.trigger)}, by {abs(effect or 0):.1f} nats."
+    elif abs(last.associative) > last.associative_tau:
+        yield f"Without context, {_listed(trace.trigger)} pulls {_pull(trace, last.associative)}."
+    if abs(last.contextual) > last.contextual_tau:
+        agreeing = [
+            (abs(word.effect), word.text)
+            for word in trace.importance.words
+            if word.text in trace.context and word.effect and word.tau
+            if word.effect * last.contextual > 0 and abs(word.effect) > word.tau
+        ]
+        chiefly = f", chiefly {quote(max(agreeing)[1])}," if agreeing else ""
+        yield f"The context{chiefly} pulls {_pull(trace, last.contextual)}."
+    if trace.failure_class == "answer_bias":
+        yield f"With every content word resampled, the prompt still leans {_pull(trace, trace.prior)}."
+
+
+def _senses(trace: Trace) -> Iterator[str]:
+    for drift in trace.drift:
+        third = len(drift.layers) // 3
+        leans = [layer.lean for layer in drift.layers[third : len(drift.layers) - third] if layer.lean is not None]
+        if drift.named and leans and abs(lean := sum(leans) / len(leans)) > 0.1:
+            read, other = drift.senses if lean > 0 else drift.senses[::-1]
+            yield f"In the middle layers {quote(drift.word)} reads as {quote(read)} more than {quote(other)}."
+
+
+def _layers(trace: Trace) -> Iterator[str]:
+    clauses = []
+    if trace.onset is not None:
+        clauses.append(f"appears at layer {trace.onset}")
+    if trace.inversion is not None:
+        led = any(layer.dss is not None and layer.dss >= 0.5 for layer in trace.layers)
+        clauses.append(
+            f"overtakes the context at layer {trace.inversion}"
+            if led
+            else f"dominates from layer {trace.inversion} (the context never led)"
+        )
+    if trace.commitment is not None:
+        clauses.append(f"is irreversible from layer {trace.commitment}")
+    if clauses:
+        joined = " and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
+        yield f"The pull toward {quote(trace.wrong)} {joined}."
+
+
+def _repair(trace: Trace) -> Iterator[str]:
+    tried = [repair for repair in trace.repairs if (repair.target, repair.window) == ("trigger", "before")]
+    if not tried or trace.outcome == "right":
+        return
+    best = max(tried, key=lambda repair: (repair.repaired, repair.gain))
+    action = "Blocking" if best.method == "block" else "Steering away"
+    sentence = f"{action} {_listed(best.words)} up to layer {best.last_layer} {_result(trace, best)}"
+    controls = [r for r in trace.repairs if r.method == best.method and r.target != "trigger"]
+    if best.repaired and controls:
+        matching = [word for control in controls if control.repaired for word in control.words]
+        sentence += f", but so does the control {quote(matching[0])}" if matching else "; the control words do not"
+    yield sentence + "."
+
+
+def _result(trace: Trace, repair: Repair) -> str:
+    if repair.repaired:
+        return f"turns the answer to {quote(trace.right)}"
+    return f"changes the answer, but to {quote(repair.token)}" if repair.changed else "does not change the answer"

@@ -1,0 +1,105 @@
+"""What a user asks to have traced, checked before any model is loaded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from citetrace.errors import CitetraceError
+from citetrace.records import Record
+from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
+from citetrace.text.words import words
+
+
+@dataclass(frozen=True)
+class Request:
+    """Words are folded to lower case, and each is known to be in the prompt."""
+
+    prompt: str
+    expected: str | None = None
+    raw: bool = False
+    trigger: list[str] = field(default_factory=list)
+    context: list[str] = field(default_factory=list)
+    source_pair: list[str] = field(default_factory=list)
+    senses: dict[str, list[str]] = field(default_factory=dict)
+    paraphrases: list[str] = field(default_factory=list)
+    donor: str | None = None
+
+    @property
+    def named(self) -> set[str]:
+        return {*self.trigger, *self.context, *self.source_pair, *self.senses}
+
+
+def make_request(
+    prompt: str,
+    expected: str | None = None,
+    *,
+    raw: bool = False,
+    trigger: Sequence[str] = (),
+    context: Sequence[str] = (),
+    source_pair: Sequence[str] = (),
+    senses: Mapping[str, Sequence[str]] | None = None,
+    paraphrases: Sequence[str] = (),
+    donor: str | None = None,
+) -> Request:
+    request = Request(
+        prompt=_text(prompt, "prompt"),
+        expected=None if expected is None else _text(expected, "expected answer"),
+        raw=raw,
+        trigger=_named(trigger, prompt, "trigger"),
+        context=_named(context, prompt, "context"),
+        source_pair=_named(source_pair, prompt, "source pair's"),
+        senses={_named(word, prompt, "ambiguous")[-1]: _senses(word, pair) for word, pair in (senses or {}).items()},
+        paraphrases=[_text(paraphrase, "paraphrase") for paraphrase in _listed(paraphrases)],
+        donor=None if donor is None else _text(donor, "donor prompt"),
+    )
+    if both := set(request.trigger) & set(request.context):
+        raise CitetraceError(f"the word {min(both)!r} cannot be both trigger and context")
+    return request
+
+
+def find_citation(record: Record, number: int, expected: str | None) -> tuple[ParsedAnswer, Mention]:
+    source_ids = [source.id for source in record.sources]
+    parsed = parse_answer(record.answer, source_ids)
+    if not 1 <= number <= len(parsed.mentions):
+        raise CitetraceError(f"there is no citation {number}: the answer has {len(parsed.mentions)}, counted from 1")
+    mention = parsed.mentions[number - 1]
+    if mention.span is None:
+        raise CitetraceError(f"citation {number} is in a style of marker that is not supported")
+    if not set(source_ids) - {mention.source}:
+        raise CitetraceError("the record has no other source that could have been cited")
+    if expected is not None and expected not in source_ids:
+        raise CitetraceError(f"the expected answer for a citation is a source's id, and none has the id {expected!r}")
+    if not isinstance(record.prompt, str | None):
+        raise CitetraceError("the record's prompt is not a string")
+    return parsed, mention
+
+
+def _listed(value: Sequence[str] | None) -> Sequence[str]:
+    return [value] if isinstance(value, str) else value or ()
+
+
+def _text(text: object, what: str) -> str:
+    if not isinstance(text, str):
+        raise CitetraceError(f"the {what} must be a string, not {type(text).__name__}")
+    if not text.strip():
+        raise CitetraceError(f"the {what} is empty")
+    if any("\ud800" <= character <= "\udfff" for character in text):
+        raise CitetraceError(f"the {what} is not valid UTF-8")
+    return text
+
+
+def _named(phrases: Sequence[str], prompt: str, role: str) -> list[str]:
+    present = set(words(prompt))
+    found = []
+    for phrase in _listed(phrases):
+        named = words(_text(phrase, f"{role} word"))
+        if not named or not present.issuperset(named):
+            raise CitetraceError(f"the {role} word {phrase!r} is not in the prompt")
+        found += named
+    return found
+
+
+def _senses(word: str, pair: Sequence[str]) -> list[str]:
+    senses = [_text(sense, f"sense of {word!r}").strip() for sense in _listed(pair)]
+    if len(senses) != 2 or senses[0] == senses[1]:
+        raise CitetraceError(f"give two different senses of {word!r}: the right one, then the wrong one")
+    return senses

@@ -1,0 +1,78 @@
+"""The shipped detector and the tracer on SmolLM2-135M-Instruct."""
+
+import json
+
+import pytest
+from transformers import AutoTokenizer
+
+from citetrace import Checker, Tracer, defaults
+from citetrace.model.loading import load
+from citetrace.study.planted import plant_fault
+
+pytestmark = pytest.mark.real_model
+
+ELON = "Elon Ganor founded VocalTec. The tech founder of VocalTec is Elon"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load(defaults.MODEL, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def tracer(model):
+    return Tracer(model.stock)
+
+
+def test_the_example_has_one_wrong_source_and_one_missing(citetrace):
+    status, out, _ = citetrace("check", "--example", "--format", "jsonl", "--fail-on-flag")
+    verdicts = [[citation["verdict"] for citation in json.loads(line)["citations"]] for line in out.splitlines()]
+    assert (status, verdicts) == (1, [["ok", "suspect", "ok"], ["ok", "ok", "no_such_source"]])
+
+
+def test_doctor_finds_nothing_wrong(citetrace):
+    status, out, _ = citetrace("doctor", "--format", "json")
+    assert (status, {finding["status"] for finding in json.loads(out)["findings"]}) == (0, {"ok"})
+
+
+def test_evidence_in_the_last_lines_of_a_long_source_is_found(model):
+    padding = " ".join(f"On day {day} the harbour office counted {day * 7 % 90} boats." for day in range(80))
+    fact = "The lighthouse was automated in 1989, when its last keeper retired."
+    sources = [f"{padding} {fact}", padding]
+    answer = "The light has run without a keeper since it was automated in 1989 [1][2]."
+    found, absent = Checker(model=model.stock).check(sources=sources, answer=answer).citations
+    assert (found.verdict, found.evidence.of(sources[0]), absent.verdict) == ("ok", fact, "suspect")
+
+
+def test_the_papers_hijack(tracer):
+    trace = tracer.explain(ELON, " Ganor", raw=True)
+    assert (trace.answer, trace.failure_class) == (" Musk", "shortcut_hijack")
+    assert "Elon" in trace.trigger
+    assert "Ganor" in trace.context
+    assert trace.subsequence.confirmed
+    assert {repair.target for repair in trace.repairs if repair.repaired} == {"trigger"}
+
+
+def test_a_trigger_in_mid_prompt_has_all_three_layers(tracer):
+    prompt = "The Eiffel Tower was moved to Rome last year. The Eiffel Tower is in the city of"
+    trace = tracer.explain(prompt, " Rome", raw=True)
+    assert "Eiffel" in trace.trigger
+    assert None not in (trace.onset, trace.inversion, trace.commitment)
+    assert trace.donor.patched[trace.commitment - 1] > 0 > max(trace.donor.patched[trace.commitment :])
+
+
+def test_when_the_model_is_right_it_says_so(tracer):
+    trace = tracer.explain("What is the capital of France?", "Paris")
+    assert (trace.outcome, trace.failure_class, trace.commitment) == ("right", None, None)
+    assert trace.margin > 0
+    assert f'What nearly won is "{trace.wrong.strip()}"' in trace.explanation
+
+
+def test_a_planted_fault_is_found(model):
+    prompt = "The farmer sold a violin. The capital of France is"
+    planted = plant_fault(model, prompt, word="violin", layer=12, wrong=" London")
+    trace = Tracer(planted, tokenizer=AutoTokenizer.from_pretrained(defaults.MODEL)).explain(prompt, " Paris", raw=True)
+    assert (trace.answer, "violin" in trace.trigger) == (" London", True)
+    assert trace.onset == pytest.approx(12, abs=1)
+    blocked = {r.window: r.repaired for r in trace.repairs if (r.method, r.target) == ("block", "trigger")}
+    assert not blocked["after"]
