@@ -20,6 +20,7 @@ class _Box:
     x: float
     y: float  # of its middle
     width: int
+    height: int
     text: str
 
 
@@ -59,7 +60,9 @@ def _lay_out(nodes: Sequence[Node]) -> tuple[dict[str, _Box], int]:
             y = _TOP + rows * _ROW * (index + 0.5) / len(column)
             if column is senses:  # beside the trigger, which heads its column
                 y = _TOP + _ROW * (index + 0.5)
-            boxes[node.id] = _Box(x, round(y), width, fitted(node.label, int((width - 8) / _CELL)))
+            # An answer is tall enough for an arrow or two from every word.
+            height = max(_HEIGHT, rows * _ROW // 2 - 30) if column is answers else _HEIGHT
+            boxes[node.id] = _Box(x, round(y), width, height, fitted(node.label, int((width - 8) / _CELL)))
     return boxes, _TOP + rows * _ROW
 
 
@@ -75,11 +78,9 @@ def _arrows(layer: Layer, boxes: dict[str, _Box], largest: float) -> Iterator[_A
         way = 1 if target.x > source.x else -1
         x1, y1 = source.x + source.width * (way > 0), source.y + (-6 if pathway == "associative" else 6)
         tip = target.x + target.width * (way < 0) - 2 * way
-        spread = min(12 * len(arriving), _HEIGHT + 8)
+        spread = min(18 * len(arriving), target.height)
         y2 = round(target.y + spread * ((arriving.index((edge, pathway)) + 0.5) / len(arriving) - 0.5), 1)
         width = round(0.6 + (_WIDEST_EDGE - 0.6) * (abs(weight) / largest) ** 0.75, 1)
-        # Ends are staggered, so that neighbouring heads do not merge.
-        tip -= way * 11 * (arriving.index((edge, pathway)) % 2) * (len(arriving) > 3)
         half, base = max(4, width * 0.9), tip - way * (_HEAD if weight > 0 else 3)
         head = f"L{tip},{y2}" if weight > 0 else f"H{tip} V{y2 + half:.1f}"
         yield _Arrow(

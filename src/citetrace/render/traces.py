@@ -71,7 +71,7 @@ def repair_rows(trace: Trace) -> list[tuple[str, str, str, str]]:
     """What was taken away, in which layers, and the result of blocking and of steering."""
 
     def result(repair: Repair) -> str:
-        outcome = "repaired" if repair.repaired else f"now {label(repair.token)}" if repair.changed else "same"
+        outcome = "repaired" if repair.repaired else f'now "{label(repair.token)}"' if repair.changed else "same"
         return f"{repair.gain:+.1f} {outcome}"
 
     rows: dict[tuple[str, str], dict[str, str]] = {}

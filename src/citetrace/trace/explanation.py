@@ -97,17 +97,17 @@ def _layers(trace: Trace) -> Iterator[str]:
 
 
 def _repair(trace: Trace) -> Iterator[str]:
-    tried = [repair for repair in trace.repairs if (repair.target, repair.window) == ("trigger", "before")]
+    tried = [repair for repair in trace.repairs if repair.target == "trigger" and repair.window != "after"]
     if not tried or trace.outcome == "right":
         return
-    best = max(tried, key=lambda repair: (repair.repaired, repair.gain))
+    best = max(tried, key=lambda repair: (repair.repaired, repair.window == "before", repair.gain))
     action = "Blocking" if best.method == "block" else "Steering away"
-    sentence = f"{action} {_listed(best.words)} up to layer {best.last_layer} {_result(trace, best)}"
-    controls = [r for r in trace.repairs if r.method == best.method and r.target != "trigger"]
+    layers = f"layers {best.first_layer} to {best.last_layer}"
+    yield f"{action} {_listed(best.words)} in {layers} {_result(trace, best)}."
+    controls = [r for r in trace.repairs if r.method == best.method and (r.target != "trigger" or r.window == "after")]
     if best.repaired and controls:
-        matching = [word for control in controls if control.repaired for word in control.words]
-        sentence += f", but so does the control {quote(matching[0])}" if matching else "; the control words do not"
-    yield sentence + "."
+        matching = ["in later layers" if r.window == "after" else f"to {_listed(r.words)}" for r in controls if r.repaired]
+        yield f"So does doing that {' or '.join(matching)}." if matching else "None of the controls does."
 
 
 def _result(trace: Trace, repair: Repair) -> str:
