@@ -1,5 +1,6 @@
 """What goes in: an answer with its sources, and people's labels for fitting."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
@@ -64,7 +65,7 @@ class Record(Frozen):
         if not isinstance(sources, list | tuple):
             return sources
         sources = [{"text": source} if isinstance(source, str) else source for source in sources]
-        if all(isinstance(source, dict) and source.get("id") is None for source in sources):
+        if all(isinstance(source, Mapping) and source.get("id") is None for source in sources):
             return [{**source, "id": number} for number, source in enumerate(sources, start=1)]
         return sources
 
@@ -77,6 +78,13 @@ class Record(Frozen):
                 raise ValueError(f"two sources have the id {source.id!r}")
             seen.add(source.id)
         return sources
+
+    @property
+    def prompt_is_usable(self) -> bool:
+        try:
+            return isinstance(_encodable(self.prompt), str | None)
+        except ValueError:
+            return False
 
     def source(self, source_id: str) -> Source | None:
         return next((source for source in self.sources if source.id == source_id), None)
@@ -116,10 +124,10 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def validate(data: Any, shape: type[AnyRecord]) -> AnyRecord:
-    if not isinstance(data, dict | shape):
+    if not isinstance(data, Mapping | shape):
         raise CitetraceError(f"expected an object with sources and an answer, not {type(data).__name__}")
     try:
-        return shape.model_validate(data)
+        return shape.model_validate(dict(data) if isinstance(data, Mapping) else data)
     except ValidationError as error:
         raise CitetraceError(describe(error)) from None
 

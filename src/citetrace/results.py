@@ -9,9 +9,9 @@ Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"
 REASONS = {
     "unknown_marker": "this style of marker is not supported",
     "no_claim": "the marker has no sentence to belong to",
-    "empty_source": "the source has no text",
+    "empty_source": "the source's `text` is missing or empty",
     "too_long": "the text does not fit the model's window",
-    "prompt_not_text": "the record's prompt is not a string",
+    "prompt_not_text": "the record's prompt is not valid text",
     "source_not_in_prompt": "the source's text is not in the record's prompt",
     "not_finite": "the model's scores overflowed; try a wider precision",
 }

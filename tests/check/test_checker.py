@@ -53,6 +53,7 @@ def test_the_json_follows_the_contract_and_what_was_not_computed_is_null(checker
         ("A claim [13].", "no_such_source", None),
         ("A claim [2].", "unchecked", "empty_source"),
         ("A claim [3-1].", "unchecked", "unknown_marker"),
+        ("A claim.\nSources: [1]", "unchecked", "no_claim"),
         ("[1]", "unchecked", "no_claim"),
     ],
 )

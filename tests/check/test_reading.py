@@ -145,9 +145,11 @@ def test_replay_wraps_a_bare_prompt_in_the_chat_template_once():
 
 
 def test_replay_says_what_is_wrong_with_a_prompt():
-    lacking, not_text = reader(tiny.model(), Replay()).read([answer(prompt=DOSE), answer(prompt=[DOSE])])
+    lacking, *not_text = reader(tiny.model(), Replay()).read(
+        [answer(prompt=DOSE), answer(prompt=[DOSE]), answer(prompt="\ud800")]
+    )
     assert [reading.reason for reading in lacking] == [None, "source_not_in_prompt", None]
-    assert {reading.reason for reading in not_text} == {"prompt_not_text"}
+    assert {reading.reason for readings in not_text for reading in readings} == {"prompt_not_text"}
 
 
 @pytest.mark.parametrize("settings", [Reread(), Replay()], ids=["reread", "replay"])

@@ -55,7 +55,7 @@ def test_users_text_cannot_style_or_steer_the_terminal(check, answers):
 
 
 @pytest.mark.parametrize(
-    ("lines", "expected"), [([GOOD], 0), ([GOOD, FLAGGED], 1), ([UNCHECKED], 1), ([FLAGGED, "{"], 2)]
+    ("lines", "expected"), [([GOOD], 0), ([GOOD, FLAGGED], 1), ([UNCHECKED], 1), ([FLAGGED, "{x"], 2)]
 )
 def test_fail_on_flag(check, answers, lines, expected):
     assert check(answers(*lines), "--fail-on-flag")[0] == expected
@@ -76,6 +76,8 @@ def test_good_records_are_written_around_bad_ones(check, answers, tmp_path):
     [
         (["missing.jsonl"], "missing.jsonl: no such file"),
         (["empty.jsonl"], "empty.jsonl: the file is empty"),
+        (["indented.json"], "write JSON Lines"),
+        (["answers.jsonl", "-o", "out.png"], "no format ends in .png"),
         (["."], "is a directory"),
         ([], "give either a FILE"),
         (["answers.jsonl", "--detector", "nope"], "no detector 'nope'"),
@@ -91,6 +93,7 @@ def test_good_records_are_written_around_bad_ones(check, answers, tmp_path):
 def test_bad_input_gets_one_line_and_status_2(check, answers, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty.jsonl").write_text("\n")
+    (tmp_path / "indented.json").write_text(json.dumps([json.loads(GOOD)], indent=2))
     file = answers(GOOD)
     status, out, err = check(*arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)

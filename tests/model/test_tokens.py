@@ -1,8 +1,11 @@
 import pytest
 import tiny
+import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import PreTrainedTokenizerFast
 
+from citetrace import CitetraceError
 from citetrace.model.tokens import Tokenizer
 
 TOKENIZER = Tokenizer(tiny.tokenizer())
@@ -55,3 +58,17 @@ def test_a_tokenizer_set_to_truncate_does_not():
     stock = tiny.tokenizer()
     stock("dose " * 9, truncation=True, max_length=3)
     assert len(Tokenizer(stock).encode("dose " * 9)) >= 9
+
+
+def test_a_template_that_refuses_is_a_clear_error():
+    with pytest.raises(CitetraceError, match="system message required"):
+        _ = Tokenizer(tiny.tokenizer("{{ raise_exception('system message required') }}")).frame
+
+
+def test_a_continuation_gets_no_stray_space_from_a_sentencepiece_tokenizer():
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE({"▁": 0, "a": 1, ".": 2, "\n": 3, "▁a": 4}, [("▁", "a")]))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme="first")
+    backend.decoder = tokenizers.decoders.Metaspace(prepend_scheme="first")
+    tokenizer = Tokenizer(PreTrainedTokenizerFast(tokenizer_object=backend))
+    assert (tokenizer.encode(". a").ids, tokenizer.continuation(". a")) == ([0, 2, 4], [2, 4])
+    assert (tokenizer.decode([4]), tokenizer.decode_continuation([4])) == ("a", " a")

@@ -188,6 +188,20 @@ def test_a_model_that_cannot_be_read_is_refused(family):
         wrap(tiny.model(family))
 
 
+def test_longrope_is_read_only_as_far_as_its_positions_stay_fixed():
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [8.0] * 4, "rope_theta": 100.0}
+    model = wrap(tiny.model("phi3", rope_parameters=rope, original_max_position_embeddings=32))
+    findings = {finding.check: finding.status for finding in examine(model)}
+    assert (model.window, findings["window"], findings["cached equals uncached"]) == (32, "limited", "ok")
+
+
+def test_a_model_that_changed_precision_is_refused():
+    model = wrap(stock := tiny.model())
+    stock.to(torch.bfloat16)
+    with pytest.raises(CitetraceError, match="changed its device or precision"):
+        model.run([Run([1])])
+
+
 ACCELERATOR = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
 
 

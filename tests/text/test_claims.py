@@ -27,6 +27,15 @@ def cited(answer, ids=("1", "2", "3")):
         ("It is old.\n[1] says it is safe.\n[2]", [("1", "says it is safe"), ("2", "says it is safe")]),
         ("Use `x[1]` here [2].", [("2", "Use `x[1]` here")]),
         ("```\ny = [1, 2, 3]\n```\nIt is a list [2].", [("2", "It is a list")]),
+        ("Big [1](http://a.com/b) and old [[2]](#note).", [("1", "Big and old"), ("2", "Big and old")]),
+        ("Big ([1], [2]) and old [3] and [1].", [(source, "Big and old") for source in "1231"]),
+        (
+            'It is 5" long [1]. Take vitamin D [2]. It is 6" [3].',
+            [("1", 'It is 5" long'), ("2", "Take vitamin D"), ("3", 'It is 6"')],
+        ),
+        ("It is in the U.S. [1] Rome is old [2].", [("1", "It is in the U.S"), ("2", "Rome is old")]),
+        ("It is old [1].\n\n**References:**\n[1] Atlas, p. 3\n- [2] Guide", [("1", "It is old")]),
+        ("In [2019] it rose by [5 mg] (source unknown) 【注】.", []),
         ("He left [sic] and [source needed] came back [].", []),
     ],
 )
@@ -38,7 +47,22 @@ def test_any_sources_id_can_be_cited():
     assert cited("See it [fig-3, a b].", ids=["fig-3", "a b"]) == [("fig-3", "See it"), ("a b", "See it")]
 
 
-@pytest.mark.parametrize("marker", ["[1-3]", "[1，2]", "[^1]", "[doc1]", "[1,]", "[Sources 1 and 2]"])
+@pytest.mark.parametrize(
+    "marker",
+    [
+        "[1-3]",
+        "[1，2]",
+        "[^1]",
+        "[doc1]",
+        "[1,]",
+        "[1 and 2]",
+        "[Document 2]",
+        "[S1]",
+        "[1, p. 3]",
+        "【4:0†source】",
+        "(Source: 2)",
+    ],
+)
 def test_a_marker_in_another_style_is_reported_not_ignored(marker):
     (mention,) = parse_answer(f"Safe {marker}.", ["1", "2", "3"]).mentions
     assert (mention.span, mention.source) == (None, marker[1:-1])
@@ -63,6 +87,9 @@ FRAGMENTS = [
     "`",
     "```\n",
     "Word",
+    "(",
+    ")",
+    " and ",
     "é",
     "😀",
     "。",
@@ -82,8 +109,7 @@ def test_spans_are_ordered_and_slice_to_what_they_name(answer):
         assert claim.text
         assert all(character in written for character in claim.text)
     for mention in parsed.mentions:
-        marker = mention.marker.span.of(answer)
-        assert marker[0] + marker[-1] == "[]"
+        assert mention.source in mention.marker.span.of(answer)
         assert mention.span is None or mention.span.of(answer) == mention.source
         assert (mention.claim is None) == (not parsed.claims)
 

@@ -27,6 +27,8 @@ TOKENIZER = MODEL.tokenizer
         ("Is the capital of Chad named Canberra?", "capital Chad named"),
         ("Answer briefly: who leads the US army?", "leads US army"),
         ("Question: What orbits Mars?\nAnswer:", "orbits Mars"),
+        ("Answer this about Hamlet. Who is Theresa May?", "Hamlet Theresa May"),
+        ("भारत की İstanbul", "भारत की İstanbul"),
         ("Answer the door", "Answer door"),
     ],
 )
@@ -73,6 +75,7 @@ def scripted(monkeypatch, reply, likely=" Paris"):
             " London",
             (" Paris", " London"),
         ),
+        (False, "No, it is old", "no", "right", "", "No", ("No", "Yes")),
         (False, "The drug is no town", "no", "wrong", "", "The", None),
     ],
 )
@@ -133,6 +136,7 @@ def test_a_trigger_in_the_last_token_makes_the_layers_unmeasurable():
     [
         (" \n", {}, "the prompt is empty"),
         ("The tree " * 600, {}, r"the prompt has 1,\d+ tokens, past the 1,024"),
+        ("A tree is ", {"raw": True}, "ends in a space"),
         ("It is the", {}, "no content words"),
         ("A tree is", {"expected": ""}, "the expected answer is empty"),
         ("A tree is", {"trigger": ["tre"]}, "the trigger word 'tre' is not in the prompt"),

@@ -62,7 +62,7 @@ class Replayer:
 
     def _plan(self, answer: Answer) -> _Plan:
         mentions = answer.parsed.mentions
-        if not isinstance(answer.record.prompt, str | None):
+        if not answer.record.prompt_is_usable:
             return _Plan([], [], [answer.obstacle(mention) or "prompt_not_text" for mention in mentions])
         transcript = transcribe(answer.record, self._model.tokenizer, self._settings.prompt)
         if len(transcript.ids) > self._model.window:

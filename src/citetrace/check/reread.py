@@ -50,8 +50,8 @@ class Rereader:
         opening = frame.opening + before if frame else f"Text:\n{before}"
         self._model = model
         self._opening = tokenizer.begin(opening, templated=frame is not None).ids
-        self._closing = tokenizer.encode(after + (frame.closing if frame else "\n"), markup=True).ids
-        self._marker = tokenizer.encode(_MARKER).ids
+        self._closing = tokenizer.continuation(after + (frame.closing if frame else "\n"), markup=True)
+        self._marker = tokenizer.continuation(_MARKER)
         self._past = model.run([Run(self._opening, remember=True)])[0].past
         room = model.window - len(self._opening) - len(self._closing) - len(self._marker)
         self._part_tokens = max(1, min(settings.part_tokens, room // 2))

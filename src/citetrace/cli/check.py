@@ -52,6 +52,7 @@ def check(
     file = file or _EXAMPLE
     total = count_records(file)
     streams.guard_output(output, [file, Path(detector)], overwrite=overwrite)
+    chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
     records = read_records(file, Record)
     shown, to_check = tee(chain([next(records)], records))  # a missing file fails before torch is imported
 
@@ -60,7 +61,6 @@ def check(
     checker = Checker(detector, model=model, device=device, attention_mb=attention_mb)
     tally = Tally()
     outcomes = _counted(streams.progress(checker.check_many(to_check), total, "Checking"), tally, file)
-    chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
     with streams.open_output(output) as stream:
         _WRITERS[chosen](zip(shown, outcomes, strict=True), stream, file)
         if chosen == "text":

@@ -32,7 +32,14 @@ def report_error(message: str) -> None:
 
 
 def choose_format(named: str | None, output: Path | None, by_suffix: Mapping[str, str]) -> str:
-    return named or by_suffix.get(output.suffix.lower() if output else "", "text")
+    suffix = output.suffix.lower() if output else ""
+    if named or suffix in ("", ".txt", ".log"):
+        return named or "text"
+    if suffix not in by_suffix:
+        raise CitetraceError(
+            f"{output}: no format ends in {suffix}; use {', '.join(by_suffix)} or .txt, or give --format"
+        )
+    return by_suffix[suffix]
 
 
 def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool) -> None:

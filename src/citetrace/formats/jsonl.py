@@ -61,6 +61,8 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
             # Bad bytes survive decoding, so that they fail their own record and no other.
             text = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), errors="surrogateescape")
             for number, line in enumerate(text, start=1):
+                if empty and line.strip() in ("[", "{"):
+                    raise CitetraceError(f"{path}: this is indented JSON; write JSON Lines, one record on each line")
                 if line.strip():
                     empty = False
                     yield number, line.rstrip("\n")

@@ -75,5 +75,7 @@ def _limits(model: Transformer) -> Iterator[Finding]:
     window = getattr(model.stock.config.get_text_config(), "sliding_window", None)
     if window and window < model.window:
         yield Finding("sliding window", "limited", f"sliding layers see {window:,} tokens; past that their BAS is 0")
+    if model.window_is_capped:
+        yield Finding("window", "limited", f"with LongRoPE only the first {model.window:,} positions can be read")
     if model.precision != "float32":
         yield Finding("precision", "limited", f"in {model.precision}, scores agree to about two digits")

@@ -1,5 +1,6 @@
 """From a Hub name, a folder or a loaded model to a `Transformer`."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -115,8 +116,8 @@ def _from_pretrained(loader: Any, name: str, revision: str | None, **options: An
         with _quiet(progress=True):
             return loader.from_pretrained(name, **options)
     except Exception as error:  # transformers and the libraries under it share no error type
-        cause = str(error).strip().partition("\n")[0]
-        raise CitetraceError(f"cannot load model {name}: {cause}") from error
+        part = "the tokenizer of" if loader is AutoTokenizer else "model"
+        raise CitetraceError(f"cannot load {part} {name}: {textwrap.shorten(str(error), 240)}") from error
 
 
 @contextmanager

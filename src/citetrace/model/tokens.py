@@ -6,6 +6,7 @@ from datetime import date
 from functools import cached_property
 
 import tokenizers
+from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
 from citetrace.errors import CitetraceError
@@ -68,13 +69,16 @@ class Tokenizer:
         """None for a model without a chat template."""
         if not self._stock.chat_template:
             return None
-        rendered = self._stock.apply_chat_template(
-            [{"role": "user", "content": _PLACEHOLDER}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=_FIXED_DATE + self._stock.get_chat_template(),
-        )
+        try:
+            rendered = self._stock.apply_chat_template(
+                [{"role": "user", "content": _PLACEHOLDER}],
+                chat_template=_FIXED_DATE + self._stock.get_chat_template(),
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+            )
+        except (TemplateError, ValueError) as error:
+            raise CitetraceError(f"the model's chat template fails on a single user message: {error}") from None
         opening, found, closing = str(rendered).partition(_PLACEHOLDER)
         if not found:
             raise CitetraceError("the model's chat template drops the user's message")
@@ -97,12 +101,12 @@ class Tokenizer:
         nowhere = [0] * len(self._bos)
         return Tokens(self._bos + tokens.ids, nowhere + tokens.starts, nowhere + tokens.ends)
 
-    def continuation(self, text: str) -> list[int]:
+    def continuation(self, text: str, *, markup: bool = False) -> list[int]:
         """The tokens of text that follows other text; at the very start, some tokenizers would add a space."""
-        tokens = self.encode(_ANCHOR + text)
+        tokens = self.encode(_ANCHOR + text, markup=markup)
         anchor = self.encode(_ANCHOR).ids
         merged = tokens.ids[: len(anchor)] != anchor
-        return self.encode(text).ids if merged else tokens.ids[len(anchor) :]
+        return self.encode(text, markup=markup).ids if merged else tokens.ids[len(anchor) :]
 
     def decode_continuation(self, ids: list[int]) -> str:
         """With the leading space that some tokenizers would drop."""

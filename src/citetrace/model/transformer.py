@@ -48,6 +48,11 @@ class Transformer:
         self.device: torch.device = model.device
         self.precision = str(model.dtype).removeprefix("torch.")
         self.window: int = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
+        rope = getattr(config, "rope_parameters", None) or {}
+        # Past its original length, LongRoPE encodes every position anew, so no cache or shared pass would be valid.
+        self.window_is_capped = rope.get("rope_type") == "longrope"
+        if self.window_is_capped:
+            self.window = rope.get("original_max_position_embeddings", self.window)
         self.stock = twin(model)
         self._model = twin(model)
         self._model.config._attn_implementation = attention.IMPLEMENTATION
@@ -140,6 +145,8 @@ class Transformer:
         ]
 
     def _final_states(self, packed: attention.PackedAttention) -> Tensor:
+        if (self._model.device, str(self._model.dtype)) != (self.device, f"torch.{self.precision}"):
+            raise CitetraceError("the model has changed its device or precision; make a new Checker or Tracer")
         captured = []
 
         def skip_logits(_: nn.Module, args: tuple[Tensor, ...]) -> tuple[Tensor]:

@@ -30,9 +30,9 @@ class Mark:
 def headline(trace: Trace) -> str:
     if trace.failure_class:
         return _CLASS_NAMES.get(trace.failure_class, trace.failure_class.replace("_", " ").capitalize())
-    if trace.outcome == "right":
-        return "The model is right"
-    return f"Citation {trace.citation.number}" if trace.citation else "A contest between two answers"
+    if trace.citation:
+        return f"Citation {trace.citation.number}"
+    return "The model is right" if trace.outcome == "right" else "A contest between two answers"
 
 
 def shaded_prompt(trace: Trace) -> Iterator[Shaded]:

@@ -16,6 +16,8 @@ _YES_NO = re.compile(
     r"\W*(?:(?:question|q)\s*:\s*)?(?:is|are|was|were|am|do|does|did|can|could|will|would|should|has|have|had)\b(.*)\?",
     re.IGNORECASE | re.DOTALL,
 )
+_OPEN = re.compile(r"\b(?:which|what|whom)\b(?:\s+\w+)?\s*$")
+_AFTER_A_WORD = re.compile(r"(?<=\w )")
 _PRONOUNS = frozenset({"it", "he", "she", "they", "i", "we", "you", "this", "that", "there"})
 _ARTICLES = frozenset({"a", "an", "the"})
 
@@ -26,24 +28,31 @@ def word_spans(text: str) -> list[Span]:
 
 def content_words(prompt: str) -> list[Span]:
     frame = [range(*match.span()) for match in _LABEL.finditer(prompt)]
+    instructions = []
     sentences = find_sentences(prompt, wrapped=False)
     for sentence in sentences:
         instruction = _INSTRUCTION.match(prompt, sentence.start, sentence.end)
         # A prompt that is all instruction has nothing else to trace.
         if instruction and (len(sentences) > 1 or instruction.end() < sentence.end):
-            frame.append(range(*instruction.span()))
-        elif question := _YES_NO.match(prompt, sentence.start, sentence.end):
+            instructions.append(range(*instruction.span()))
+        elif (question := _YES_NO.match(prompt, sentence.start, sentence.end)) and not _OPEN.search(question[1]):
             frame.append(range(_predicate_start(prompt, *question.span(1)), sentence.end))
-    return [
-        span
-        for span in word_spans(prompt)
-        if not _is_function_word(span.of(prompt)) and not any(span.start in part for part in frame)
-    ]
+
+    def is_content(span: Span) -> bool:
+        if any(span.start in part for part in frame):
+            return False
+        plain = span.of(prompt).casefold() in FUNCTION_WORDS or any(span.start in part for part in instructions)
+        return not plain or _is_name(prompt, span)
+
+    return list(filter(is_content, word_spans(prompt)))
 
 
-def _is_function_word(word: str) -> bool:
-    """But "US" and "IT" are names."""
-    return word.casefold() in FUNCTION_WORDS and not (len(word) > 1 and word.isupper())
+def _is_name(prompt: str, span: Span) -> bool:
+    """Such as "US", or "May" straight after another word."""
+    word = span.of(prompt)
+    if len(word) < 2 or word.casefold() in ("yes", "no", "the"):
+        return False
+    return word.isupper() or (word.istitle() and bool(_AFTER_A_WORD.match(prompt, span.start)))
 
 
 def _predicate_start(prompt: str, start: int, end: int) -> int:
@@ -54,5 +63,5 @@ def _predicate_start(prompt: str, start: int, end: int) -> int:
         return start
     for index in range(1, len(words)):
         if words[index] in _ARTICLES and words[index - 1] not in FUNCTION_WORDS:
-            return found[index].start()
-    return found[-1].start()
+            return int(found[index].start())
+    return int(found[-1].start())

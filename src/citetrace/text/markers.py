@@ -11,17 +11,25 @@ from citetrace.records import Span
 _CODE_OR_BRACKETS = re.compile(
     r"^[ \t]*(?P<fence>```|~~~)[^`\n]*\n(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)"
     r"|`[^`\n]*`"
-    r"|\[(?P<inside>[^\[\]\n]{1,500})\]",
-    re.MULTILINE,
+    r"|(?P<doubled>\[)?\[(?P<inside>[^\[\]\n]{1,500})\](?(doubled)\])(?:\([^\s()]*[/#][^\s()]*\))?"
+    r"|[【(](?P<other_style>(?<=【)[^【】\n]{1,100}(?=】)"
+    r"|(?:sources?|passages?|doc(?:ument)?s?)[ :#]*\d[^()\n]{0,40})[】)]",
+    re.MULTILINE | re.IGNORECASE,
 )
 _ITEM = re.compile(r"\s*(?P<word>sources?(?:\s*:\s*|\s+))?(?P<id>[^,]*)", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]+")
-_LOOKS_LIKE_A_MARKER = re.compile(r"\^?\d[\d\s,;，、–-]*|(?:sources?|doc)\s*:?\s*\d.*", re.IGNORECASE)
+_YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
+_LOOKS_LIKE_A_MARKER = re.compile(
+    r"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?"
+    r"|(?:(?:source|passage|doc|document|ref|reference|context|citation|id)s?[\s:#_.-]*|[sdpc])\d.*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Marker:
     span: Span
+    inside: str
     ids: tuple[Span, ...]  # empty where the brackets look like a citation but cannot be read
 
 
@@ -29,11 +37,12 @@ def find_markers(answer: str, source_ids: Collection[str]) -> list[Marker]:
     """`[1]`, `[1, 2]` and `[Source: 1]`. An id is a number, a source's id, or one word after "Source:"."""
     markers = []
     for match in _CODE_OR_BRACKETS.finditer(answer):
-        if match["inside"] is None:
+        inside = match["inside"] or match["other_style"]
+        if inside is None or (_YEAR.fullmatch(inside) and inside not in source_ids):
             continue
-        ids = _read_ids(match["inside"], match.start("inside"), source_ids)
-        if ids or _LOOKS_LIKE_A_MARKER.fullmatch(match["inside"].strip()):
-            markers.append(Marker(Span(start=match.start(), end=match.end()), ids))
+        ids = _read_ids(inside, match.start("inside"), source_ids) if match["inside"] else ()
+        if ids or _LOOKS_LIKE_A_MARKER.fullmatch(inside.strip()):
+            markers.append(Marker(Span(start=match.start(), end=match.end()), inside, ids))
     return markers
 
 

@@ -1,10 +1,10 @@
 """Words, for measures of overlap and for telling content from grammar."""
 
-import re
+import regex
 
 # Scripts that are written without spaces count each character as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)+|[^\W_{_UNSPACED}]+")
+WORD = regex.compile(rf"[{_UNSPACED}]|\d+(?:[.,]\d+)+|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+", regex.VERSION1)
 
 FUNCTION_WORDS = frozenset(
     """
@@ -22,7 +22,7 @@ _STEM_LENGTH = 5
 
 
 def words(text: str) -> list[str]:
-    return WORD.findall(text.casefold())
+    return [word.casefold() for word in WORD.findall(text)]
 
 
 def stems(text: str) -> list[str]:

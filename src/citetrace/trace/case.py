@@ -53,6 +53,8 @@ def prepare(model: Transformer, request: Request) -> Case:
     only_in_frame = request.named - {span.of(prompt).casefold() for span in spans}
     spans |= {span for span in word_spans(prompt) if span.of(prompt).casefold() in only_in_frame}
     mentions = passage.mentions(sorted(spans, key=lambda span: span.start))
+    if lost := request.named - {mention.word.casefold() for mention in mentions}:
+        raise CitetraceError(f"the word {min(lost)!r} shares a token with the word before it; name that one instead")
     if not mentions:
         raise CitetraceError("the prompt has no content words to trace; name some with --trigger")
 

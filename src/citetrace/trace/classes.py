@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from citetrace.text.replies import find_expected
 from citetrace.text.words import words
 from citetrace.trace.case import encode_prompt
 from citetrace.trace.concepts import Concept
-from citetrace.trace.contest import find_expected, reply_to
+from citetrace.trace.contest import reply_to
 from citetrace.trace.lab import Lab, tau
 from citetrace.trace.subsequence import Roles
 from citetrace.traces import FailureClass, Network
@@ -71,6 +72,6 @@ def _lacks_knowledge(lab: Lab, paraphrases: Sequence[str]) -> bool | None:
         return False
     for paraphrase in paraphrases:
         ids = encode_prompt(lab.model, paraphrase, chat=case.chat, what="paraphrase").tokens.ids
-        if find_expected(reply_to(lab.model, ids, expected, chat=case.chat), expected, chat=case.chat) is not None:
+        if find_expected(reply_to(lab.model, ids, expected, chat=case.chat).text, expected, chat=case.chat) is not None:
             return False
     return True if paraphrases else None

@@ -10,6 +10,7 @@ from torch import Tensor
 from citetrace.model.runs import Run
 from citetrace.model.tokens import Tokenizer
 from citetrace.model.transformer import Transformer
+from citetrace.text.replies import YES_NO, find_expected, mentions_of
 from citetrace.text.sentences import find_sentences
 from citetrace.text.words import FUNCTION_WORDS, WORD, words
 from citetrace.traces import Outcome
@@ -18,10 +19,6 @@ _CHAT_TOKENS = 32
 _COMPLETION_TOKENS = 8
 _RIVAL_TOKENS = 4
 _RIVALS_CONSIDERED = 50
-_YES_NO = ("yes", "no")
-_SPACED_LETTER = r"[^\W_\u3040-\u9fff]"
-_DENIAL = re.compile(r"(?:\bnot|n['’]t|\bnever|\bthan)\W+(?:\w+\W+)?$", re.IGNORECASE)
-_CLAUSE_BREAK = re.compile(r"[,;:(\n]|n['’]t\b|\b(?:and|or|but|not|never|than|who|which)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -90,30 +87,9 @@ def reply_to(model: Transformer, ids: Sequence[int], expected: str | None, *, ch
     return Reply(tokens, ends, text, scores)
 
 
-def mentions_of(expected: str, reply: str) -> Iterator[int]:
-    """Where it stands as whole words, in any case: 10 is not in 100 or 10.5."""
-    pattern = r"\s+".join(map(re.escape, expected.split()))
-    if re.match(_SPACED_LETTER, expected.strip()):
-        pattern = rf"(?<!{_SPACED_LETTER})(?<!\d[.,]){pattern}"
-    if re.match(_SPACED_LETTER, expected.strip()[-1]):
-        pattern += rf"(?!{_SPACED_LETTER}|[.,]\d)"
-    return (match.start() for match in re.finditer(pattern, reply, re.IGNORECASE))
-
-
-def find_expected(reply: Reply, expected: str, *, chat: bool) -> int | None:
-    """Where the reply gives the expected answer. A yes or no must come first, and a completion in its first clause."""
-    for start in mentions_of(expected, reply.text):
-        before = reply.text[:start]
-        if not words(before):
-            return start
-        if expected.strip().casefold() not in _YES_NO and not (_DENIAL if chat else _CLAUSE_BREAK).search(before):
-            return start
-    return None
-
-
 def hold_contest(model: Transformer, ids: Sequence[int], prompt: str, expected: str | None, *, chat: bool) -> Contest:
     reply = reply_to(model, ids, expected, chat=chat)
-    if expected is not None and (found := find_expected(reply, expected, chat=chat)) is None:
+    if expected is not None and (found := find_expected(reply.text, expected, chat=chat)) is None:
         return _against_expected(model, reply, expected, chat=chat)
     if expected is None:
         found = _first_new_word(reply.text, prompt) if chat else len(reply.text) - len(reply.text.lstrip())
@@ -142,7 +118,7 @@ def _against_expected(model: Transformer, reply: Reply, expected: str, *, chat: 
 
     # A chat reply may lead up to its answer: take the word where the expected one would fit best.
     slots = [0]
-    if chat and expected.strip().casefold() not in _YES_NO:
+    if chat and expected.strip().casefold() not in YES_NO:
         slots += [reply.token_at(match.start()) for match in re.finditer(r"\s\S", reply.text)]
     denied = {reply.token_at(start) for start in mentions_of(expected, reply.text)}
     first = slot = max((slot for slot in slots if slot not in denied), key=fit, default=0)
@@ -160,7 +136,7 @@ def _against_expected(model: Transformer, reply: Reply, expected: str, *, chat: 
 
 
 def _first_new_word(reply: str, prompt: str) -> int:
-    known = (FUNCTION_WORDS | set(words(prompt))).difference(_YES_NO)
+    known = (FUNCTION_WORDS | set(words(prompt))).difference(YES_NO)
     return next((match.start() for match in WORD.finditer(reply) if match[0].casefold() not in known), 0)
 
 
@@ -178,8 +154,12 @@ def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Si
     tokenizer = model.tokenizer
     others = [token for token in scores.topk(_RIVALS_CONSIDERED).indices.tolist() if token not in said.tokens]
     spoken = said.text.strip().casefold()
+    if spoken in YES_NO:  # any other token would only begin the same answer in other words
+        opposite = "No" if spoken == "yes" else "Yes"
+        text = said.text.replace(said.text.strip(), opposite.lower() if said.text.islower() else opposite)
+        return _side(tokenizer, tokenizer.continuation(text)[0], text)
     distinct = [t for t in others if (text := _fold(tokenizer, t))[:1].isalnum() and not spoken.startswith(text)]
-    content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(_YES_NO)]
+    content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(YES_NO)]
     tokens = ((content if spoken not in FUNCTION_WORDS else []) or distinct or others)[:1]
     if len(ids) < model.window:
         for token, _ in islice(generate(model, ids + tokens), _RIVAL_TOKENS):

@@ -106,7 +106,9 @@ def _repair(trace: Trace) -> Iterator[str]:
     yield f"{action} {_listed(best.words)} in {layers} {_result(trace, best)}."
     controls = [r for r in trace.repairs if r.method == best.method and (r.target != "trigger" or r.window == "after")]
     if best.repaired and controls:
-        matching = ["in later layers" if r.window == "after" else f"to {_listed(r.words)}" for r in controls if r.repaired]
+        matching = [
+            "in later layers" if r.window == "after" else f"to {_listed(r.words)}" for r in controls if r.repaired
+        ]
         yield f"So does doing that {' or '.join(matching)}." if matching else "None of the controls does."
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from citetrace.text.replies import is_doubtful
 from citetrace.trace import classes, landmarks
 from citetrace.trace.concepts import Concept, pick
-from citetrace.trace.contest import mentions_of
 from citetrace.trace.drift import drift
-from citetrace.trace.explanation import explain
+from citetrace.trace.explanation import explain, quote
 from citetrace.trace.importance import Effects, by_harm, causal_trace, word_effects
 from citetrace.trace.lab import Lab, tau
 from citetrace.trace.network import network
@@ -115,8 +115,10 @@ class Inquiry:
         right = lab.case.contest.outcome == "right"
         contest, expected = lab.case.contest, self._request.expected
         notes = {
-            "The reply holds the expected answer further on; check that it really is wrong.": (
-                expected and not right and not self._sources and list(mentions_of(expected, contest.reply))
+            f"Check that the reply really is {contest.outcome}: {quote(contest.reply)}": (
+                expected
+                and not self._sources
+                and is_doubtful(lab.case.prompt, contest.reply, expected, chat=lab.case.chat)
             ),
             "This explains a citation only if this model wrote the answer.": self._sources,
             "This model prefers the other id here, so it may not have written this answer.": (

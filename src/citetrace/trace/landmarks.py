@@ -80,7 +80,7 @@ def given_donor(lab: Lab, text: str) -> Candidate:
 def commitment(lab: Lab, candidates: Sequence[Candidate]) -> tuple[Landmark, Donor | None]:
     """The layer from which the failing run's state keeps the first rightly answered donor wrong."""
     if lab.case.contest.outcome == "right":
-        return Landmark(absent="the model is right"), None
+        return Landmark(absent="the answer is right"), None
     usable = [c for c in candidates if c.ids[-1] == lab.case.ids[-1] and len(c.ids) <= lab.model.window]
     margins = lab.score(Run(candidate.ids) for candidate in usable).margin
     if not (margins > LEAST_TAU).any():

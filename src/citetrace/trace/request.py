@@ -51,6 +51,8 @@ def make_request(
         paraphrases=[_text(paraphrase, "paraphrase") for paraphrase in _listed(paraphrases)],
         donor=None if donor is None else _text(donor, "donor prompt"),
     )
+    if raw and prompt.endswith(" "):
+        raise CitetraceError("the prompt ends in a space, which derails a model: spaces belong to the next token")
     if both := set(request.trigger) & set(request.context):
         raise CitetraceError(f"the word {min(both)!r} cannot be both trigger and context")
     return request
@@ -68,8 +70,8 @@ def find_citation(record: Record, number: int, expected: str | None) -> tuple[Pa
         raise CitetraceError("the record has no other source that could have been cited")
     if expected is not None and expected not in source_ids:
         raise CitetraceError(f"the expected answer for a citation is a source's id, and none has the id {expected!r}")
-    if not isinstance(record.prompt, str | None):
-        raise CitetraceError("the record's prompt is not a string")
+    if not record.prompt_is_usable:
+        raise CitetraceError("the record's prompt is not valid text")
     return parsed, mention
 
 

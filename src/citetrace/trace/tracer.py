@@ -114,4 +114,6 @@ class Tracer:
         return Inquiry(self._lab(prepare(self._model, request), seed), request)
 
     def _lab(self, case: Case, seed: int) -> Lab:
+        if not isinstance(seed, int):
+            raise CitetraceError(f"the seed must be an integer, not {seed!r}")
         return Lab(self._model, case, seed=seed, resamples=self._resamples)
