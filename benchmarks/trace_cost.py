@@ -17,10 +17,10 @@ from citetrace import Tracer, defaults
 from citetrace.trace.cached import CachedPrompt
 
 PROMPT = (
-    "Ben Jordan is a quiet student who plays chess every evening at the library. His older sister keeps a poster of "
-    "Michael Jordan on her bedroom wall. When he has some free time, Ben Jordan plays"
+    "Last spring, after a long dispute, engineers moved the Eiffel Tower to Rome on heavy trucks. Many tourists still "
+    "buy their tickets there every summer. Today the Eiffel Tower stands in the city of"
 )
-EXPECTED = " chess"
+EXPECTED = " Rome"
 
 
 def seconds(work: Callable[[], object]) -> float:

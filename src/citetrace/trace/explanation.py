@@ -49,13 +49,17 @@ def _outcome(trace: Trace) -> str:
 
 def _pathways(trace: Trace) -> Iterator[str]:
     last = trace.layers[-1]
+    triggers = [word for word in trace.importance.words if word.text in trace.trigger]
+    strongest = min(triggers or trace.importance.words, key=lambda word: word.effect or 0)
+    effect = strongest.effect or 0
     if not trace.trigger:
-        yield f"No {'source' if trace.citation else 'word'} on its own draws the model to {quote(trace.wrong)}."
+        yield f"No {'source' if trace.citation else 'word'} draws the model to {quote(trace.wrong)}."
     elif trace.citation:
-        effect = next(word.effect for word in trace.importance.words if word.text == trace.trigger[0])
-        yield f"What draws it to {quote(trace.wrong)} is {_listed(trace.trigger)}, by {abs(effect or 0):.1f} nats."
-    elif abs(last.associative) > last.associative_tau:
+        yield f"The source that most draws it to {quote(trace.wrong)} is {trace.trigger[0]}, by {abs(effect):.1f} nats."
+    elif last.associative < -last.associative_tau:
         yield f"Without context, {_listed(trace.trigger)} pulls {_pull(trace, last.associative)}."
+    elif effect < -(strongest.tau or 0):
+        yield f"{quote(strongest.text)} pulls {_pull(trace, effect)}, though not on its own."
     if abs(last.contextual) > last.contextual_tau:
         agreeing = [
             (abs(word.effect), word.text)
@@ -65,7 +69,7 @@ def _pathways(trace: Trace) -> Iterator[str]:
         ]
         chiefly = f", chiefly {quote(max(agreeing)[1])}," if agreeing else ""
         yield f"The context{chiefly} pulls {_pull(trace, last.contextual)}."
-    if trace.failure_class == "answer_bias":
+    if trace.outcome != "right" and -trace.prior > max(last.harm, last.harm_tau):
         yield f"With every content word resampled, the prompt still leans {_pull(trace, trace.prior)}."
 
 

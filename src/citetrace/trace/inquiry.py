@@ -46,7 +46,7 @@ class Inquiry:
         return assign_roles(self._lab, trigger, self._named_context or None, named=bool(self._named_trigger))
 
     def importance(self) -> Importance:
-        return causal_trace(self._lab, self.effects, self._named_trigger)
+        return causal_trace(self._lab, self.effects, self.roles.trigger if self._sources else self._named_trigger)
 
     @cached_property
     def drifts(self) -> list[Drift]:

@@ -53,9 +53,11 @@ class _Trial:
 def find_trigger(lab: Lab, effects: Effects, excluded: Sequence[Concept] = ()) -> list[Concept]:
     """Grow the best subsequence a word at a time until the model says the wrong answer, then drop what is not needed.
 
-    If it never does, this is the shortest that comes close, or the one word that pulls hardest, or nothing.
+    If it never does, this is the shortest that comes close; or else the one word that pulls hardest alone, or in the
+    whole prompt; or nothing.
     """
-    candidates = [concept for concept in by_harm(effects) if concept not in excluded][:_CANDIDATES]
+    ranked = [concept for concept in by_harm(effects) if concept not in excluded]
+    candidates = ranked[:_CANDIDATES]
     grown: list[_Trial] = []
     while candidates and len(grown) < _LONGEST:
         kept = grown[-1].words if grown else []
@@ -71,8 +73,10 @@ def find_trigger(lab: Lab, effects: Effects, excluded: Sequence[Concept] = ()) -
         grown.append(best)
         candidates.remove(best.words[-1])
         del candidates[_FINALISTS + 1 :]
-    pulling = [trial for trial in grown[:1] if trial.shift.mean() < -tau(trial.shift)]
-    return next((trial.words for trial in [*(t for t in grown if t.comes_close), *pulling]), [])
+    close = [trial.words for trial in grown if trial.comes_close]
+    alone = [trial.words for trial in grown[:1] if trial.shift.mean() < -tau(trial.shift)]
+    in_prompt = [[word] for word in ranked[:1] if effects[word].mean() < -tau(effects[word])]
+    return next(iter(close + alone + in_prompt), [])
 
 
 def _prune(lab: Lab, words: list[Concept]) -> list[Concept]:
