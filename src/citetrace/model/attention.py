@@ -17,6 +17,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import causal_mask_function
 
 from citetrace.model.runs import Past, Run
+from citetrace.model.shelf import Shelf
 
 IMPLEMENTATION = "citetrace"
 
@@ -66,14 +67,14 @@ class _Scoring:
 class PackedAttention:
     """The attention of one forward pass, and what it captured."""
 
-    def __init__(self, runs: Sequence[Run], device: torch.device, budget: int) -> None:
+    def __init__(self, runs: Sequence[Run], layers: int, device: torch.device, budget: int) -> None:
         self.runs = runs
         self.offsets = [0, *accumulate(len(run.tokens) for run in runs)]
         self.positions = torch.tensor([p for run in runs for p in range(run.start, run.end)], device=device)
         self.modules: list[nn.Module] = []
-        self.keys: list[list[Tensor]] = [[] for _ in runs]
-        self.values: list[list[Tensor]] = [[] for _ in runs]
-        self.watched: list[list[list[Tensor]]] = [[[] for _ in run.watches] for run in runs]
+        self.keys = [Shelf(layers) for _ in runs]
+        self.values = [Shelf(layers) for _ in runs]
+        self.watched = [[Shelf(layers) for _ in run.watches] for run in runs]
         self._owners = torch.tensor([i for i, run in enumerate(runs) for _ in run.tokens], device=device)
         self._starts = torch.tensor([run.start for run in runs], device=device)[self._owners]
         self._groups = list(self._group())
@@ -177,16 +178,16 @@ class PackedAttention:
         own = slice(self.offsets[index], self.offsets[index + 1])
         key, value = _after_past(run.past, run.start, layer, key, value, own)
         if run.remember:
-            self.keys[index].append(key.detach().contiguous())
-            self.values[index].append(value.detach().contiguous())
+            self.keys[index].add(key)
+            self.values[index].add(value)
         keys = torch.arange(run.end, device=key.device)
-        for watch, layers in zip(run.watches, self.watched[index], strict=True):
+        for watch, shelf in zip(run.watches, self.watched[index], strict=True):
             reduced = []
             for rows in keys[list(watch.positions)].split(self._rows_in_budget(len(query), run.end)):
                 visible = rule.between(rows, keys) & ~_hidden(run, layer, rows, keys)
                 weights = scoring.weights(query[:, rows - run.start + own.start], key, visible)
                 reduced.append(watch.reduce(weights, rows))
-            layers.append(torch.cat(reduced, dim=1))
+            shelf.add(torch.cat(reduced, dim=1))
 
     def _rows_in_budget(self, heads: int, keys: int) -> int:
         return max(1, self._budget // (heads * keys * _BYTES_PER_WEIGHT))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from citetrace.model.anatomy import Block, first_tensor
 from citetrace.model.runs import Run, Site, States
+from citetrace.model.shelf import Shelf
 
 
 class ResidualTap:
@@ -21,7 +22,7 @@ class ResidualTap:
     end of each block: they are zeros, and exist to receive a gradient.
     """
 
-    def __init__(self, runs: Sequence[Run], offsets: Sequence[int], probes: Tensor | None = None) -> None:
+    def __init__(self, runs: Sequence[Run], offsets: Sequence[int], layers: int, probes: Tensor | None = None) -> None:
         self._probes = probes
         self._counts = [len(run.states_at) for run in runs]
         self._rows: list[int] = []
@@ -30,7 +31,7 @@ class ResidualTap:
             self._rows += [offset + position - run.start for position in run.states_at]
             for patch in run.patches:
                 self._patches[patch.layer, patch.site][offset + patch.position - run.start] = patch.value
-        self._kept: dict[str, list[Tensor]] = defaultdict(list)
+        self._kept = {point: Shelf(layers) for point in ("before", "middle", "after")}
         self._live: dict[str, Tensor] = {}
 
     @contextmanager
@@ -48,9 +49,7 @@ class ResidualTap:
         if not self._rows:
             nothing = torch.empty(0, 0, 0)
             return [States(nothing, nothing, nothing)] * len(self._counts)
-        before, middle, after = (
-            torch.stack(self._kept[point]).split(self._counts, dim=1) for point in ("before", "middle", "after")
-        )
+        before, middle, after = (shelf.stacked().split(self._counts, dim=1) for shelf in self._kept.values())
         return [States(*parts) for parts in zip(before, middle, after, strict=True)]
 
     def _enter(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -82,7 +81,7 @@ class ResidualTap:
 
     def _keep(self, point: str, stream: Tensor) -> None:
         self._live[point] = stream
-        self._kept[point].append(stream[self._rows].detach().float())
+        self._kept[point].add(stream[self._rows].float())
 
 
 def _tokens(stream: Tensor) -> Tensor:

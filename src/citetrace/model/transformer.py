@@ -59,15 +59,15 @@ class Transformer:
         self._lock = threading.RLock()
         try:
             stack = find_stack(self._model)
+            self.layers = len(stack)
             self._blocks = find_blocks(stack, self._probe)
             # Without its blocks a model is just its output head, with the family's own scale or cap.
             self._head = twin(self._model, without=stack)
             self._check_against_stock()
-        except (CitetraceError, AttributeError, RuntimeError, TypeError) as error:
+        except (CitetraceError, AttributeError, IndexError, RuntimeError, TypeError) as error:
             own_attention = "it does not run on transformers' attention interface"
             cause = error if isinstance(error, CitetraceError) else f"{own_attention} ({error})"
             raise CitetraceError(f"cannot look inside {name}: {cause}") from error
-        self.layers = len(self._blocks)
         self.heads: int = config.num_attention_heads
         self.hidden_size: int = config.hidden_size
         self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
@@ -130,16 +130,16 @@ class Transformer:
         return digest.hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
-        packed = attention.PackedAttention(runs, self.device, self._attention_bytes // 4)
-        tap = ResidualTap(runs, packed.offsets, probes)
+        packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
+        tap = ResidualTap(runs, packed.offsets, self.layers, probes)
         with self._lock, tap.attached(self._blocks):
             final = self._final_states(packed)
         return [
             Output(
                 final=final[packed.offsets[index] : packed.offsets[index + 1]],
                 states=states,
-                watched=[_stack_consuming(layers) for layers in packed.watched[index]],
-                past=Past(packed.keys[index], packed.values[index]) if run.remember else None,
+                watched=[shelf.stacked() for shelf in packed.watched[index]],
+                past=Past(packed.keys[index].items, packed.values[index].items) if run.remember else None,
             )
             for index, (run, states) in enumerate(zip(runs, tap.states(), strict=True))
         ]
@@ -171,7 +171,7 @@ class Transformer:
 
     @torch.no_grad()
     def _probe(self) -> list[nn.Module]:
-        packed = attention.PackedAttention([Run([0, 1])], self.device, self._attention_bytes // 4)
+        packed = attention.PackedAttention([Run([0, 1])], self.layers, self.device, self._attention_bytes // 4)
         self._final_states(packed)
         return packed.modules
 
@@ -186,12 +186,3 @@ class Transformer:
         error = (self.logits(continued.final[-1:])[0] - expected).norm() / expected.norm()
         if not error <= (1e-3 if self.precision == "float32" else 0.2):
             raise CitetraceError("its attention has features that citetrace does not reproduce")
-
-
-def _stack_consuming(layers: list[Tensor]) -> Tensor:
-    """Like torch.stack, but frees each layer once copied, so that kept rows never exist twice."""
-    stacked = layers[0].new_empty(len(layers), *layers[0].shape)
-    while layers:
-        stacked[len(layers) - 1] = layers[-1]
-        layers.pop()
-    return stacked
