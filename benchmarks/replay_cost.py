@@ -17,7 +17,7 @@ import torch
 from citetrace import defaults
 from citetrace.check.readings import Answer
 from citetrace.check.replay import Replayer
-from citetrace.check.settings import Replay
+from citetrace.check.settings import Extras, Replay
 from citetrace.model.loading import load
 from citetrace.model.transcripts import transcribe
 from citetrace.model.transformer import Transformer
@@ -47,7 +47,8 @@ def record_of(model: Transformer, tokens: int) -> Record:
 def job(model: Transformer, method: str, tokens: int) -> Callable[[], object]:
     record = record_of(model, tokens)
     if method in (FACTUM, EVERY_SIGNAL):
-        replayer = Replayer(model, Replay(), factum_only=method == FACTUM)
+        beyond = method == EVERY_SIGNAL
+        replayer = Replayer(model, Replay(), Extras(source=beyond, gain=beyond, baselines=False))
 
         def replay() -> None:
             (readings,) = replayer.read([Answer.of(record)])

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import torch
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import entropy
 
 
 @dataclass
@@ -13,6 +15,7 @@ class Pass:
     ffn_updates: torch.Tensor
     outputs: torch.Tensor
     final: torch.Tensor
+    logits: torch.Tensor
     log_probabilities: torch.Tensor
 
 
@@ -51,6 +54,7 @@ def forward(model, ids):
         ffn_updates=torch.stack(seen["ffn"]) * scale,
         outputs=torch.stack(seen["block"]),
         final=result.hidden_states[-1][0],
+        logits=result.logits[0],
         log_probabilities=result.logits[0].log_softmax(-1),
     )
 
@@ -99,6 +103,33 @@ def signals(run, ids, *, id_token, context, source, claim):
         "end_attention": per_head(lambda a: a[claim[-1] + 1, source].sum()),
         "id_attention": per_head(lambda a: a[id_token, source].sum()),
         "with_source": scores(run, ids, claim),
+    }
+
+
+@torch.no_grad()
+def lens(model, state):
+    norm = model.transformer.ln_f if model.config.model_type == "gpt2" else model.model.norm
+    logits = model.lm_head(norm(state)) / getattr(model.config, "logits_scaling", 1)
+    if cap := getattr(model.config, "final_logit_softcapping", None):
+        logits = torch.tanh(logits / cap) * cap
+    return logits.double().softmax(-1)
+
+
+def baselines(model, run, ids, *, id_tokens, prompt_length):
+    at = id_tokens[-1]
+
+    def ecs(row):
+        attended = sorted(range(prompt_length), key=lambda j: -row[j])[: prompt_length // 10]
+        return cosine(sum(run.final[j] * bool(row[j] > 0) for j in attended), run.final[at])
+
+    predicting = run.logits[[position - 1 for position in id_tokens]].double()
+    middles = run.inputs[:, at] + run.attention_updates[:, at]
+    return {
+        "ecs": [[ecs(head[at]) for head in layer] for layer in run.attention],
+        "pks": jensenshannon(lens(model, middles), lens(model, run.outputs[:, at]), axis=1) ** 2,
+        "perplexity": float(torch.tensor(scores(run, ids, id_tokens)).mean().neg().exp()),
+        "ln_entropy": entropy(predicting.softmax(-1), axis=1).mean(),
+        "energy": float(-predicting.exp().sum(-1).log().mean()),
     }
 
 

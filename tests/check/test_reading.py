@@ -9,7 +9,7 @@ from citetrace.check.reader import Reader
 from citetrace.check.readings import Answer
 from citetrace.check.replay import Replayer
 from citetrace.check.reread import _part_starts
-from citetrace.check.settings import Replay, Reread
+from citetrace.check.settings import Extras, Replay, Reread
 from citetrace.model.loading import load
 from citetrace.records import Record
 
@@ -43,7 +43,7 @@ def reader(stock, settings, tokenizer=TOKENIZER, **options):
 def assert_same(arrays, expected):
     assert expected
     for name, values in expected.items():
-        np.testing.assert_allclose(arrays[name], values, atol=1e-4, rtol=0, err_msg=name)
+        np.testing.assert_allclose(arrays[name], values, atol=1e-4, rtol=1e-4 * (name == "perplexity"), err_msg=name)
 
 
 @pytest.mark.parametrize("attention_mb", [256, 0.001], ids=["rows kept", "rows computed again"])
@@ -61,6 +61,7 @@ def test_replay_equals_the_plain_computation(stock, attention_mb):
         readings, [first, second], [first_id, second_id], [price, dose], strict=True
     ):
         expected = plain.signals(run, tokens, id_token=at_id[-1], context=dose + price, source=source, claim=claim)
+        expected |= plain.baselines(stock, run, tokens, id_tokens=at_id, prompt_length=first[0])
         blinded = plain.blinded(stock, tokens, hidden=source, start=claim[0] - 1)
         assert_same(reading.arrays, expected | {"without_source": plain.scores(blinded, tokens, claim)})
 
@@ -68,7 +69,7 @@ def test_replay_equals_the_plain_computation(stock, attention_mb):
 @pytest.mark.parametrize("attention_mb", [256, 0.001])
 def test_factum_alone_equals_its_part_of_the_whole(attention_mb):
     model = load(tiny.model(), tokenizer=TOKENIZER, attention_mb=attention_mb)
-    (alone,), (whole,) = (Replayer(model, Replay(), factum_only=only).read([answer()]) for only in (True, False))
+    (alone,), (whole,) = (Replayer(model, Replay(), Extras(on, on, on)).read([answer()]) for on in (False, True))
     for four, all_signals in zip(alone, whole, strict=True):
         assert set(four.arrays) == {"cas", "bas", "pfs", "pas"}
         assert_same(all_signals.arrays, four.arrays)

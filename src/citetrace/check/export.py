@@ -8,7 +8,7 @@ import numpy as np
 from citetrace.check.features import AXES, features
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Answer
-from citetrace.check.settings import SIGNALS_VERSION, reading_settings
+from citetrace.check.settings import BASELINES, SIGNALS_VERSION, reading_settings
 from citetrace.defaults import ATTENTION_MB
 from citetrace.formats.arrays import Arrays
 from citetrace.model.loading import ModelSource, StockTokenizer, load
@@ -53,6 +53,8 @@ def read_signals(
     }
     values = {name: np.array(column, dtype=int if name == "start" else str) for name, column in labels.items()}
     for name, axes in AXES.items():
+        if name in BASELINES and reading != "replay":
+            continue
         values[name] = np.full((len(rows), *(len(ticks[axis]) for axis in axes)), np.nan, dtype=np.float32)
         for index, row in enumerate(rows):
             values[name][index] = row.get(name, np.nan)

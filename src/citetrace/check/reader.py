@@ -7,7 +7,7 @@ from citetrace.batching import batched
 from citetrace.check.readings import Answer, Reading
 from citetrace.check.replay import Replayer
 from citetrace.check.reread import Rereader
-from citetrace.check.settings import ReadingSettings, Reread
+from citetrace.check.settings import Extras, ReadingSettings, Reread
 from citetrace.model.transformer import Transformer
 from citetrace.records import Failure
 
@@ -19,10 +19,13 @@ _Item = TypeVar("_Item", bound=Answer | Failure)
 
 
 class Reader:
-    def __init__(self, model: Transformer, settings: ReadingSettings) -> None:
+    def __init__(self, model: Transformer, settings: ReadingSettings, extras: Extras | None = None) -> None:
         self.model = model
         self.settings = settings
-        self._way = Rereader(model, settings) if isinstance(settings, Reread) else Replayer(model, settings)
+        self.extras = extras or Extras()
+        self._way = (
+            Rereader(model, settings) if isinstance(settings, Reread) else Replayer(model, settings, self.extras)
+        )
 
     def read(self, answers: Sequence[Answer]) -> list[list[Reading]]:
         """One reading for each citation of each answer."""

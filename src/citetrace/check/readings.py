@@ -13,7 +13,7 @@ from torch.nn.functional import pad
 
 from citetrace.model.runs import States, Watch
 from citetrace.records import Record, Source, Span
-from citetrace.signals import factum
+from citetrace.signals import baselines, factum
 from citetrace.signals.source import source_attention
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
 from citetrace.text.sentences import find_sentences
@@ -25,8 +25,9 @@ Array = NDArray[np.float32]
 class Reading:
     """Raw measurements by name, or the reason why there are none.
 
-    cas, bas, source_attention, source_focus, end_attention, id_attention: [layers, heads]
-    pfs, pas: [layers]
+    cas, bas, ecs, source_attention, source_focus, end_attention, id_attention: [layers, heads]
+    pfs, pas, pks: [layers]
+    perplexity, ln_entropy, energy: scalars
     with_source, without_source: [claim tokens], log-probabilities
     sentence_attention: [the source's sentences]
     """
@@ -102,21 +103,26 @@ def source_signals(watched: Tensor, heads: int) -> dict[str, Tensor]:
     }
 
 
-def attention_scores(context: Sequence[int], final_at: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
-    """A reducer from id tokens' rows to CAS and BAS, [heads, rows, 2]; `final_at` gives the final states."""
+def attention_scores(
+    context: Sequence[int], final_at: Callable[[Tensor], Tensor], prompt: Tensor | None = None
+) -> Callable[..., Tensor]:
+    """A reducer from id tokens' rows to [heads, rows, scores]: CAS, BAS and, given the `prompt`'s final states, ECS."""
     columns = torch.tensor(list(context), dtype=torch.long)
     context_states = final_at(columns)
 
     def reduce(rows: Tensor, positions: Tensor) -> Tensor:
-        cas = factum.context_alignment(rows[..., columns], context_states, final_at(positions))
-        return torch.stack([cas, factum.sink_attention(rows)], dim=-1)
+        state = final_at(positions)
+        scores = [factum.context_alignment(rows[..., columns], context_states, state), factum.sink_attention(rows)]
+        if prompt is not None:
+            scores.append(baselines.external_context(rows[..., : len(prompt)], prompt, state))
+        return torch.stack(scores, dim=-1)
 
     return reduce
 
 
 def factum_signals(scores: Tensor, states: States, *, updates: bool) -> list[dict[str, Tensor]]:
     """Per id token, from `attention_scores` in every layer. PFS and PAS need a model with separate `updates`."""
-    signals = {"cas": scores[..., 0], "bas": scores[..., 1]}
+    signals = dict(zip(("cas", "bas", "ecs"), scores.unbind(-1), strict=False))
     if updates:
         signals["pfs"] = factum.parametric_force(states.ffn_update)
         signals["pas"] = factum.pathway_alignment(states.attention_update, states.ffn_update)

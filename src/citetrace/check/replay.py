@@ -1,12 +1,13 @@
 """Replay, FACTUM's setting: the prompt and the answer go through the model that wrote them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from citetrace.batching import batched
+from citetrace.check.plans import Plan, Target, make_plan
 from citetrace.check.readings import (
     Answer,
     Reading,
@@ -15,90 +16,71 @@ from citetrace.check.readings import (
     source_signals,
     watch_source,
 )
-from citetrace.check.settings import Replay
+from citetrace.check.settings import Extras, Replay
 from citetrace.model.runs import Blind, Output, Run, Watch
-from citetrace.model.transcripts import Transcript, transcribe
+from citetrace.model.tape import Tape
 from citetrace.model.transformer import PASS_TOKENS, Transformer
-from citetrace.text.claims import Mention
+from citetrace.signals import baselines
 
-
-@dataclass(frozen=True)
-class _Target:
-    """Where one citation stands in a transcript."""
-
-    id_token: int  # an id of several tokens is read at its last, when the model has seen all of it
-    claim: list[int]
-    after_claim: int
-    source: range
-    sentences: list[range]
-
-
-@dataclass(frozen=True)
-class _Plan:
-    ids: list[int]
-    context: list[int]
-    citations: list[_Target | str]  # a string is the reason why one cannot be read
-
-    @property
-    def targets(self) -> list[_Target]:
-        return [citation for citation in self.citations if isinstance(citation, _Target)]
+Signals = dict[str, Tensor]
 
 
 class Replayer:
-    """With `factum_only`, it skips the signals that know which source is cited, and their cost."""
-
-    def __init__(self, model: Transformer, settings: Replay, *, factum_only: bool = False) -> None:
+    def __init__(self, model: Transformer, settings: Replay, extras: Extras) -> None:
         self._model = model
         self._settings = settings
-        self._factum_only = factum_only
+        self._extras = extras
+
+    def plan(self, answer: Answer) -> Plan:
+        return make_plan(answer, self._model, self._settings.prompt)
 
     def read(self, answers: Sequence[Answer]) -> list[list[Reading]]:
-        plans = [self._plan(answer) for answer in answers]
+        plans = [self.plan(answer) for answer in answers]
         measured = self._measure([plan for plan in plans if plan.targets])
         return [
             [Reading(reason=item) if isinstance(item, str) else Reading.of(next(measured)) for item in plan.citations]
             for plan in plans
         ]
 
-    def _plan(self, answer: Answer) -> _Plan:
-        mentions = answer.parsed.mentions
-        if not answer.record.prompt_is_usable:
-            return _Plan([], [], [answer.obstacle(mention) or "prompt_not_text" for mention in mentions])
-        transcript = transcribe(answer.record, self._model.tokenizer, self._settings.prompt)
-        if len(transcript.ids) > self._model.window:
-            return _Plan([], [], [answer.obstacle(mention) or "too_long" for mention in mentions])
-        context = {position for source in transcript.source_starts for position in transcript.in_source(source)}
-        markers = {position for mention in mentions for position in transcript.in_answer(mention.marker.span)}
-        citations = [answer.obstacle(mention) or _locate(mention, answer, transcript, markers) for mention in mentions]
-        return _Plan(transcript.ids, sorted(context), citations)
+    def recall(self, plan: Plan, target: Target, tape: Tape) -> Reading:
+        """The same reading, from what the model left on the tape as it wrote."""
+        plan = replace(plan, ids=plan.ids[: target.end], citations=[target])
+        (signals,) = self._signals(plan, tape.recall(self._run(plan, keep_rows=True)), keep_rows=True)
+        return Reading.of(signals)
 
-    def _measure(self, plans: list[_Plan]) -> Iterator[dict[str, Tensor]]:
+    def _measure(self, plans: list[Plan]) -> Iterator[Signals]:
         for batch in batched(plans, lambda plan: len(plan.ids), PASS_TOKENS):
             keep_rows = self._model.can_keep(1, sum(len(plan.targets) * len(plan.ids) for plan in batch))
             outputs = self._model.run(self._run(plan, keep_rows) for plan in batch)
             for plan, output in zip(batch, outputs, strict=True):
-                four = self._factum(plan, output, keep_rows)
-                if self._factum_only:
-                    yield from four
-                    continue
-                for scores, watched, gain in zip(four, output.watched, self._gains(plan, output), strict=False):
-                    yield scores | source_signals(watched, self._model.heads) | gain
+                yield from self._signals(plan, output, keep_rows)
 
-    def _run(self, plan: _Plan, keep_rows: bool) -> Run:
+    def _run(self, plan: Plan, keep_rows: bool) -> Run:
         id_tokens = [target.id_token for target in plan.targets]
         watches = [
             watch_source([*target.claim, target.after_claim, target.id_token], target.source, target.sentences)
             for target in plan.targets
-            if not self._factum_only
+            if self._extras.source
         ]
         if keep_rows:
             watches.append(Watch(id_tokens))
-        return Run(plan.ids, remember=not self._factum_only, states_at=id_tokens, watches=watches)
+        return Run(plan.ids, remember=self._extras.gain, states_at=id_tokens, watches=watches)
 
-    def _factum(self, plan: _Plan, output: Output, keep_rows: bool) -> list[dict[str, Tensor]]:
-        """CAS needs the last layer's states. Rows that could not be kept until then are computed again."""
+    def _signals(self, plan: Plan, output: Output, keep_rows: bool) -> list[Signals]:
+        parts = [self._at_id_tokens(plan, output, keep_rows)]
+        if self._extras.source:
+            parts.append([source_signals(rows, self._model.heads) for rows in output.watched[: len(plan.targets)]])
+        if self._extras.gain:
+            parts.append(list(self._gains(plan, output)))
+        if self._extras.baselines:
+            parts.append(list(self._baselines(plan, output)))
+        return [{name: value for part in one for name, value in part.items()} for one in zip(*parts, strict=True)]
+
+    def _at_id_tokens(self, plan: Plan, output: Output, keep_rows: bool) -> list[Signals]:
+        """CAS and ECS need the last layer's states. Rows that could not be kept until then are computed again."""
         id_tokens = [target.id_token for target in plan.targets]
-        score = attention_scores(plan.context, lambda at: output.final[at])
+        prompt = output.final[: plan.prompt_length] if self._extras.baselines else None
+        score = attention_scores(plan.context, lambda at: output.final[at], prompt)
         if keep_rows:
             scores = torch.stack([score(rows, torch.tensor(id_tokens)) for rows in output.watched[-1]])
         else:
@@ -107,40 +89,26 @@ class Replayer:
             scores = self._model.run([again])[0].watched[0]
         return factum_signals(scores, output.states, updates=self._model.separates_updates)
 
-    def _gains(self, plan: _Plan, output: Output) -> Iterator[dict[str, Tensor]]:
+    def _gains(self, plan: Plan, output: Output) -> Iterator[Signals]:
         """The claim's log-probabilities as written, and when its tokens cannot attend to the cited source."""
         layers = range(self._model.layers)
         runs = [
-            Run(
-                plan.ids[t.claim[0] - 1 : t.claim[-1]],
-                output.past,
-                t.claim[0] - 1,
-                blind=Blind(t.source, layers),
-            )
+            Run(plan.ids[t.claim[0] - 1 : t.claim[-1]], output.past, t.claim[0] - 1, blind=Blind(t.source, layers))
             for t in plan.targets
         ]
         for target, blinded in zip(plan.targets, self._model.run(runs), strict=True):
             claim = torch.tensor(target.claim)
             tokens = torch.tensor([[plan.ids[position]] for position in target.claim])
-            yield {
-                "with_source": self._model.log_probabilities(output.final[claim - 1], tokens)[:, 0],
-                "without_source": self._model.log_probabilities(blinded.final[claim - claim[0]], tokens)[:, 0],
-            }
+            predicting = torch.cat([output.final[claim - 1], blinded.final[claim - claim[0]]])
+            with_source, without_source = self._model.log_probabilities(predicting, tokens.repeat(2, 1)).view(2, -1)
+            yield {"with_source": with_source, "without_source": without_source}
 
-
-def _locate(mention: Mention, answer: Answer, transcript: Transcript, markers: set[int]) -> _Target | str:
-    assert mention.span is not None
-    assert mention.claim is not None
-    if mention.source not in transcript.source_starts:
-        return "source_not_in_prompt"
-    claim = [p for p in transcript.in_answer(answer.parsed.claims[mention.claim].span) if p not in markers]
-    if not claim:
-        return "no_claim"
-    sentences = [transcript.in_source(mention.source, span) for span in answer.sentences[mention.source]]
-    return _Target(
-        id_token=transcript.in_answer(mention.span)[-1],
-        claim=claim,
-        after_claim=min(claim[-1] + 1, len(transcript.prompt) + len(transcript.answer) - 1),
-        source=transcript.in_source(mention.source),
-        sentences=sentences,
-    )
+    def _baselines(self, plan: Plan, output: Output) -> Iterator[Signals]:
+        for row, target in enumerate(plan.targets):
+            start, stop = target.id_tokens.start, target.id_tokens.stop
+            logits = self._model.logits(output.final[start - 1 : stop - 1])
+            signals = baselines.uncertainty(logits, torch.tensor(plan.ids[start:stop]))
+            if self._model.separates_updates:
+                around_ffn = torch.cat([output.states.middle[:, row], output.states.after[:, row]])
+                signals["pks"] = baselines.parametric_knowledge(*self._model.lens(around_ffn).chunk(2))
+            yield signals

@@ -1,6 +1,8 @@
 """The two ways of reading, with everything about them that a detector depends on."""
 
-from typing import Annotated, Literal
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -10,6 +12,7 @@ from citetrace.records import Frozen
 
 # Raise this when any signal changes meaning: caches are then rebuilt. Detectors record theirs.
 SIGNALS_VERSION = 1
+BASELINES = frozenset({"ecs", "pks", "perplexity", "ln_entropy", "energy"})
 
 
 class Reread(Frozen):
@@ -28,6 +31,19 @@ class Replay(Frozen):
 
 
 ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What replay measures beside FACTUM's four scores. Each costs time."""
+
+    source: bool = True  # attention on the cited source, which also picks the evidence
+    gain: bool = True
+    baselines: bool = True
+
+    @classmethod
+    def needed_for(cls, signals: Collection[str]) -> Self:
+        return cls(gain="gain" in signals, baselines=not BASELINES.isdisjoint(signals))
 
 
 def reading_settings(way: str) -> ReadingSettings:

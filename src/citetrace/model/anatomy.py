@@ -63,6 +63,18 @@ def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> lis
     return [Block(block, _ffn_entry(block, core, calls)) for block, core in zip(stack, attending, strict=True)]
 
 
+def find_final_norm(blockless: PreTrainedModel, run: Callable[[], object]) -> nn.Module:
+    """The last module to run before the output head, in a model without blocks; `run` makes one pass."""
+    called: list[nn.Module] = []
+    with ExitStack() as hooks:
+        for module in blockless.modules():
+            if next(module.children(), None) is None:
+                hooks.enter_context(module.register_forward_hook(lambda leaf, *_: called.append(leaf)))
+        run()
+    head: Any = blockless.get_output_embeddings()
+    return called[called.index(head) - 1]
+
+
 def _ffn_entry(block: nn.Module, attention_core: nn.Module, calls: list[_Call]) -> nn.Module | None:
     children = set(block.children())
     own = [call for call in calls if call.module in children]

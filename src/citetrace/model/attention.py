@@ -7,6 +7,7 @@ their cached pasts, and computes in float32 the few attention rows that were ask
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -87,6 +88,7 @@ class PackedAttention:
             if (
                 stop == len(self.runs)
                 or self.runs[stop].past is not self.runs[first].past
+                or self.runs[stop].memory is not self.runs[first].memory
                 or self.offsets[stop + 1] - self.offsets[first] > TILE_QUERIES
             ):
                 tokens = slice(self.offsets[first], self.offsets[stop])
@@ -126,8 +128,13 @@ class PackedAttention:
         rule: Visibility,
         scoring: _Scoring,
     ) -> Iterator[Tensor]:
-        key, value = _after_past(group.past, group.past_length, layer, key, value, group.tokens)
-        alone = len(group.runs) == 1 and not group.past_length and self.runs[group.runs[0]].blind is None
+        run = self.runs[group.runs[0]]
+        if run.memory is None:
+            key, value = _after_past(group.past, group.past_length, layer, key, value, group.tokens)
+        else:
+            own = (query[:, group.tokens], key[:, group.tokens], value[:, group.tokens])
+            key, value = run.memory.write(layer, run.start, *own, partial(_weigh, rule, scoring))
+        alone = len(group.runs) == 1 and not group.past_length and run.blind is None
         if alone and rule.rule is causal_mask_function and scoring.cap is None:
             yield _fused(query[:, group.tokens], key, value, None, scoring.scale)
             return
@@ -193,6 +200,10 @@ class PackedAttention:
         return max(1, self._budget // (heads * keys * _BYTES_PER_WEIGHT))
 
 
+def _weigh(rule: Visibility, scoring: _Scoring, query: Tensor, key: Tensor, positions: Tensor) -> Tensor:
+    return scoring.weights(query, key, rule.between(positions, torch.arange(key.shape[1], device=key.device)))
+
+
 def _hidden(run: Run, layer: int, queries: Tensor, keys: Tensor) -> Tensor:
     """Which query-key pairs the run's `Blind` removes, broadcastable to [queries, keys]."""
     if run.blind is None or layer not in run.blind.layers:
@@ -213,6 +224,11 @@ def _after_past(
 
 
 def _fused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, scale: float) -> Tensor:
+    if query.shape[1] == 1 and visible is not None:
+        # One token's heads that share keys can stand as rows of one head, so that those keys are read once.
+        rows = query.reshape(1, len(key), -1, query.shape[-1])
+        mixed = scaled_dot_product_attention(rows, key[None], value[None], attn_mask=visible, scale=scale)
+        return mixed.reshape(len(query), 1, -1)
     if query.device.type != "cpu":
         # With grouped keys, accelerators can fall back to a kernel that builds the full matrix.
         key, value = (part.repeat_interleave(len(query) // len(key), dim=0) for part in (key, value))

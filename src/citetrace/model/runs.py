@@ -5,11 +5,13 @@ Positions always count from the start of the whole sequence, its cached past inc
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from torch import Tensor
 
 Site = Literal["residual", "attention", "ffn"]
+# One layer's rule: from queries, all keys and the queries' positions to attention rows, [heads, rows, keys].
+Weigh = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,15 @@ class Past:
 
     def __len__(self) -> int:
         return self.keys[0].shape[1]
+
+
+class Memory(Protocol):
+    """A past that belongs to one sequence, and that its runs extend in place."""
+
+    def write(
+        self, layer: int, start: int, query: Tensor, key: Tensor, value: Tensor, weigh: Weigh
+    ) -> tuple[Tensor, Tensor]:
+        """Store a run's part of one layer; returns the whole sequence's keys and values."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +76,10 @@ class Run:
     watches: Sequence[Watch] = ()
     patches: Sequence[Patch] = ()
     blind: Blind | None = None
+    memory: Memory | None = None  # in place of `past`, `remember` and `watches`
 
     def __post_init__(self) -> None:
-        if not self.tokens or self.start > (len(self.past) if self.past else 0):
+        if not self.tokens or (self.memory is None and self.start > (len(self.past) if self.past else 0)):
             raise ValueError("a run needs tokens, and a past that reaches its start")
         watched = (position for watch in self.watches for position in watch.positions)
         patched = (patch.position for patch in self.patches)

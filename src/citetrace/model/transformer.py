@@ -14,7 +14,7 @@ from citetrace.batching import batched
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model import attention
-from citetrace.model.anatomy import find_blocks, find_stack, twin
+from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, twin
 from citetrace.model.residuals import ResidualTap
 from citetrace.model.runs import Output, Past, Run, Site, States
 from citetrace.model.tokens import Tokenizer
@@ -102,6 +102,27 @@ class Transformer:
             token = torch.zeros(1, 1, dtype=torch.long, device=self.device)
             logits: Tensor = self._head(input_ids=token, use_cache=False).logits
         return logits[0].float()
+
+    @torch.no_grad()
+    def lens(self, states: Tensor) -> Tensor:
+        """The logit lens: residual states, [rows, hidden], read as if they left the last block."""
+        return self.logits(self._final_norm(states.to(self._model.dtype)))
+
+    @cached_property
+    def _final_norm(self) -> nn.Module:
+        (output,) = self.run([Run([0, 1], states_at=[1])])
+        with self._lock, torch.no_grad():
+            norm = find_final_norm(self._head, lambda: self.logits(output.final))
+            normalised = norm(output.states.after[-1].to(output.final))
+        if not torch.allclose(normalised, output.final[1:], rtol=0.02, atol=0.02, equal_nan=True):
+            raise CitetraceError(f"cannot find the final norm of {self.name}, which the logit lens needs")
+        return norm
+
+    @cached_property
+    def stop_tokens(self) -> frozenset[int]:
+        """Those that end a reply: the model's own, and every control token."""
+        ends = self.stock.generation_config.eos_token_id
+        return self.tokenizer.special | set([ends] if isinstance(ends, int) else ends or [])
 
     def distributions(self, final: Tensor) -> Iterator[Tensor]:
         """Log-probabilities over the vocabulary after `final`, a few rows at a time."""

@@ -5,6 +5,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +35,18 @@ def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iter
             yield readings
 
 
+def store(reader: Reader, answer: Answer, readings: list[Reading], folder: Path) -> None:
+    """For readings that were taken while the answer was written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _save(folder / f"{_key(reader, answer)}.npz", readings)
+
+
 def _key(reader: Reader, answer: Answer) -> str:
     model = reader.model
     parts = [
         [_FORMAT_VERSION, SIGNALS_VERSION, model.fingerprint, model.precision, model.window],
         reader.settings.model_dump(),
+        asdict(reader.extras),
         answer.record.model_dump(include={"question", "sources", "answer", "prompt"}),
         [[claim.text, claim.span.start, claim.span.end] for claim in answer.parsed.claims],
         [[mention.source, mention.claim] for mention in answer.parsed.mentions],
