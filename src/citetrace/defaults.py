@@ -4,6 +4,10 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ATTENTION_MB = 256
 RESAMPLES = 4
 
+REPORT_PROMPT = (
+    "{sources}\n\nWrite a report that answers the question from the sources above. End every sentence with the one "
+    "source that supports it, as in [Source: 1].\n\nQuestion: {question}"
+)
 # For records that do not carry the prompt that they were written to.
 REPLAY_PROMPT = (
     "{sources}\n\nAnswer the question from the sources above. End each sentence with the source that "

@@ -1,4 +1,4 @@
-"""What goes in: an answer with its sources, and people's labels for fitting."""
+"""What goes in: a question or an answer with its sources, and labels for fitting."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
 
 from citetrace.errors import CitetraceError, describe
+
+# Of the records that `answer` and `label` write.
+FORMAT_VERSION = 1
 
 
 def _encodable(value: Any) -> Any:
@@ -90,15 +93,30 @@ class Record(Frozen):
         return next((source for source in self.sources if source.id == source_id), None)
 
 
+class Question(Record):
+    """A record that is still to be answered."""
+
+    answer: OptionalText = ""
+
+    @model_validator(mode="after")
+    def _can_be_answered(self) -> Self:
+        if not self.question.strip() and not self.prompt:
+            raise ValueError("missing field 'question'")
+        if not any(source.text.strip() for source in self.sources):
+            raise ValueError("no source has any text")
+        return self
+
+
 class Label(Span):
     """A judgement of one citation; the span is its id in the answer."""
 
     source: Id
     support: Literal["full", "partial", "none"]
+    judge: Text | None = None
 
 
 class LabelledRecord(Record):
-    labels: list[Label]
+    labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
     group: Id | None = None
     generator: Id | None = None
 

@@ -45,6 +45,14 @@ class Claim(Span):
     better_source: str | None = None
 
 
+class Estimate(Frozen):
+    """With a 95% interval, from a bootstrap over questions."""
+
+    value: float
+    low: float
+    high: float
+
+
 class DetectorStamp(Frozen):
     name: str
     hash: str

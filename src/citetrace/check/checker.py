@@ -1,23 +1,19 @@
 """The public way to check citations."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from citetrace.check.detector import Detector, load_detector
-from citetrace.check.evidence import closest_sentence
-from citetrace.check.features import features, summarise
+from citetrace.check.detector import load_detector
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer, Reading
+from citetrace.check.readings import Answer
+from citetrace.check.settings import Extras
+from citetrace.check.verdicts import Verdicts, load_model_of
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
-from citetrace.model.loading import ModelSource, StockTokenizer, load
-from citetrace.model.transformer import Transformer
+from citetrace.model.loading import ModelSource, StockTokenizer
 from citetrace.records import Failure, Record, validate, validate_or_fail
-from citetrace.results import Citation, Claim, Evidence, Result
-from citetrace.text.claims import Mention
-from citetrace.text.markers import mark
+from citetrace.results import Result
 
 
 class Checker:
@@ -43,26 +39,10 @@ class Checker:
         device: str = "auto",
         attention_mb: float = ATTENTION_MB,
     ) -> None:
-        self._detector = load_detector(detector)
-        self._stamp = self._detector.stamp()
-        fitted = self._detector.model
-        by_own_name = model is None or model == fitted.name
-        transformer = load(
-            fitted.name if model is None else model,
-            tokenizer=tokenizer,
-            revision=fitted.revision if by_own_name else None,
-            device=device,
-            precision=fitted.precision,
-            attention_mb=attention_mb,
-        )
-        _refuse_another_model(self._detector, transformer)
-        self._reader = Reader(transformer, self._detector.reading)
-        self._warnings = []
-        if transformer.precision != fitted.precision:
-            self._warnings.append(
-                f"the model runs in {transformer.precision} but the detector was fitted in {fitted.precision}, "
-                "so risks may be off"
-            )
+        loaded = load_detector(detector)
+        transformer = load_model_of(loaded, model, tokenizer=tokenizer, device=device, attention_mb=attention_mb)
+        self._verdicts = Verdicts(loaded, transformer)
+        self._reader = Reader(transformer, loaded.reading, Extras.needed_for(loaded.classifier.signals))
 
     def check(
         self,
@@ -79,7 +59,7 @@ class Checker:
         """
         fields = {"id": id, "question": question, "sources": sources, "answer": answer, "prompt": prompt}
         parsed = Answer.of(validate(fields, Record))
-        return self._result(parsed, self._reader.read([parsed])[0])
+        return self._verdicts.result(parsed, self._reader.read([parsed])[0])
 
     def check_many(self, records: Iterable[Mapping[str, Any] | Record | Failure]) -> Iterator[Result | Failure]:
         """Check records as they come, in batches and in order. A bad record yields a `Failure` in its place."""
@@ -92,63 +72,9 @@ class Checker:
         for batch in self._reader.batches(items):
             readings = iter(self._reader.read([item for item in batch if isinstance(item, Answer)]))
             for item in batch:
-                yield self._result(item, next(readings)) if isinstance(item, Answer) else item
-
-    def _result(self, answer: Answer, readings: list[Reading]) -> Result:
-        mentions = answer.parsed.mentions
-        citations = [self._citation(answer, *pair) for pair in zip(mentions, readings, strict=True)]
-        cited = {mention.claim for mention in mentions}
-        doubtful = [(m.marker, m.span) for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok"]
-        return Result(
-            id=answer.record.id,
-            detector=self._stamp,
-            citations=citations,
-            claims=[
-                Claim(start=claim.span.start, end=claim.span.end, cited=index in cited)
-                for index, claim in enumerate(answer.parsed.claims)
-            ],
-            marked=mark(answer.record.answer, doubtful),
-            warnings=self._warnings + ([] if citations else ["no citations were found, so nothing was checked"]),
-        )
-
-    def _citation(self, answer: Answer, mention: Mention, reading: Reading) -> Citation:
-        place: dict[str, Any] = {
-            "source": mention.source,
-            "start": mention.span.start if mention.span else None,
-            "end": mention.span.end if mention.span else None,
-            "marker": mention.marker.span,
-            "claim": mention.claim,
-        }
-        if reading.reason == "no_such_source":
-            return Citation(**place, verdict="no_such_source")
-        if reading.reason:
-            return Citation(**place, verdict="unchecked", reason=reading.reason)
-        signals = features(answer, mention, reading)
-        risk = round(self._detector.risk(signals), 4)
-        source, claim = answer.pair(mention)
-        spans = answer.sentences[source.id]
-        sentences = [span.of(source.text) for span in spans]
-        closest = spans[closest_sentence(claim, sentences, reading.arrays["sentence_attention"])]
-        return Citation(
-            **place,
-            verdict="ok" if risk < self._detector.threshold else "suspect",
-            risk=risk,
-            evidence=Evidence(source=source.id, start=closest.start, end=closest.end),
-            signals=summarise(signals),
-        )
+                yield self._verdicts.result(item, next(readings)) if isinstance(item, Answer) else item
 
 
 def _prepare(record: Any, number: int) -> Answer | Failure:
     checked = record if isinstance(record, Failure) else validate_or_fail(record, Record, f"record {number}")
     return checked if isinstance(checked, Failure) else Answer.of(checked)
-
-
-def _refuse_another_model(detector: Detector, model: Transformer) -> None:
-    if model.fingerprint != detector.model.fingerprint:
-        fitted_to = f"{detector.model.name}, not to {model.name}"
-        if model.name == detector.model.name:
-            fitted_to = f"a {model.name} with other weights or another chat template"
-        raise CitetraceError(
-            f"detector '{detector.name}' was fitted to {fitted_to}. Fit one for this model with: "
-            f"citetrace fit LABELLED.jsonl --model {shlex.quote(model.name)} -o detector.json"
-        )

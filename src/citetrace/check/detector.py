@@ -10,15 +10,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat, ValidationError
-from scipy.special import expit, logit
+from scipy.special import expit
 
+from citetrace.check.classifiers import Classifier
 from citetrace.check.settings import SIGNALS_VERSION, ReadingSettings
 from citetrace.errors import CitetraceError, describe
 from citetrace.records import Frozen
-from citetrace.results import DetectorStamp
+from citetrace.results import DetectorStamp, Estimate
 
 _SHIPPED = files("citetrace") / "data" / "detectors"
-_SMALLEST_SHARE = 1e-4
 
 
 class ModelIdentity(Frozen):
@@ -26,29 +26,6 @@ class ModelIdentity(Frozen):
     revision: str | None
     precision: str
     fingerprint: str
-
-
-def as_columns(values: NDArray[Any], *, log_odds: bool) -> NDArray[np.float64]:
-    """A signal, [citations, ...], as a classifier's input, [citations, columns]."""
-    columns = values.reshape(len(values), -1).astype(np.float64)
-    return logit(columns.clip(_SMALLEST_SHARE, 1 - _SMALLEST_SHARE)) if log_odds else columns
-
-
-class Linear(Frozen):
-    """Weights on the signals, with the training set's scaling folded in."""
-
-    kind: Literal["linear"] = "linear"
-    log_odds: list[str]  # signals that are shares, and enter as their log-odds
-    intercept: FiniteFloat
-    weights: dict[str, list[FiniteFloat]] = Field(min_length=1)
-
-    def score(self, signals: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
-        """Each signal is [citations, ...]; returns [citations]."""
-        parts = [
-            as_columns(signals[name], log_odds=name in self.log_odds) @ weights
-            for name, weights in self.weights.items()
-        ]
-        return np.asarray(np.sum(parts, axis=0) + self.intercept)
 
 
 class Calibration(Frozen):
@@ -60,14 +37,6 @@ class Calibration(Frozen):
 
     def probability(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(expit(self.slope * scores + self.intercept))
-
-
-class Estimate(Frozen):
-    """With a 95% interval, from a bootstrap over questions."""
-
-    value: float
-    low: float
-    high: float
 
 
 class DataFile(Frozen):
@@ -93,14 +62,14 @@ class Detector(Frozen):
     fitted_on: FittedOn
     threshold: float = Field(ge=0, le=1)
     calibration: Calibration
-    classifier: Linear
+    classifier: Classifier
 
     def risk(self, signals: Mapping[str, NDArray[Any]]) -> float:
         """For one citation."""
-        for name, weights in self.classifier.weights.items():
-            if name not in signals or signals[name].size != len(weights):
-                raise CitetraceError(f"detector '{self.name}' is damaged: its weights for '{name}' do not fit")
-        scores = self.classifier.score({name: values[None] for name, values in signals.items()})
+        try:
+            scores = self.classifier.score({name: values[None] for name, values in signals.items()})
+        except (IndexError, KeyError, ValueError):
+            raise CitetraceError(f"detector '{self.name}' is damaged: it does not fit its model's signals") from None
         return float(self.calibration.probability(scores)[0])
 
     def stamp(self) -> DetectorStamp:

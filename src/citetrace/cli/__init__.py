@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from citetrace.cli.answer import answer
 from citetrace.cli.check import check
 from citetrace.cli.doctor import doctor
 from citetrace.cli.draw import draw
@@ -16,7 +17,7 @@ from citetrace.cli.streams import BAD_INPUT, report_error
 from citetrace.errors import CitetraceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, explain, draw, fit, signals, doctor):
+for command in (check, explain, draw, answer, fit, signals, doctor):
     app.command()(command)
 
 

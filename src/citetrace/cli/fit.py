@@ -65,7 +65,7 @@ def fit(
             print(fitted.model_dump_json(), file=stream)
             return
         print(f"{fitted.citations:,} citations, {fitted.unsupported:,} unsupported, {fitted.questions:,} questions")
-        print(f"Signals: {', '.join(detector.classifier.weights)}. Threshold: {detector.threshold:.2f}\n")
+        print(f"Signals: {', '.join(detector.classifier.signals)}. Threshold: {detector.threshold:.2f}\n")
         rows = [
             (label, f"{estimate.value:.3f}", f"{estimate.low:.3f} to {estimate.high:.3f}")
             for name, label in _MEASURES.items()

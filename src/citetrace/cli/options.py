@@ -17,6 +17,9 @@ Reading = Annotated[
     Literal["reread", "replay"],
     typer.Option("--reading", help="reread: any system's answers. replay: answers that this model wrote."),
 ]
+Cache = Annotated[
+    Path | None, typer.Option("--cache", metavar="FOLDER", help="Where signals are kept. [default: ~/.cache/citetrace]")
+]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
 ReportFormat = Annotated[Literal["text", "json"], typer.Option("--format", help="How to report.")]

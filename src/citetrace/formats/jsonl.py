@@ -1,29 +1,48 @@
-"""Read records from JSON Lines, one at a time."""
+"""Records in JSON Lines, one at a time."""
 
 import io
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any, Generic
 
 from citetrace.errors import CitetraceError
 from citetrace.records import AnyRecord, Failure, Record, validate_or_fail
 
 
-def read_records(path: Path, shape: type[AnyRecord]) -> Iterator[AnyRecord | Failure]:
+@dataclass(frozen=True)
+class Line(Generic[AnyRecord]):
+    data: Any  # as it stood in the file, with the keys that a record ignores
+    record: AnyRecord | Failure
+
+
+def read_lines(path: Path, shape: type[AnyRecord]) -> Iterator[Line[AnyRecord]]:
     """A line that cannot be read gives a `Failure` in its place. A record without an id is named by its line."""
     for number, line in _lines(path):
         try:
             data = json.loads(line)
         except json.JSONDecodeError as error:
             cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-            yield Failure(id=None, error=f"line {number}: broken JSON at column {error.colno}: {cause}")
+            yield Line(None, Failure(id=None, error=f"line {number}: broken JSON at column {error.colno}: {cause}"))
         except (RecursionError, ValueError):
-            yield Failure(id=None, error=f"line {number}: the JSON is nested too deeply or has a huge number")
+            yield Line(
+                None, Failure(id=None, error=f"line {number}: the JSON is nested too deeply or has a huge number")
+            )
         else:
             if isinstance(data, dict) and data.get("id") is None:
                 data["id"] = f"line {number}"
-            yield validate_or_fail(data, shape, f"line {number}")
+            yield Line(data, validate_or_fail(data, shape, f"line {number}"))
+
+
+def read_records(path: Path, shape: type[AnyRecord]) -> Iterator[AnyRecord | Failure]:
+    return (line.record for line in read_lines(path, shape))
+
+
+def to_line(data: Any) -> str:
+    """Bytes that were not valid text, in keys that nothing reads, are kept as escapes."""
+    return json.dumps(data, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def read_all(path: Path, shape: type[AnyRecord]) -> list[AnyRecord]:

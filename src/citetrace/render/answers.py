@@ -59,6 +59,12 @@ class Tally:
         self.not_passed += not outcome.passed
         self.verdicts.update(citation.verdict for citation in outcome.citations)
 
+    def add_unchecked(self, citations: int) -> None:
+        """An answer that was written without a detector."""
+        self.answers += 1
+        self.without_citations += not citations
+        self.verdicts += Counter(unchecked=citations)
+
     def __str__(self) -> str:
         verdicts = ", ".join(f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in self.verdicts.most_common())
         summary = f"{count(self.answers, 'answer')}, {count(self.verdicts.total(), 'citation')}"

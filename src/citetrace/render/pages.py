@@ -20,6 +20,8 @@ _SIGNALS = {
     "bas": ("BAS", "the id token's attention on the first token"),
     "pfs": ("PFS", "size of the FFN's update at the id token"),
     "pas": ("PAS", "cosine between the attention and FFN updates"),
+    "ecs": ("ECS", "alignment of the id token with the most attended tenth of the prompt"),
+    "pks": ("PKS", "how much the FFN changes the logit lens at the id token"),
 }
 
 

@@ -42,11 +42,17 @@ def answer_view(record: Record, result: Result) -> RenderableType:
     for piece in pieces(record, result):
         style = "" if piece.citation is None else _STYLES.get(result.citations[piece.citation].verdict, _DOUBT)
         answer.append(plain(piece.text, style))
-    body: list[RenderableType] = [answer]
-    body += [_doubt(record, result, citation) for citation in result.citations if citation.verdict != "ok"]
-    body += [plain(f"warning: {warning}", "yellow") for warning in result.warnings]
-    heading = Text.assemble(plain(result.id or "", "bold"), "  ", plain(_quote(record.question), "italic"))
-    return Group(heading, Padding(Group(*body), (0, 0, 0, 2), expand=False), "")
+    body = Padding(Group(answer, doubts_view(record, result)), (0, 0, 0, 2), expand=False)
+    return Group(heading_view(record), body, "")
+
+
+def heading_view(record: Record) -> RenderableType:
+    return Text.assemble(plain(record.id or "", "bold"), "  ", plain(_quote(record.question), "italic"))
+
+
+def doubts_view(record: Record, result: Result) -> RenderableType:
+    doubts = [_doubt(record, result, citation) for citation in result.citations if citation.verdict != "ok"]
+    return Group(*doubts, *(plain(f"warning: {warning}", "yellow") for warning in result.warnings))
 
 
 def failure_view(failure: Failure) -> RenderableType:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from citetrace.check.detector import Estimate
+from citetrace.results import Estimate
 from citetrace.study.dataset import Dataset
 from citetrace.study.training import Predictions
 

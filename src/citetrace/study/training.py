@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from citetrace.check.detector import Calibration, Linear, as_columns
+from citetrace.check.classifiers import Linear, as_columns
+from citetrace.check.detector import Calibration
 from citetrace.study.dataset import Dataset
 
 FALSE_ALARMS = 0.1

@@ -1,0 +1,137 @@
+"""Fitted classifiers as plain data. They score with NumPy alone, whichever library fitted them.
+
+Each takes signals by name, [citations, ...], and returns one score per citation that grows with the risk.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, FiniteFloat, NonNegativeInt, model_validator
+from scipy.special import logit
+
+from citetrace.records import Frozen
+from citetrace.signals.summaries import OVER_LAYERS, HeadSummary, LayerSummary, over_heads
+
+Signals = Mapping[str, NDArray[Any]]
+Scores = NDArray[np.float64]
+
+_SMALLEST_SHARE = 1e-4
+
+
+def as_columns(values: NDArray[Any], *, log_odds: bool) -> NDArray[np.float64]:
+    """A signal, [citations, ...], as a classifier's input, [citations, columns]."""
+    columns = values.reshape(len(values), -1).astype(np.float64)
+    return logit(columns.clip(_SMALLEST_SHARE, 1 - _SMALLEST_SHARE)) if log_odds else columns
+
+
+class Linear(Frozen):
+    """Weights on the signals, with the training set's scaling folded in."""
+
+    kind: Literal["linear"] = "linear"
+    log_odds: list[str]  # signals that are shares, and enter as their log-odds
+    intercept: FiniteFloat
+    weights: dict[str, list[FiniteFloat]] = Field(min_length=1)
+
+    @property
+    def signals(self) -> list[str]:
+        return list(self.weights)
+
+    def score(self, signals: Signals) -> Scores:
+        parts = [
+            as_columns(signals[name], log_odds=name in self.log_odds) @ weights
+            for name, weights in self.weights.items()
+        ]
+        return np.asarray(np.sum(parts, axis=0) + self.intercept)
+
+
+class Feature(Frozen):
+    """One number made from one signal."""
+
+    signal: str
+    components: list[NonNegativeInt] = Field(min_length=1)  # those kept, counted through the flattened signal
+    over_heads: HeadSummary = "mean"
+    over_layers: LayerSummary = "mean"
+
+    def of(self, signals: Signals) -> Scores:
+        values = signals[self.signal].astype(np.float64)
+        values = values.reshape(*values.shape[:2], -1)
+        kept = np.zeros(values.shape[1:], dtype=bool)
+        kept.flat[self.components] = True
+        curve = over_heads(values, kept)[self.over_heads]
+        return OVER_LAYERS[self.over_layers](curve, np.flatnonzero(kept.any(axis=1)))
+
+
+class _OnFeatures(Frozen):
+    """The paper's kind of classifier. Its score is the fitting library's log-odds."""
+
+    features: list[Feature] = Field(min_length=1)
+
+    @property
+    def signals(self) -> list[str]:
+        return [feature.signal for feature in self.features]
+
+    def columns(self, signals: Signals) -> NDArray[np.float64]:
+        return np.stack([feature.of(signals) for feature in self.features], axis=1)
+
+
+class Logistic(_OnFeatures):
+    kind: Literal["logistic"] = "logistic"
+    intercept: FiniteFloat
+    weights: list[FiniteFloat]
+
+    def score(self, signals: Signals) -> Scores:
+        return self.columns(signals) @ self.weights + self.intercept
+
+
+class Split(Frozen):
+    feature: NonNegativeInt
+    threshold: FiniteFloat
+    at_most: "Split | FiniteFloat"
+    above: "Split | FiniteFloat"
+
+
+def _descend(node: Split | float, columns: NDArray[np.float64]) -> Scores:
+    if not isinstance(node, Split):
+        return np.full(len(columns), node)
+    at_most = columns[:, node.feature] <= node.threshold
+    return np.where(at_most, _descend(node.at_most, columns), _descend(node.above, columns))
+
+
+class Trees(_OnFeatures):
+    kind: Literal["lightgbm"] = "lightgbm"
+    trees: list[Split | FiniteFloat] = Field(min_length=1)
+
+    def score(self, signals: Signals) -> Scores:
+        columns = self.columns(signals)
+        return np.asarray(np.sum([_descend(tree, columns) for tree in self.trees], axis=0))
+
+
+class Steps(Frozen):
+    """A step function of one feature; a value equal to a cut takes the step above it."""
+
+    cuts: list[FiniteFloat]
+    scores: list[FiniteFloat]
+
+    @model_validator(mode="after")
+    def _one_score_per_step(self) -> Self:
+        if len(self.scores) != len(self.cuts) + 1:
+            raise ValueError("there must be one score more than there are cuts")
+        return self
+
+
+class Additive(_OnFeatures):
+    kind: Literal["ebm"] = "ebm"
+    intercept: FiniteFloat
+    shapes: list[Steps]
+
+    def score(self, signals: Signals) -> Scores:
+        parts = [
+            np.take(shape.scores, np.searchsorted(shape.cuts, column, side="right"))
+            for shape, column in zip(self.shapes, self.columns(signals).T, strict=True)
+        ]
+        return np.asarray(np.sum(parts, axis=0) + self.intercept)
+
+
+Classifier = Annotated[Linear | Logistic | Trees | Additive, Field(discriminator="kind")]

@@ -1,0 +1,173 @@
+"""`citetrace answer`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.errors import CitetraceError
+from citetrace.formats.folder import read_folder
+from citetrace.formats.jsonl import Line, count_records, read_lines, to_line
+from citetrace.records import FORMAT_VERSION, Failure, Question, validate
+from citetrace.render.answers import Tally, count
+from citetrace.render.terminal import doubts_view, heading_view, plain
+
+if TYPE_CHECKING:
+    from citetrace.model.transformer import Transformer
+    from citetrace.write.draft import Checking, Report
+    from citetrace.write.writer import Event
+
+_FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl"}
+# They describe the answer that a record had before.
+_STALE_KEYS = ("labels", "unsupported_spans", "check")
+
+
+def answer(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Questions with sources, one a line; or a folder of documents.")
+    ],
+    question: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="What to ask of a folder. May be repeated.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"The writer: a Hub name or folder. [default: {defaults.MODEL}]")
+    ] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Mark doubtful citations with this detector.")
+    ] = None,
+    constrained: Annotated[
+        bool, typer.Option("--constrained", help="Close every sentence with a marker; the model chooses the id.")
+    ] = False,
+    sentences: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Write exactly this many. Implies --constrained.")
+    ] = None,
+    max_tokens: Annotated[int, typer.Option(metavar="N", min=1, help="The longest report.")] = 512,
+    temperature: Annotated[float, typer.Option(metavar="T", min=0, max=10, help="0 takes the likeliest token.")] = 0.0,
+    seed: Annotated[int, typer.Option(metavar="N", help="For a temperature above 0.")] = 0,
+    batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="Reports written at once.")] = 4,
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    cache: options.Cache = None,
+    named_format: Annotated[
+        Literal["text", "jsonl"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
+    ] = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write cited reports with a local model, reading its citations as it writes."""
+    lines, total, inputs = _questions(file, question or [])
+    streams.guard_output(output, [*inputs, Path(detector or "")], overwrite=overwrite)
+    chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
+    originals, to_answer = tee(lines)
+
+    from citetrace.write.pen import Style
+    from citetrace.write.writer import write_reports
+
+    writer, checking = _load(model, detector, device, precision)
+    style = Style(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
+    events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checking=checking)
+    tally = Tally()
+    events = _recorded(events, writer, cache, tally, file)
+    with streams.open_output(output) as stream:
+        if chosen == "text":
+            _stream_text(events, stream)
+        else:
+            for line, outcome in zip(originals, streams.progress(_outcomes(events), total, "Writing"), strict=True):
+                text = outcome.to_json() if isinstance(outcome, Failure) else _as_line(line.data, outcome, writer.name)
+                streams.write_line(text, stream)
+    streams.report(str(tally))
+    if tally.without_citations and not style.constrained:
+        streams.report("Small models do not cite when asked; --constrained makes them.", "yellow")
+    if tally.unreadable:
+        raise typer.Exit(streams.BAD_INPUT)
+
+
+def _questions(file: Path, asked: list[str]) -> tuple[Iterable[Line[Question]], int | None, list[Path]]:
+    if not file.is_dir():
+        total, lines = count_records(file), read_lines(file, Question)
+        first = next(lines)
+        if asked:
+            raise CitetraceError(f"--question goes with a folder; the records of {file} hold their own")
+        return chain([first], lines), total, [file]
+    if not asked:
+        raise CitetraceError(f"{file} is a folder: say what to ask of it with --question")
+    folder = read_folder(file)
+    if folder.skipped:
+        skipped = count(len(folder.skipped), "file")
+        streams.report(f"warning: skipped {skipped}, empty or not text or Markdown: {folder.skipped[0]}", "yellow")
+    objects = [{"id": str(n), "question": text, "sources": folder.sources} for n, text in enumerate(asked, start=1)]
+    return [Line(data, validate(data, Question)) for data in objects], len(objects), folder.read
+
+
+def _load(model: str | None, name: str | None, device: str, precision: str) -> "tuple[Transformer, Checking | None]":
+    from citetrace.check.detector import load_detector
+    from citetrace.check.reader import Reader
+    from citetrace.check.verdicts import Verdicts, load_model_of
+    from citetrace.model.loading import load
+    from citetrace.write.draft import Checking
+
+    detector = None if name is None else load_detector(name)
+    replays = detector is not None and detector.reading.way == "replay"
+    if detector and replays and model in (None, detector.model.name):
+        writer = load(detector.model.name, revision=detector.model.revision, device=device, precision=precision)
+    else:
+        writer = load(model or defaults.MODEL, device=device, precision=precision)
+    if detector is None:
+        return writer, None
+    if replays:
+        return writer, Checking(Verdicts(detector, writer))
+    reader = writer if writer.fingerprint == detector.model.fingerprint else load_model_of(detector, device=device)
+    return writer, Checking(Verdicts(detector, reader), Reader(reader, detector.reading))
+
+
+def _recorded(
+    events: "Iterable[Event]", writer: "Transformer", cache: Path | None, tally: Tally, file: Path
+) -> "Iterator[Event]":
+    from citetrace.check.reader import Reader
+    from citetrace.check.settings import Replay
+    from citetrace.study.cache import default_folder, store
+    from citetrace.write.draft import Report
+
+    reader, folder = Reader(writer, Replay()), cache or default_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    for event in events:
+        if isinstance(event, Failure):
+            tally.add(event)
+            streams.report_error(f"{file}: {event.error}")
+        elif isinstance(event, Report):
+            store(reader, event.answer, event.readings, folder)
+            tally.add(event.result) if event.result else tally.add_unchecked(len(event.readings))
+        yield event
+
+
+def _outcomes(events: "Iterable[Event]") -> "Iterator[Report | Failure]":
+    from citetrace.write.draft import Report
+
+    return (event for event in events if isinstance(event, Report | Failure))
+
+
+def _stream_text(events: "Iterable[Event]", stream: TextIO) -> None:
+    from citetrace.write.draft import Report
+    from citetrace.write.writer import Begun
+
+    console = streams.console_for(stream)
+    for event in events:
+        if isinstance(event, Begun):
+            console.print(heading_view(event.record))
+        elif isinstance(event, str):
+            print(plain(event).plain, end="", file=stream, flush=True)
+        elif isinstance(event, Report):
+            console.print(plain(" [cut off]" if event.finish == "length" else "", "dim"))
+            console.print(*([doubts_view(event.answer.record, event.result)] if event.result else []), "")
+
+
+def _as_line(original: dict[str, Any], report: "Report", generator: str) -> str:
+    record = report.answer.record
+    data = {key: value for key, value in original.items() if key not in _STALE_KEYS}
+    data |= {"format_version": FORMAT_VERSION, "answer": record.answer, "prompt": record.prompt}
+    data |= {"generator": generator, "finish": report.finish}
+    return to_line(data | ({"check": report.result.model_dump()} if report.result else {}))

@@ -1,0 +1,42 @@
+"""FACTUM's section 4.5: from a score at every head and layer down to one number."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[Any]
+HeadSummary = Literal["mean", "std"]
+LayerSummary = Literal["mean", "std", "slope", "fft"]
+
+
+def over_heads(values: Values, kept: NDArray[np.bool_]) -> dict[HeadSummary, Values]:
+    """values: [citations, layers, heads]; kept: [layers, heads]. Returns [citations, layers with a kept head]."""
+    counts = kept.sum(axis=1)
+    counts = counts[counts > 0]
+    starts = counts.cumsum() - counts
+    chosen = values.reshape(len(values), -1)[:, kept.ravel()]
+    mean = np.add.reduceat(chosen, starts, axis=1) / counts
+    deviations = chosen - mean.repeat(counts, axis=1)
+    return {"mean": mean, "std": np.sqrt(np.add.reduceat(deviations**2, starts, axis=1) / counts)}
+
+
+def _slope(curve: Values, layers: Values) -> Values:
+    """Of the least-squares line through the kept layers, at their true depths."""
+    centred = layers - layers.mean()
+    return np.asarray(curve @ centred / ((centred**2).sum() or 1))
+
+
+def _fft(curve: Values, _: Values) -> Values:
+    """The amplitude of the slowest wave; the constant term would only repeat the mean."""
+    return np.asarray(np.abs(np.fft.rfft(curve, axis=1)[:, 1:2]).sum(axis=1) / curve.shape[1])
+
+
+# From a curve, [citations, kept layers], and those layers' numbers, to [citations].
+OVER_LAYERS: dict[LayerSummary, Callable[[Values, Values], Values]] = {
+    "mean": lambda curve, _: curve.mean(axis=1),
+    "std": lambda curve, _: curve.std(axis=1),
+    "slope": _slope,
+    "fft": _fft,
+}

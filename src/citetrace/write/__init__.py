@@ -1,0 +1,1 @@
+"""Write cited reports, reading their citations on the way."""

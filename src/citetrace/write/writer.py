@@ -1,0 +1,102 @@
+"""Write many reports at once, and hand them on in order as they grow."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from citetrace.check.replay import Replayer
+from citetrace.check.settings import Extras, Replay
+from citetrace.defaults import REPORT_PROMPT
+from citetrace.model.tape import advance
+from citetrace.model.transcripts import transcribe
+from citetrace.model.transformer import Transformer
+from citetrace.records import Failure, Question, Record
+from citetrace.text.markers import find_markers
+from citetrace.write.constraint import ConstrainedPen
+from citetrace.write.draft import Checking, Draft, Report
+from citetrace.write.pen import Pen, Style
+
+# For the marker that closes a sentence cut short by the limit.
+_RESERVED_TOKENS = 16
+_SHORTEST_REPORT = 16
+
+
+@dataclass(frozen=True)
+class Begun:
+    """The text that follows belongs to this record."""
+
+    record: Record
+
+
+Event = Begun | str | Report | Failure
+
+
+def write_reports(
+    model: Transformer,
+    questions: Iterable[Question | Failure],
+    style: Style,
+    *,
+    batch_size: int,
+    checking: Checking | None = None,
+) -> Iterator[Event]:
+    """For each question in turn: `Begun`, its text in pieces, and its `Report`; or only a `Failure`.
+
+    A finished report makes room for the next at once.
+    """
+    replayer = Replayer(model, Replay(), Extras())
+    waiting = (q if isinstance(q, Failure) else _begin(q, model, style, replayer, checking) for q in questions)
+    queue: deque[Draft | Failure] = deque()
+    active: list[Draft] = []
+    announced = None
+    while True:
+        while len(active) < batch_size and (item := next(waiting, None)):
+            queue.append(item)
+            active += [item] if isinstance(item, Draft) else []
+        while queue:
+            if isinstance(first := queue[0], Failure):
+                yield first
+            else:
+                if first is not announced:
+                    announced = first
+                    yield Begun(first.record)
+                if text := first.take_text():
+                    yield text
+                if first.report is None:
+                    break
+                yield first.report
+            queue.popleft()
+        if not active:
+            return
+        for draft, logits in zip(active, advance(model, [draft.feed() for draft in active]), strict=True):
+            draft.step(logits)
+        active = [draft for draft in active if draft.report is None]
+
+
+def _begin(
+    question: Question, model: Transformer, style: Style, replayer: Replayer, checking: Checking | None
+) -> Draft | Failure:
+    def failure(cause: str) -> Failure:
+        return Failure(id=question.id, error=f"{question.id}: {cause}")
+
+    # The prompt of an earlier answer was made for that answer's model.
+    own_prompt = None if question.answer else question.prompt
+    record = Record(id=question.id, question=question.question, sources=question.sources, answer="", prompt=own_prompt)
+    if not record.prompt_is_usable:
+        return failure("its prompt is not valid text")
+    record = record.model_copy(update={"prompt": transcribe(record, model.tokenizer, REPORT_PROMPT).prompt_text})
+    prompt = transcribe(record, model.tokenizer, REPORT_PROMPT).prompt.ids
+    room = model.window - len(prompt) - _RESERVED_TOKENS
+    if room < _SHORTEST_REPORT:
+        return failure(f"its prompt of {len(prompt):,} tokens leaves no room in the model's window of {model.window:,}")
+    style = replace(style, max_tokens=min(style.max_tokens, room))
+    if not style.constrained:
+        return Draft(record, prompt, Pen(model, style, prompt), replayer, checking, model.window)
+    sources = [source.id for source in record.sources if source.text.strip()]
+    if unfit := [source for source in sources if not _fits_a_marker(source)]:
+        return failure(f"the source id {unfit[0]!r} cannot stand in a marker")
+    return Draft(record, prompt, ConstrainedPen(model, style, prompt, sources), replayer, checking, model.window)
+
+
+def _fits_a_marker(source: str) -> bool:
+    marker = f"[Source: {source}]"
+    return [span.of(marker) for found in find_markers(marker, {source}) for span in found.ids] == [source]
