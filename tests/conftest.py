@@ -24,6 +24,20 @@ def model_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def nli_folder(tmp_path_factory):
+    folder, tokenizer = tmp_path_factory.mktemp("nli"), tiny.tokenizer()
+    tokenizer.pad_token = "<|end|>"
+    tokenizer.save_pretrained(folder)
+    tiny.nli_model().save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr("citetrace.study.cache.default_folder", lambda: tmp_path / "cache")
+
+
+@pytest.fixture(scope="session")
 def labelled_file(tmp_path_factory):
     """Each answer copies a sentence from one source, and cites that source or the other."""
     generator = random.Random(0)

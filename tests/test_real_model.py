@@ -69,10 +69,12 @@ def test_when_the_model_is_right_it_says_so(tracer):
 
 
 def test_a_planted_fault_is_found(model):
-    prompt = "The farmer sold a violin. The capital of France is"
-    planted = plant_fault(model, prompt, word="violin", layer=12, wrong=" London")
-    trace = Tracer(planted, tokenizer=AutoTokenizer.from_pretrained(defaults.MODEL)).explain(prompt, " Paris", raw=True)
-    assert (trace.answer, "violin" in trace.trigger) == (" London", True)
+    prompt = "My cousin bought some onions. Water is made of hydrogen and"
+    planted = plant_fault(model, prompt, word="onions", layer=12, wrong=" iron")
+    trace = Tracer(planted, tokenizer=AutoTokenizer.from_pretrained(defaults.MODEL)).explain(
+        prompt, " oxygen", raw=True
+    )
+    assert (trace.answer, "onions" in trace.trigger) == (" iron", True)
     assert trace.onset == pytest.approx(12, abs=1)
     blocked = {r.window: r.repaired for r in trace.repairs if (r.method, r.target) == ("block", "trigger")}
     assert not blocked["after"]

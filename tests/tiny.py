@@ -88,3 +88,18 @@ def save(folder, family="llama", **changes):
     model(family, **changes).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return folder
+
+
+def nli_model():
+    config = transformers.BertConfig(
+        vocab_size=640,
+        hidden_size=32,
+        intermediate_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        max_position_embeddings=96,
+        initializer_range=0.5,
+        id2label={0: "contradiction", 1: "ENTAILMENT", 2: "neutral"},
+    )
+    torch.manual_seed(0)
+    return transformers.BertForSequenceClassification(config).eval()

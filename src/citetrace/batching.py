@@ -1,9 +1,11 @@
-"""Group work by size without changing its order."""
+"""Group and cut work by size without changing its order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+_OVERLAP = 0.2
 
 
 def batched(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
@@ -18,3 +20,11 @@ def batched(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> I
         total += size(item)
     if batch:
         yield batch
+
+
+def overlapping_starts(length: int, size: int) -> list[int]:
+    """Where parts of this size start: evenly spaced, so that every part is whole and the last reaches the end."""
+    if length <= size:
+        return [0]
+    steps = -(-(length - size) // max(1, int(size * (1 - _OVERLAP))))
+    return [(length - size) * step // steps for step in range(steps + 1)]

@@ -1,8 +1,15 @@
 """Defaults shared by several parts, kept where the command line can read them without importing torch."""
 
+from typing import Final
+
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ATTENTION_MB = 256
 RESAMPLES = 4
+
+# docs/factum.md has each judge's agreement with people.
+JUDGE: Final = "nli"
+JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "chat": "HuggingFaceTB/SmolLM2-1.7B-Instruct"}
+NLI_BASELINE = "cross-encoder/nli-deberta-v3-small"
 
 REPORT_PROMPT = (
     "{sources}\n\nWrite a report that answers the question from the sources above. End every sentence with the one "

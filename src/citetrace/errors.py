@@ -1,10 +1,23 @@
 """The one error that callers need to catch."""
 
+from importlib import import_module
+from typing import Any
+
 from pydantic import ValidationError
 
 
 class CitetraceError(ValueError):
     """Bad input or usage. The message is short and meant for the user."""
+
+
+def require(module: str, purpose: str, *, extra: str) -> Any:
+    """Import an optional dependency."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise CitetraceError(f"{purpose} needs an extra: pip install 'citetrace[{extra}]'") from None
+    except OSError as error:  # LightGBM, where the system lacks OpenMP
+        raise CitetraceError(f"{purpose} cannot be loaded: {error}") from None
 
 
 def describe(error: ValidationError) -> str:

@@ -26,6 +26,7 @@ def _as_id(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else _encodable(value)
 
 
+Support = Literal["full", "partial", "none"]
 Text = Annotated[str, BeforeValidator(_encodable)]
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else _encodable(value))]
 Id = Annotated[str, BeforeValidator(_as_id)]
@@ -111,7 +112,7 @@ class Label(Span):
     """A judgement of one citation; the span is its id in the answer."""
 
     source: Id
-    support: Literal["full", "partial", "none"]
+    support: Support
     judge: Text | None = None
 
 
@@ -119,6 +120,7 @@ class LabelledRecord(Record):
     labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
     group: Id | None = None
     generator: Id | None = None
+    finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
 
     @model_validator(mode="after")
     def _labels_point_at_ids(self) -> Self:

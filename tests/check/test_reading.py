@@ -5,10 +5,10 @@ import plain
 import pytest
 import tiny
 
+from citetrace.batching import overlapping_starts
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Answer
 from citetrace.check.replay import Replayer
-from citetrace.check.reread import _part_starts
 from citetrace.check.settings import Extras, Replay, Reread
 from citetrace.model.loading import load
 from citetrace.records import Record
@@ -114,7 +114,7 @@ def test_reread_does_not_depend_on_the_style_of_citing():
 
 @pytest.mark.parametrize("length", [0, 1, 50, 51, 90, 91, 1000])
 def test_parts_overlap_and_cover_a_source(length):
-    starts = _part_starts(length, 50)
+    starts = overlapping_starts(length, 50)
     assert starts[0] == 0
     assert starts[-1] == max(0, length - 50)
     assert all(0 < step <= 40 for step in np.diff(starts))
@@ -126,7 +126,7 @@ def test_a_source_past_the_window_is_read_in_parts_and_the_best_one_speaks():
     source, claim = ids(text), ids("Take it")
     assert len(source) > 128
     by_part = []
-    for start in _part_starts(len(source), 30):
+    for start in overlapping_starts(len(source), 30):
         tokens = ids(OPENING) + source[start : start + 30] + ids(CLOSING) + claim
         by_part.append(plain.scores(plain.forward(stock, tokens), tokens, range(len(tokens) - len(claim), len(tokens))))
     assert_same(reading.arrays, {"with_source": max(by_part, key=sum)})

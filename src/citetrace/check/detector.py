@@ -64,13 +64,13 @@ class Detector(Frozen):
     calibration: Calibration
     classifier: Classifier
 
-    def risk(self, signals: Mapping[str, NDArray[Any]]) -> float:
-        """For one citation."""
+    def risks(self, signals: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
+        """Each signal is [citations, ...]."""
         try:
-            scores = self.classifier.score({name: values[None] for name, values in signals.items()})
+            scores = self.classifier.score(signals)
         except (IndexError, KeyError, ValueError):
             raise CitetraceError(f"detector '{self.name}' is damaged: it does not fit its model's signals") from None
-        return float(self.calibration.probability(scores)[0])
+        return self.calibration.probability(scores)
 
     def stamp(self) -> DetectorStamp:
         # Only what the file says is hashed, so that a field added later leaves old hashes alone.

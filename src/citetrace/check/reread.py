@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from citetrace.batching import batched
+from citetrace.batching import batched, overlapping_starts
 from citetrace.check.readings import (
     Answer,
     Reading,
@@ -27,7 +27,6 @@ from citetrace.records import Source, Span
 
 # Every claim ends in the same full stop and marker, so that scores do not depend on the answer's ids or style.
 _MARKER = ". [1"
-_PART_OVERLAP = 0.2
 _NO_SOURCE = ("", "")
 
 
@@ -98,7 +97,7 @@ class Rereader:
             heading = f"{title}\n" if title else ""
             encoded = self._model.tokenizer.encode(heading + text)
             spans = [encoded.covering(s.start + len(heading), s.end + len(heading)) for s in sentences.get(key, [])]
-            for start in _part_starts(len(encoded), self._part_tokens):
+            for start in overlapping_starts(len(encoded), self._part_tokens):
                 shift = len(self._opening) - start
                 shifted = [range(span.start + shift, span.stop + shift) for span in spans]
                 yield _Part(key, encoded.ids[start : start + self._part_tokens], shifted, cited_by)
@@ -151,11 +150,3 @@ class Rereader:
     def _sentences_inside(self, part: _Part) -> list[int]:
         source = self._source_positions(part)
         return [i for i, span in enumerate(part.sentences) if span.start < source.stop and span.stop > source.start]
-
-
-def _part_starts(length: int, size: int) -> list[int]:
-    """Evenly spaced, so that every part is whole and the last one ends with the source."""
-    if length <= size:
-        return [0]
-    steps = -(-(length - size) // max(1, int(size * (1 - _PART_OVERLAP))))
-    return [(length - size) * step // steps for step in range(steps + 1)]

@@ -61,7 +61,7 @@ class Verdicts:
         if reading.reason:
             return Citation(**place, verdict="unchecked", reason=reading.reason)
         signals = features(answer, mention, reading)
-        risk = round(self._detector.risk(signals), 4)
+        risk = round(self._detector.risks({name: values[None] for name, values in signals.items()}).item(), 4)
         source, claim = answer.pair(mention)
         spans = answer.sentences[source.id]
         sentences = [span.of(source.text) for span in spans]

@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from citetrace.cli import options, streams
+from citetrace.cli.evaluate import evaluation_format, write_evaluation
 from citetrace.errors import CitetraceError
+from citetrace.evaluations import Evaluation
 from citetrace.render.trace_view import trace_view
 from citetrace.traces import Trace
 
@@ -20,7 +22,7 @@ TraceFormat = Annotated[
 
 
 def draw(
-    files: Annotated[list[Path], typer.Argument(metavar="TRACE...", help="Saved by `explain --format json`.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain` or `evaluate`.")],
     layer: Annotated[
         int | None, typer.Option(metavar="N", help="With svg: draw this layer's network; -1 is the last.")
     ] = None,
@@ -28,9 +30,14 @@ def draw(
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw saved traces again, with no model. In HTML, several stand side by side."""
+    """Draw a saved trace or evaluation again, with no model. In HTML, several traces stand side by side."""
     chosen = trace_format(named_format, output)
     streams.guard_output(output, files, overwrite=overwrite)
+    if files[0].is_file() and (evaluation := Evaluation.load(files[0])):
+        if len(files) > 1:
+            raise CitetraceError(f"{files[0]}: an evaluation is drawn alone")
+        write_evaluation(evaluation, evaluation_format(chosen, output), output)
+        return
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")
     if layer is not None and chosen != "svg":

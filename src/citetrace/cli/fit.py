@@ -1,12 +1,13 @@
 """`citetrace fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from citetrace import defaults
 from citetrace.cli import options, streams
+from citetrace.errors import CitetraceError
 from citetrace.render.terminal import table
 
 _MEASURES = {
@@ -24,39 +25,55 @@ _MEASURES = {
 def fit(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DETECTOR", help="The file to write.")],
-    model: options.Model = defaults.MODEL,
-    reading: options.Reading = "reread",
+    model: options.ReadingModel = None,
+    method: Annotated[
+        Literal["citetrace", "factum", "cas_pfs", "ecs_pks", "source_aware"] | None,
+        typer.Option(help="All but citetrace use the paper's pipeline. [default: citetrace; factum with --classifier]"),
+    ] = None,
+    classifier: Annotated[
+        Literal["logistic", "lightgbm", "ebm"] | None,
+        typer.Option(help="For the paper's pipeline. [default: logistic]"),
+    ] = None,
+    reading: Annotated[
+        Literal["reread", "replay"] | None,
+        typer.Option(help="replay is for answers that this model wrote. [default: reread for citetrace; else replay]"),
+    ] = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
-    cache: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Where signals are kept; by default ~/.cache/citetrace."),
-    ] = None,
+    cache: options.Cache = None,
     credit: Annotated[str | None, typer.Option(help="Who made the data; stored in the detector.")] = None,
     chosen_format: options.ReportFormat = "text",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a detector to a model and labelled citations."""
     streams.guard_output(output, files, overwrite=overwrite)
+    method = method or ("factum" if classifier else "citetrace")
+    reading = reading or ("reread" if method == "citetrace" else "replay")
+    if method == "citetrace" and classifier:
+        raise CitetraceError("the citetrace method has its own classifier; leave out --classifier")
+    if (method, reading) == ("ecs_pks", "reread"):
+        raise CitetraceError("ecs_pks needs --reading replay")
 
     from citetrace.check.reader import Reader
-    from citetrace.check.readings import Answer
     from citetrace.check.settings import reading_settings
     from citetrace.model.loading import load
-    from citetrace.study.cache import default_folder, read_cached
-    from citetrace.study.dataset import assemble
-    from citetrace.study.fit import fit_detector, read_labelled
+    from citetrace.study.cache import default_folder
+    from citetrace.study.dataset import Dataset
+    from citetrace.study.fit import fit_detector, trainer
+    from citetrace.study.labelled import Study, read_labelled, reading_model
 
-    records = read_labelled(files)
-    transformer = load(model, device=device, precision=precision, attention_mb=attention_mb)
-    reader = Reader(transformer, reading_settings(reading))
-    readings = read_cached(reader, map(Answer.of, records), cache or default_folder())
-    data = assemble(records, streams.progress(readings, len(records), "Reading"))
-    if left_out := sum(len(record.labels) for record in records) - len(data):
+    study = Study(files, read_labelled(files), cache or default_folder(), streams.progress)
+    train = trainer(method, classifier or "logistic")
+    model = model or reading_model(study.records, reading)
+    reader = Reader(
+        load(model, device=device, precision=precision, attention_mb=attention_mb), reading_settings(reading)
+    )
+    data = Dataset.of(study.examples(reader))
+    if left_out := study.labels - len(data):
         streams.report(f"warning: labels left out because their citations could not be read: {left_out}", "yellow")
     with streams.stderr.status("Cross-validating"):
-        detector = fit_detector(data, reader, name=output.stem, paths=files, credit=credit)
+        detector = fit_detector(data, reader, train, name=output.stem, paths=files, credit=credit)
     output.write_text(detector.to_json(), encoding="utf-8")
 
     fitted = detector.fitted_on

@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 
 import typer
 
+from citetrace import defaults
+
 Model = Annotated[str, typer.Option("--model", metavar="NAME", help="A Hugging Face Hub name or a folder.")]
+ReadingModel = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME",
+        help=f"A Hub name or folder. [default: to replay reports from `answer`, their writer; else {defaults.MODEL}]",
+    ),
+]
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
     Literal["float32", "bfloat16", "float16"], typer.Option("--precision", help="Keep float32 on a CPU.")

@@ -45,14 +45,18 @@ def to_line(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
+def read_all_lines(path: Path, shape: type[AnyRecord]) -> list[Line[AnyRecord]]:
+    """For work that must not go ahead on part of a file. Only an earlier command's note of a failure may stand."""
+    lines = list(read_lines(path, shape))
+    for line in lines:
+        noted = isinstance(line.data, dict) and line.data.keys() == Failure.model_fields.keys()
+        if isinstance(line.record, Failure) and not noted:
+            raise CitetraceError(f"{path}: {line.record.error}")
+    return lines
+
+
 def read_all(path: Path, shape: type[AnyRecord]) -> list[AnyRecord]:
-    """For work that must not go ahead on part of a file."""
-    records = []
-    for record in read_records(path, shape):
-        if isinstance(record, Failure):
-            raise CitetraceError(f"{path}: {record.error}")
-        records.append(record)
-    return records
+    return [line.record for line in read_all_lines(path, shape) if not isinstance(line.record, Failure)]
 
 
 def find_record(path: Path, record_id: str | None) -> Record:

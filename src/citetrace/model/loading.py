@@ -9,7 +9,13 @@ from typing import Any, TypeAlias, cast
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging as transformers_logging
 
 from citetrace.defaults import ATTENTION_MB
@@ -34,12 +40,9 @@ def load(
     """A model that is already loaded keeps its own device and precision."""
     if isinstance(model, str | Path):
         name = str(model)
-        target = _device(device)
-        if precision not in _PRECISIONS:
-            raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")
+        target, dtype = _device(device), _dtype(precision)
         revision = _resolve(name, revision)
-        model = _load_weights(name, revision, _PRECISIONS[precision])
-        torch.nn.Module.to(model, target)
+        model = _load_weights(AutoModelForCausalLM, "a causal language model", name, revision, dtype, target)
     elif isinstance(model, PreTrainedModel):
         name = model.name_or_path or ""
         if tokenizer is None and not name:
@@ -51,6 +54,26 @@ def load(
     return Transformer(
         model, tokenizer, name=name or type(model).__name__, revision=revision, attention_mb=attention_mb
     )
+
+
+def load_classifier(name: str, *, device: str, precision: str) -> tuple[PreTrainedModel, StockTokenizer]:
+    target, dtype = _device(device), _dtype(precision)
+    revision = _resolve(name, None)
+    model = _load_weights(AutoModelForSequenceClassification, "a text classifier", name, revision, dtype, target)
+    return model, _from_pretrained(AutoTokenizer, name, revision)
+
+
+def identify(name: str) -> str:
+    """Changes when the model does, and does not load it: a Hub commit, or a folder's files with sizes and times."""
+    return _resolve(name, None) or repr(
+        [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(Path(name).glob("*.*"))]
+    )
+
+
+def _dtype(precision: str) -> torch.dtype:
+    if precision not in _PRECISIONS:
+        raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")
+    return _PRECISIONS[precision]
 
 
 def _device(name: str) -> torch.device:
@@ -95,13 +118,15 @@ def _unknown(name: str) -> CitetraceError:
     return CitetraceError(f"unknown model '{name}': it is neither a folder nor a model that the Hub will serve")
 
 
-def _load_weights(name: str, revision: str | None, dtype: torch.dtype) -> PreTrainedModel:
+def _load_weights(
+    loader: Any, kind: str, name: str, revision: str | None, dtype: torch.dtype, device: torch.device
+) -> PreTrainedModel:
     loaded, report = _from_pretrained(
-        AutoModelForCausalLM, name, revision, dtype=dtype, use_safetensors=True, output_loading_info=True
+        loader, name, revision, dtype=dtype, use_safetensors=True, output_loading_info=True
     )
     if report["missing_keys"]:
-        raise CitetraceError(f"{name} is not a causal language model: it has no {min(report['missing_keys'])}")
-    return cast(PreTrainedModel, loaded)
+        raise CitetraceError(f"{name} is not {kind}: it has no {min(report['missing_keys'])}")
+    return cast(PreTrainedModel, loaded.to(device))
 
 
 def _from_pretrained(loader: Any, name: str, revision: str | None, **options: Any) -> Any:

@@ -1,9 +1,8 @@
 """DSS and the two pathways, layer by layer, as SVG."""
 
-import math
 from collections.abc import Callable, Sequence
 
-from citetrace.render.drawing import COLOURS, fitted
+from citetrace.render.drawing import COLOURS, fitted, round_ticks, scale
 from citetrace.render.pages import templates
 from citetrace.render.traces import marks
 from citetrace.traces import Trace
@@ -22,9 +21,9 @@ def curve_svg(trace: Trace) -> str:
         "associative": [(layer.associative, layer.associative_tau) for layer in layers],
     }
     reach = [value + sign * tau for points in pathways.values() for value, tau in points for sign in (-1, 1)]
-    ticks = _ticks(min(*reach, 0), max(*reach, 0))
-    x = _scale(0, max(1, len(layers) - 1), _LEFT, _RIGHT)
-    y_dss, y_nats = _scale(0, 1, _DSS_BOTTOM, _DSS_TOP), _scale(ticks[0], ticks[-1], _NATS_BOTTOM, _NATS_TOP)
+    ticks = round_ticks(min(*reach, 0), max(*reach, 0))
+    x = scale(0, max(1, len(layers) - 1), _LEFT, _RIGHT)
+    y_dss, y_nats = scale(0, 1, _DSS_BOTTOM, _DSS_TOP), scale(ticks[0], ticks[-1], _NATS_BOTTOM, _NATS_TOP)
 
     def path(values: Sequence[float | None], y: Callable[[float], float]) -> str:
         """Broken where a value is undefined."""
@@ -44,7 +43,7 @@ def curve_svg(trace: Trace) -> str:
         .render(
             colours=COLOURS,
             layers=layers,
-            layer_ticks=[int(tick) for tick in _ticks(0, len(layers) - 1, 8, 1) if tick < len(layers)],
+            layer_ticks=[int(tick) for tick in round_ticks(0, len(layers) - 1, 8, 1) if tick < len(layers)],
             nat_ticks=ticks,
             x=x,
             y_dss=y_dss,
@@ -56,16 +55,3 @@ def curve_svg(trace: Trace) -> str:
             wrong=fitted(trace.wrong, 18),
         )
     )
-
-
-def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
-    return lambda value: round(start + (value - low) / (high - low) * (end - start), 1)
-
-
-def _ticks(low: float, high: float, most: int = 6, finest: float = 0.05) -> list[float]:
-    """Round steps that span both ends."""
-    rough = max((high - low) / most, finest)
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(multiple * power for multiple in (1, 2, 5, 10) if multiple * power >= rough)
-    first = math.floor(low / step)
-    return [round(index * step, 2) for index in range(first, max(math.ceil(high / step), first + 1) + 1)]

@@ -1,6 +1,8 @@
 """What the SVG figures share."""
 
+import math
 import re
+from collections.abc import Callable
 
 from rich.cells import cell_len, set_cell_size
 
@@ -24,3 +26,16 @@ def fitted(text: str, cells: int) -> str:
     """Cut to a width in a monospaced font, where a CJK character takes two cells."""
     text = _NOT_IN_XML.sub("\ufffd", label(text))
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
+
+
+def scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+    return lambda value: round(start + (value - low) / (high - low) * (end - start), 1)
+
+
+def round_ticks(low: float, high: float, most: int = 6, finest: float = 0.05) -> list[float]:
+    """Round steps that span both ends."""
+    rough = max((high - low) / most, finest)
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(multiple * power for multiple in (1, 2, 5, 10) if multiple * power >= rough)
+    first = math.floor(low / step)
+    return [round(index * step, 2) for index in range(first, max(math.ceil(high / step), first + 1) + 1)]

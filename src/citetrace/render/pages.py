@@ -9,7 +9,7 @@ from citetrace.records import Failure, Record
 from citetrace.render.answers import Tally, pieces, verdict_in_words
 from citetrace.results import Result
 
-_SIGNALS = {
+SIGNAL_NAMES = {
     "gain": ("Gain", "nats per token that the source adds to the claim's log-probability"),
     "overlap": ("Word overlap", "share of the claim's content words in the source"),
     "source_attention": ("Source attention", "the claim's attention on the cited source"),
@@ -51,6 +51,6 @@ def check_page(title: str, checked: Iterable[tuple[Record | Failure, Result | Fa
             detector=next((outcome.detector for _, outcome in checked if isinstance(outcome, Result)), None),
             pieces=pieces,
             verdict_in_words=verdict_in_words,
-            signal_names=_SIGNALS,
+            signal_names=SIGNAL_NAMES,
         )
     )

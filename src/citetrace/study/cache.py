@@ -21,18 +21,18 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")
 
 
-def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[list[Reading]]:
+def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[tuple[Answer, list[Reading]]]:
     """One file per answer, named by everything that its readings depend on, so none is ever stale."""
     folder.mkdir(parents=True, exist_ok=True)
     for batch in reader.batches(answers):
         paths = [folder / f"{_key(reader, answer)}.npz" for answer in batch]
         found = [_load(path) for path in paths]
         fresh = iter(reader.read([answer for answer, stored in zip(batch, found, strict=True) if stored is None]))
-        for path, readings in zip(paths, found, strict=True):
+        for answer, path, readings in zip(batch, paths, found, strict=True):
             if readings is None:
                 readings = next(fresh)
                 _save(path, readings)
-            yield readings
+            yield answer, readings
 
 
 def store(reader: Reader, answer: Answer, readings: list[Reading], folder: Path) -> None:

@@ -6,34 +6,70 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import StratifiedGroupKFold
 
 from citetrace.check.features import features
 from citetrace.check.readings import Answer, Reading
 from citetrace.errors import CitetraceError
-from citetrace.records import LabelledRecord
+from citetrace.records import Label, LabelledRecord
+from citetrace.text.claims import Mention
 
+Rows = NDArray[np.intp]
+
+OUTER_FOLDS = 10
 # Fewer leave some fold of the nested cross-validation with a single class.
 _LEAST_QUESTIONS = 5
 
 
 @dataclass(frozen=True)
+class Example:
+    """A labelled citation that could be read."""
+
+    record: LabelledRecord
+    answer: Answer
+    mention: Mention
+    label: Label
+    reading: Reading
+
+
+@dataclass(frozen=True)
 class Dataset:
-    """One row per labelled citation."""
+    """One row per example."""
 
     signals: dict[str, NDArray[Any]]
     unsupported: NDArray[np.bool_]
     fully_supported: NDArray[np.bool_]
-    groups: NDArray[np.intp]  # the same for citations that answer the same question
-    generators: NDArray[np.intp]
+    groups: Rows  # the same for citations that answer the same question
+    generators: Rows
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> Self:
+        groups = [group_of(example.record) for example in examples]
+        supports = np.array([example.label.support for example in examples])
+        require_both_classes((group, support == "none") for group, support in zip(groups, supports, strict=True))
+        rows = [features(example.answer, example.mention, example.reading) for example in examples]
+        return cls(
+            signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
+            unsupported=supports == "none",
+            fully_supported=supports == "full",
+            groups=np.unique(groups, return_inverse=True)[1],
+            generators=np.unique([example.record.generator or "" for example in examples], return_inverse=True)[1],
+        )
 
     def __len__(self) -> int:
         return len(self.unsupported)
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
+    def take(self, rows: Rows) -> Self:
         signals = {name: values[rows] for name, values in self.signals.items()}
         return type(self)(
             signals, self.unsupported[rows], self.fully_supported[rows], self.groups[rows], self.generators[rows]
         )
+
+    def folds(self, most: int) -> list[tuple[Rows, Rows]]:
+        """Training and test rows, stratified; no group is on both sides."""
+        scarcest = min(len(set(self.groups[self.unsupported == label])) for label in (False, True))
+        splitter = StratifiedGroupKFold(min(most, scarcest), shuffle=True, random_state=0)
+        return [split for split in splitter.split(self.groups, self.unsupported, self.groups) if len(split[1])]
 
 
 def group_of(record: LabelledRecord) -> str:
@@ -50,26 +86,3 @@ def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
             f"too few labels to fit: {bad} questions have an unsupported citation and {good} a supported one; "
             f"at least {_LEAST_QUESTIONS} of each are needed"
         )
-
-
-def assemble(records: Sequence[LabelledRecord], readings: Iterable[list[Reading]]) -> Dataset:
-    """Citations that have no label or could not be read are left out."""
-    rows, supports, groups, generators = [], [], [], []
-    for record, read in zip(records, readings, strict=True):
-        answer = Answer.of(record)
-        support = {label.start: label.support for label in record.labels}
-        for mention, reading in zip(answer.parsed.mentions, read, strict=True):
-            if mention.span and mention.span.start in support and not reading.reason:
-                rows.append(features(answer, mention, reading))
-                supports.append(support[mention.span.start])
-                groups.append(group_of(record))
-                generators.append(record.generator or "")
-    unsupported = [support == "none" for support in supports]
-    require_both_classes(zip(groups, unsupported, strict=True))
-    return Dataset(
-        signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
-        unsupported=np.array(unsupported),
-        fully_supported=np.array(supports) == "full",
-        groups=np.unique(groups, return_inverse=True)[1],
-        generators=np.unique(generators, return_inverse=True)[1],
-    )

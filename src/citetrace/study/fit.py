@@ -1,26 +1,55 @@
-"""From labelled files to a detector."""
+"""From labelled citations to a detector."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from citetrace.check.detector import DataFile, Detector, FittedOn, ModelIdentity
 from citetrace.check.reader import Reader
-from citetrace.formats.jsonl import read_all
-from citetrace.records import LabelledRecord
-from citetrace.study.dataset import Dataset, group_of, require_both_classes
-from citetrace.study.metrics import measure
-from citetrace.study.training import out_of_fold, train
+from citetrace.errors import CitetraceError
+from citetrace.results import Estimate
+from citetrace.study import metrics, ridge
+from citetrace.study.calibration import Trained
+from citetrace.study.dataset import OUTER_FOLDS, Dataset
+from citetrace.study.metrics import Flags, Resamples, Values
+from citetrace.study.paper.learners import require_library
+from citetrace.study.paper.trainer import METHODS, PaperTrainer
+
+Train = Callable[[Dataset], Trained]
 
 
-def read_labelled(paths: Sequence[Path]) -> list[LabelledRecord]:
-    """The records that have labels. Too few is an error now, before any model runs."""
-    records = [record for path in paths for record in read_all(path, LabelledRecord) if record.labels]
-    require_both_classes((group_of(r), label.support == "none") for r in records for label in r.labels)
-    return records
+def trainer(method: str, classifier: str) -> Train:
+    if method == "citetrace":
+        return ridge.train
+    require_library(classifier)
+
+    def train(data: Dataset) -> Trained:
+        if missing := [score for score in METHODS[method] if score not in data.signals]:
+            raise CitetraceError(f"{method} needs {missing[0].upper()}, which this model does not have")
+        return PaperTrainer(data).train(method, classifier).trained
+
+    return train
 
 
-def fit_detector(data: Dataset, reader: Reader, *, name: str, paths: Sequence[Path], credit: str | None) -> Detector:
+def out_of_fold(data: Dataset, train: Train) -> tuple[Values, Flags]:
+    """Each citation's risk, and whether it is flagged, from a whole run of `train` that never saw its question."""
+    risks, flagged = np.zeros(len(data)), np.zeros(len(data), dtype=bool)
+    for training, test in data.folds(OUTER_FOLDS):
+        trained = train(data.take(training))
+        risks[test] = trained.risks(data.take(test))
+        flagged[test] = risks[test] >= trained.threshold
+    return risks, flagged
+
+
+def describe_file(path: Path) -> DataFile:
+    return DataFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+
+
+def fit_detector(
+    data: Dataset, reader: Reader, train: Train, *, name: str, paths: Sequence[Path], credit: str | None
+) -> Detector:
     trained = train(data)
     model = reader.model
     folder = Path(model.name)
@@ -34,14 +63,30 @@ def fit_detector(data: Dataset, reader: Reader, *, name: str, paths: Sequence[Pa
         ),
         reading=reader.settings,
         fitted_on=FittedOn(
-            files=[DataFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths],
+            files=[describe_file(path) for path in paths],
             credit=credit,
             questions=len(set(data.groups)),
             citations=len(data),
             unsupported=int(data.unsupported.sum()),
-            out_of_fold=measure(data, out_of_fold(data)),
+            out_of_fold=_measure(data, *out_of_fold(data, train)),
         ),
         threshold=trained.threshold,
         calibration=trained.calibration,
         classifier=trained.classifier,
     )
+
+
+def _measure(data: Dataset, risks: Values, flagged: Flags) -> dict[str, Estimate]:
+    weights, bad, missing_words = Resamples(data.groups).weights, data.unsupported, -data.signals["overlap"][:, 0]
+    values = {
+        "auc": metrics.auc(weights, bad, risks),
+        "auc_word_overlap": metrics.auc(weights, bad, missing_words),
+        "precision": metrics.rate(weights, bad, among=flagged),
+        "recall": metrics.rate(weights, flagged, among=bad),
+        "false_alarms": metrics.rate(weights, flagged, among=~bad),
+        "calibration_error": metrics.calibration_error(weights, bad, risks),
+    }
+    if len(set(data.generators)) > 1:
+        values["auc_within_generators"] = metrics.auc(weights, bad, risks, data.generators)
+        values["auc_word_overlap_within_generators"] = metrics.auc(weights, bad, missing_words, data.generators)
+    return {name: estimate for name, samples in values.items() if (estimate := Resamples.estimate(samples))}

@@ -1,69 +1,92 @@
-"""How good a set of risks is, with intervals that respect questions."""
+"""How good a set of risks is, with intervals that respect questions.
 
-from collections.abc import Callable
+Each measure takes `weights`, [samples, citations]: how often each citation counts in each sample. It returns one
+value per sample, NaN where it is undefined.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from citetrace.results import Estimate
-from citetrace.study.dataset import Dataset
-from citetrace.study.training import Predictions
 
-Rows = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Values = NDArray[np.float64]
 
 _RESAMPLES = 1000
 _CALIBRATION_BINS = 10
 
 
-def auc(positive: NDArray[np.bool_], scores: NDArray[np.float64], strata: Rows | None = None) -> float:
+class Resamples:
+    """The data as it is, followed by bootstrap samples of whole groups."""
+
+    def __init__(self, groups: Sequence[Any] | NDArray[Any]) -> None:
+        names, members = np.unique(np.asarray(groups), return_inverse=True)
+        draws = np.random.default_rng(0).integers(max(1, len(names)), size=(_RESAMPLES, len(names)))
+        counts = [np.ones(len(names)), *(np.bincount(draw, minlength=len(names)) for draw in draws)]
+        self.weights: Values = np.array(counts)[:, members]
+
+    @staticmethod
+    def estimate(values: Values) -> Estimate | None:
+        if np.isnan(values[0]):
+            return None
+        low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+        return Estimate(value=round(values[0], 4), low=round(low, 4), high=round(high, 4))
+
+
+def auc(weights: Values, positive: Flags, scores: Values, strata: NDArray[np.intp] | None = None) -> Values:
     """The share of (positive, negative) pairs in the right order; with `strata`, of pairs within one."""
     strata = np.zeros(len(scores), dtype=np.intp) if strata is None else strata
-    wins = pairs = 0.0
+    wins, pairs = np.zeros((2, len(weights)))
     for stratum in np.unique(strata):
-        inside = positive[strata == stratum]
-        count = inside.sum()
-        wins += rankdata(scores[strata == stratum])[inside].sum() - count * (count + 1) / 2
-        pairs += count * (~inside).sum()
-    return wins / pairs if pairs else np.nan
+        above, below = (np.flatnonzero((strata == stratum) & side) for side in (positive, ~positive))
+        below = below[np.argsort(scores[below])]
+        running = np.pad(weights[:, below].cumsum(axis=1), ((0, 0), (1, 0)))
+        under = running[:, np.searchsorted(scores[below], scores[above], "left")]
+        up_to = running[:, np.searchsorted(scores[below], scores[above], "right")]
+        wins += (weights[:, above] * (under + up_to) / 2).sum(axis=1)
+        pairs += weights[:, above].sum(axis=1) * running[:, -1]
+    return _ratio(wins, pairs)
 
 
-def calibration_error(positive: NDArray[np.bool_], risks: NDArray[np.float64]) -> float:
+def plain_auc(positive: Flags, scores: Values) -> float:
+    return float(auc(np.ones((1, len(scores))), positive, scores)[0])
+
+
+def rate(weights: Values, outcomes: NDArray[Any], among: Flags | None = None) -> Values:
+    counted = np.ones(len(outcomes)) if among is None else among.astype(float)
+    return _ratio(weights @ (outcomes * counted), weights @ counted)
+
+
+def f1(weights: Values, positive: Flags, flagged: Flags) -> Values:
+    return _ratio(weights @ (2.0 * (positive & flagged)), weights @ (positive.astype(float) + flagged))
+
+
+def pearson(weights: Values, positive: Flags, scores: Values) -> Values:
+    centred = scores - scores.mean()
+    share, mean = rate(weights, positive), rate(weights, centred)
+    spread = np.sqrt(share * (1 - share) * (rate(weights, centred**2) - mean**2).clip(min=0))
+    return _ratio(rate(weights, centred * positive) - share * mean, spread)
+
+
+def kappa(weights: Values, first: Flags, second: Flags) -> Values:
+    """Cohen's."""
+    one, other = rate(weights, first), rate(weights, second)
+    by_chance = one * other + (1 - one) * (1 - other)
+    return _ratio(rate(weights, first == second) - by_chance, 1 - by_chance)
+
+
+def calibration_error(weights: Values, positive: Flags, risks: Values) -> Values:
     """The mean gap between risk and observed rate, over ten bins of equal size."""
-    bins = np.array_split(np.argsort(risks), _CALIBRATION_BINS)
-    return float(sum(abs(risks[rows].sum() - positive[rows].sum()) for rows in bins) / len(risks))
+    order = np.argsort(risks)
+    gaps = []
+    for sample in weights[:, order]:
+        bins = ((sample.cumsum() - sample / 2) / sample.sum() * _CALIBRATION_BINS).astype(int)
+        gaps.append(np.abs(np.bincount(bins, sample * (risks - positive)[order])).sum() / sample.sum())
+    return np.array(gaps)
 
 
-def bootstrap(groups: Rows, statistic: Callable[[Rows], float]) -> Estimate | None:
-    """Resamples whole groups. None where the statistic is undefined."""
-    value = statistic(np.arange(len(groups)))
-    if np.isnan(value):
-        return None
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    draws = np.random.default_rng(0).integers(len(members), size=(_RESAMPLES, len(members)))
-    values = [statistic(np.concatenate([members[group] for group in draw])) for draw in draws]
-    low, high = np.nanpercentile(values, [2.5, 97.5])
-    return Estimate(value=round(value, 4), low=round(low, 4), high=round(high, 4))
-
-
-def measure(data: Dataset, predictions: Predictions) -> dict[str, Estimate]:
-    bad, risks, flagged = data.unsupported, predictions.risks, predictions.flagged
-    missing_words = -data.signals["overlap"][:, 0]
-    statistics: dict[str, Callable[[Rows], float]] = {
-        "auc": lambda rows: auc(bad[rows], risks[rows]),
-        "auc_word_overlap": lambda rows: auc(bad[rows], missing_words[rows]),
-        "precision": lambda rows: _rate(bad[rows][flagged[rows]]),
-        "recall": lambda rows: _rate(flagged[rows][bad[rows]]),
-        "false_alarms": lambda rows: _rate(flagged[rows][~bad[rows]]),
-        "calibration_error": lambda rows: calibration_error(bad[rows], risks[rows]),
-    }
-    if len(set(data.generators)) > 1:
-        within = data.generators
-        statistics["auc_within_generators"] = lambda rows: auc(bad[rows], risks[rows], within[rows])
-        statistics["auc_word_overlap_within_generators"] = lambda r: auc(bad[r], missing_words[r], within[r])
-    estimates = {name: bootstrap(data.groups, statistic) for name, statistic in statistics.items()}
-    return {name: estimate for name, estimate in estimates.items() if estimate}
-
-
-def _rate(outcomes: NDArray[np.bool_]) -> float:
-    return float(outcomes.mean()) if len(outcomes) else np.nan
+def _ratio(above: Values, below: Values) -> Values:
+    return np.asarray(np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0))

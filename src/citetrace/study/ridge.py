@@ -1,22 +1,17 @@
-"""Fit a classifier, its calibration and its threshold, with every choice made inside the training data."""
+"""citetrace's own classifier: ridge regressions on every head, with each choice made inside the training data."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import product
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.linear_model import Ridge
 
 from citetrace.check.classifiers import Linear, as_columns
-from citetrace.check.detector import Calibration
+from citetrace.study.calibration import Trained, calibrate
 from citetrace.study.dataset import Dataset
+from citetrace.study.metrics import plain_auc
 
-FALSE_ALARMS = 0.1
-OUTER_FOLDS = 10
 _INNER_FOLDS = 5
 # Held-out AUC is too noisy to tell the best few settings apart, so their classifiers are averaged.
 _SETTINGS_AVERAGED = 8
@@ -30,57 +25,19 @@ _PENALTIES = (10.0, 30.0, 100.0, 300.0)
 _RIDGES = tuple(product(_FULL_SUPPORT_TARGETS, _PENALTIES))
 
 
-@dataclass(frozen=True)
-class Trained:
-    classifier: Linear
-    calibration: Calibration
-    threshold: float
-
-    def risks(self, data: Dataset) -> NDArray[np.float64]:
-        return self.calibration.probability(self.classifier.score(data.signals))
-
-
-@dataclass(frozen=True)
-class Predictions:
-    risks: NDArray[np.float64]
-    flagged: NDArray[np.bool_]
-
-
-def folds(data: Dataset, most: int) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Training and test rows; no question is on both sides."""
-    scarcest = min(len(set(data.groups[data.unsupported == label])) for label in (False, True))
-    splitter = StratifiedGroupKFold(min(most, scarcest), shuffle=True, random_state=0)
-    yield from splitter.split(data.groups, data.unsupported, data.groups)
-
-
 def train(data: Dataset) -> Trained:
     """Choose signals, target and penalty by held-out AUC; calibrate and set the threshold on the same scores."""
     signal_sets = [tuple(name for name in names if name in data.signals) for names in _SIGNAL_SETS]
     held_out = np.zeros((len(signal_sets), len(_RIDGES), len(data)))
-    for training, test in folds(data, _INNER_FOLDS):
+    for training, test in data.folds(_INNER_FOLDS):
         seen, unseen = data.take(training), data.take(test)
         for row, names in enumerate(signal_sets):
             held_out[row][:, test] = [classifier.score(unseen.signals) for classifier in _fit_ridges(seen, names)]
-    merits = np.apply_along_axis(lambda scores: roc_auc_score(data.unsupported, scores), -1, held_out)
+    merits = np.apply_along_axis(lambda scores: plain_auc(data.unsupported, scores), -1, held_out)
     best = [divmod(int(index), len(_RIDGES)) for index in np.argsort(-merits, axis=None)[:_SETTINGS_AVERAGED]]
     scores = np.mean([held_out[setting] for setting in best], axis=0)
     refitted = {row: _fit_ridges(data, signal_sets[row]) for row in {row for row, _ in best}}
-
-    spread = scores.std() or 1.0
-    platt = LogisticRegression().fit(scores[:, None] / spread, data.unsupported)
-    calibration = Calibration(slope=platt.coef_.item() / spread, intercept=platt.intercept_.item())
-    threshold = np.quantile(calibration.probability(scores[~data.unsupported]), 1 - FALSE_ALARMS)
-    return Trained(_average([refitted[row][column] for row, column in best]), calibration, round(float(threshold), 4))
-
-
-def out_of_fold(data: Dataset) -> Predictions:
-    """Each citation scored by a whole run of `train` that never saw its question."""
-    risks, flagged = np.zeros(len(data)), np.zeros(len(data), dtype=bool)
-    for training, test in folds(data, OUTER_FOLDS):
-        trained = train(data.take(training))
-        risks[test] = trained.risks(data.take(test))
-        flagged[test] = risks[test] >= trained.threshold
-    return Predictions(risks, flagged)
+    return calibrate(_average([refitted[row][column] for row, column in best]), scores, data.unsupported)
 
 
 def _fit_ridges(data: Dataset, names: Sequence[str]) -> list[Linear]:

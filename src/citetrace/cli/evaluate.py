@@ -1,0 +1,103 @@
+"""`citetrace evaluate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.errors import CitetraceError
+from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES, Evaluation
+from citetrace.render.evaluation_page import evaluation_page
+from citetrace.render.evaluation_view import evaluation_view
+
+_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
+_CLASSIFIERS = [name for name in CLASSIFIER_NAMES if name != "saved"]
+
+
+def evaluate(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`.")],
+    model: options.ReadingModel = None,
+    reading: options.Reading = "replay",
+    classifier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"Only these of {', '.join(_CLASSIFIERS)}. May be repeated."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="METHOD", help=f"Leave out: {', '.join(METHOD_NAMES)}. May be repeated.")
+    ] = None,
+    detector: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Fit nothing: score this saved detector. May be repeated.")
+    ] = None,
+    nli_model: Annotated[str, typer.Option(metavar="NAME", help="For the NLI baseline.")] = defaults.NLI_BASELINE,
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
+    cache: options.Cache = None,
+    named_format: Annotated[
+        Literal["text", "json", "html"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
+    ] = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Compare ways of detecting false citations, by cross-validation on labelled answers."""
+    streams.guard_output(output, [*files, *map(Path, detector or [])], overwrite=overwrite)
+    chosen = evaluation_format(named_format, output)
+    _require_known(classifier or [], _CLASSIFIERS, "classifier")
+    _require_known(skip or [], list(METHOD_NAMES), "method")
+    if detector and (classifier or skip):
+        raise CitetraceError("--detector goes without --classifier and --skip")
+
+    from citetrace.check.detector import load_detector
+    from citetrace.check.reader import Reader
+    from citetrace.check.settings import reading_settings
+    from citetrace.check.verdicts import load_model_of, require_own_model
+    from citetrace.model.loading import load
+    from citetrace.study.cache import default_folder
+    from citetrace.study.evaluation.evaluate import evaluate_methods, evaluate_saved
+    from citetrace.study.labelled import Study, read_labelled, reading_model
+    from citetrace.study.paper.learners import require_library
+
+    study = Study(files, read_labelled(files), cache or default_folder(), streams.progress)
+    if detector:
+        saved = []
+        for loaded in [load_detector(name) for name in detector]:
+            transformer = load_model_of(loaded, model, device=device, attention_mb=attention_mb)
+            require_own_model(loaded, transformer)
+            saved.append((loaded, Reader(transformer, loaded.reading)))
+        return write_evaluation(evaluate_saved(study, saved), chosen, output)
+
+    classifiers = [name for name in _CLASSIFIERS if name in (classifier or _CLASSIFIERS)]
+    for name in classifiers:
+        require_library(name)
+    model = model or reading_model(study.records, reading)
+    reader = Reader(
+        load(model, device=device, precision=precision, attention_mb=attention_mb), reading_settings(reading)
+    )
+    evaluation = evaluate_methods(study, reader, classifiers=classifiers, skip=skip or [], nli_model=nli_model)
+    return write_evaluation(evaluation, chosen, output)
+
+
+def _require_known(names: Sequence[str], known: Sequence[str], kind: str) -> None:
+    for name in names:
+        if name not in known:
+            raise CitetraceError(f"unknown {kind} '{name}'; use {', '.join(known)}")
+
+
+def evaluation_format(named: str | None, output: Path | None) -> str:
+    chosen = streams.choose_format(named, output, _FORMAT_BY_SUFFIX)
+    if chosen not in ("text", "json", "html"):
+        raise CitetraceError(f"an evaluation is written as text, json or html, not {chosen}")
+    return chosen
+
+
+def write_evaluation(evaluation: Evaluation, chosen: str, output: Path | None) -> None:
+    with streams.open_output(output) as stream:
+        if chosen == "text":
+            streams.console_for(stream).print(evaluation_view(evaluation))
+        else:
+            streams.write_line(
+                evaluation.model_dump_json() if chosen == "json" else evaluation_page(evaluation), stream
+            )

@@ -1,0 +1,165 @@
+"""`citetrace label`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.errors import CitetraceError
+from citetrace.evaluations import LabelReport
+from citetrace.formats.jsonl import read_all_lines, to_line
+from citetrace.formats.sheets import read_sheet, write_sheet
+from citetrace.records import LabelledRecord, Support
+from citetrace.render.answers import count
+from citetrace.render.label_view import label_view
+
+if TYPE_CHECKING:
+    from citetrace.study.judging.endpoint import Limits
+    from citetrace.study.judging.judge import Judge
+    from citetrace.study.judging.labelling import Cited
+
+_SHEET_SUFFIXES = (".csv", ".tsv")
+
+
+def label(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Answers with sources, one JSON object a line.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="The labelled records; or a .csv sheet for people."),
+    ] = None,
+    judge: Annotated[
+        Literal["nli", "chat", "endpoint"], typer.Option(help="A local NLI or chat model, or a model at --url.")
+    ] = defaults.JUDGE,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The judge's model.")] = None,
+    sample_size: Annotated[
+        int | None, typer.Option("--sample", metavar="N", min=1, help="Only this many citations, at random.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For --sample.")] = 0,
+    runs: Annotated[int, typer.Option(metavar="N", min=1, help="Ask this often at each temperature.")] = 1,
+    temperature: Annotated[
+        list[float] | None,
+        typer.Option(metavar="T", min=0, max=10, help="May be repeated; the first gives the labels."),
+    ] = None,
+    compare: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="OTHER", help="Judge nothing: give kappa with these records or sheet. May be repeated."),
+    ] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Judge nothing: take the labels from this filled-in sheet.")
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="The endpoint, as in http://localhost:8000/v1.")
+    ] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, help="For each request.")] = 60,
+    retries: Annotated[int, typer.Option(metavar="N", min=0, help="For each request.")] = 3,
+    requests_per_minute: Annotated[float | None, typer.Option(metavar="N", min=0.01, help="At most.")] = None,
+    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at once.")] = 4,
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    cache: options.Cache = None,
+    chosen_format: options.ReportFormat = "text",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Have a judge, or people, say whether each cited source attests its sentence."""
+    lines = read_all_lines(file, LabelledRecord)
+    if compare and (sheet or sample_size):
+        raise CitetraceError("--compare goes without --sheet and --sample")
+    if not compare and output is None:
+        raise CitetraceError("name a file for the labels with -o")
+    if (judge == "endpoint") != (url is not None) or (url and not model):
+        raise CitetraceError("--judge endpoint, --url and --model go together")
+    streams.guard_output(output, [file, *(compare or []), *([sheet] if sheet else [])], overwrite=overwrite)
+
+    from citetrace.study.cache import default_folder
+    from citetrace.study.judging.agreement import agreements, stability
+    from citetrace.study.judging.endpoint import Limits
+    from citetrace.study.judging.judge import Trial
+    from citetrace.study.judging.labelling import find_citations, judge_all, relabel, sample
+
+    citations = find_citations(lines)
+    if not citations:
+        raise CitetraceError(f"{file}: no answer cites a source that has text")
+    sets = {str(file): own} if (own := _labels(citations)) else {}
+    if compare or output is None:
+        sets |= {str(other): _read_labels(other, citations) for other in compare or []}
+        if len(sets) < 2:
+            raise CitetraceError(f"{file}: there is no second set of labels to compare")
+        return _show(LabelReport(agreements=list(agreements(citations, sets))), chosen_format, output)
+
+    chosen, steadiness = sample(citations, sample_size, seed), None
+    if output.suffix.lower() in _SHEET_SUFFIXES:
+        return _export(chosen, output, sheet)
+    supports: dict[str, Support]
+    if sheet:
+        name, supports = f"people:{sheet.stem}", _read_labels(sheet, citations, is_sheet=True)
+        chosen = [citation for citation in citations if citation.key in supports]
+    else:
+        asked = _judge(judge, model, url, Limits(timeout, retries, requests_per_minute, concurrency), device, precision)
+        trials = [Trial(heat, run) for heat in dict.fromkeys(temperature or [0.0]) for run in range(runs)]
+        verdicts = judge_all(
+            asked, chosen, trials, cache or default_folder(), lambda of: streams.progress(of, len(chosen), "Judging")
+        )
+        # A yes is to "all or a part", so it vouches for no more than a part.
+        firsts = {cited.key: said[0] for cited, said in zip(chosen, verdicts, strict=True) if said[0] is not None}
+        name, supports = asked.name, {key: "partial" if attested else "none" for key, attested in firsts.items()}
+        steadiness = stability(chosen, verdicts) if len(trials) > 1 else None
+    with streams.open_output(output) as stream:
+        stream.writelines(to_line(data) + "\n" for data in relabel(lines, chosen, supports, name))
+    given = [supports.get(citation.key) for citation in chosen]
+    report = LabelReport(
+        judge=name,
+        labelled=len(given) - given.count(None),
+        unsupported=given.count("none"),
+        unreadable=given.count(None),
+        stability=steadiness,
+        agreements=list(agreements(citations, sets | {name: supports})),
+    )
+    return _show(report, chosen_format, None)
+
+
+def _judge(kind: str, model: str | None, url: str | None, limits: "Limits", device: str, precision: str) -> "Judge":
+    from citetrace.study.judging.endpoint import endpoint_judge
+    from citetrace.study.judging.local import chat_judge, nli_judge
+
+    if url and model:
+        return endpoint_judge(model, url, limits)
+    local = nli_judge if kind == "nli" else chat_judge
+    return local(model or defaults.JUDGE_MODELS[kind], device=device, precision=precision)
+
+
+def _labels(citations: "Sequence[Cited]") -> dict[str, Support]:
+    return {citation.key: citation.support for citation in citations if citation.support}
+
+
+def _read_labels(path: Path, citations: "Sequence[Cited]", *, is_sheet: bool = False) -> dict[str, Support]:
+    from citetrace.study.judging.labelling import find_citations
+
+    keys = {citation.key for citation in citations}
+    if is_sheet or path.suffix.lower() in _SHEET_SUFFIXES:
+        labels = read_sheet(path)
+        if unknown := labels.keys() - keys:
+            raise CitetraceError(f"{path}: the key {min(unknown)[:30]!r} is not that of a citation in these records")
+        return labels
+    labels = _labels(find_citations(read_all_lines(path, LabelledRecord)))
+    if not labels.keys() & keys:
+        raise CitetraceError(f"{path}: it labels none of the same citations")
+    return labels
+
+
+def _export(chosen: "Sequence[Cited]", output: Path, sheet: Path | None) -> None:
+    if sheet:
+        raise CitetraceError(f"{output}: labels from --sheet are written as records; name a .jsonl file")
+    rows: Mapping[str, Cited] = {citation.key: citation for citation in chosen}
+    write_sheet(output, ((key, c.claim, c.source.title, c.source.text, c.record.question) for key, c in rows.items()))
+    streams.report(f"Wrote {count(len(rows), 'citation')} to {output}. Fill in support: full, partial or none.")
+
+
+def _show(report: LabelReport, chosen_format: str, output: Path | None) -> None:
+    with streams.open_output(output) as stream:
+        if chosen_format == "json":
+            streams.write_line(report.model_dump_json(), stream)
+        else:
+            streams.console_for(stream).print(label_view(report))

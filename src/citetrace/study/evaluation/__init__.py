@@ -1,0 +1,1 @@
+"""FACTUM's tables and figures, for any labelled file."""

@@ -1,0 +1,1 @@
+"""Labels from judges and from people, and how far they agree."""

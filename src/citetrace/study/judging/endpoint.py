@@ -1,0 +1,96 @@
+"""A judge behind any OpenAI-compatible endpoint."""
+
+import os
+import re
+import textwrap
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from citetrace.errors import CitetraceError, require
+from citetrace.study.judging.judge import ATTESTATION, BEFORE_DOCUMENT, Judge, Pair, Trial
+
+_THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
+# The word must stand alone: "No idea" and "yes/no" are not verdicts.
+_VERDICT = re.compile(
+    r"\W*(?:answer\W+)?(yes|no)[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )(?!\s*(?:yes|no)\W*$)", re.IGNORECASE
+)
+_TOO_LONG = re.compile(r"context|too (?:long|large)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float = 60.0
+    retries: int = 3
+    requests_per_minute: float | None = None
+    concurrency: int = 4
+
+
+def read_verdict(reply: str) -> bool | None:
+    match = _VERDICT.match(_THOUGHTS.sub("", reply))
+    return match[1].lower() == "yes" if match else None
+
+
+def endpoint_judge(model: str, url: str, limits: Limits) -> Judge:
+    """The key, if the endpoint needs one, is $OPENAI_API_KEY."""
+    openai = require("openai", "the endpoint judge", extra="endpoint")
+    host = _host(url)
+    pace = [_Pace(limits.requests_per_minute).wait] if limits.requests_per_minute else []
+    client = openai.OpenAI(
+        base_url=url,
+        api_key=os.environ.get("OPENAI_API_KEY") or "none",
+        timeout=limits.timeout,
+        max_retries=limits.retries,
+        # A hook on the transport also paces the client's own retries.
+        http_client=openai.DefaultHttpxClient(event_hooks={"request": pace}),
+    )
+
+    def ask_one(trial: Trial, pair: Pair) -> float | None:
+        message = BEFORE_DOCUMENT + pair.document + ATTESTATION.replace("{claim}", pair.claim)
+        try:
+            completion = client.chat.completions.create(
+                model=model, messages=[{"role": "user", "content": message}], temperature=trial.temperature
+            )
+            reply = completion.choices[0].message.content
+        except openai.APIError as error:
+            if getattr(error, "status_code", None) in (400, 413) and _TOO_LONG.search(error.message):
+                return None
+            cause = textwrap.shorten(error.message, 200).rstrip(".")
+            raise CitetraceError(f"the judge at {host} failed: {cause}. Run again to go on from here") from None
+        except (AttributeError, IndexError, TypeError, ValueError):
+            raise CitetraceError(f"the judge at {host} did not reply with a chat completion; check --url") from None
+        verdict = read_verdict(reply) if isinstance(reply, str) else None
+        return None if verdict is None else float(verdict)
+
+    def ask(pairs: Sequence[Pair], trial: Trial) -> Iterator[float | None]:
+        with ThreadPoolExecutor(limits.concurrency) as pool:
+            yield from pool.map(partial(ask_one, trial), pairs)
+
+    return Judge(f"endpoint:{model}", [url, BEFORE_DOCUMENT, ATTESTATION], ask, "replies")
+
+
+def _host(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return parts.hostname + (f":{parts.port}" if parts.port else "")
+    except ValueError:
+        pass
+    raise CitetraceError("--url must look like http://localhost:8000/v1")
+
+
+class _Pace:
+    def __init__(self, per_minute: float) -> None:
+        self._gap = 60 / per_minute
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def wait(self, _request: Any) -> None:
+        with self._lock:
+            time.sleep(max(0.0, self._next - time.monotonic()))
+            self._next = time.monotonic() + self._gap

@@ -1,0 +1,82 @@
+"""What a judge is, and a store of its answers, so that it is never asked twice."""
+
+import hashlib
+import json
+import random
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from scipy.special import expit, logit
+
+from citetrace.errors import CitetraceError
+from citetrace.records import Source
+
+# ARGUE's narrow question. A sentence may cite several sources, each for its own part.
+BEFORE_DOCUMENT = "Document:\n"
+ATTESTATION = "\n\nSentence: {claim}\n\nDoes the document attest the sentence, or a part of it? Answer yes or no."
+
+_STORE = "judgements-1.sqlite"
+_PAIRS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Pair:
+    document: str
+    claim: str
+
+    @classmethod
+    def of(cls, source: Source, claim: str) -> "Pair":
+        return cls(f"{source.title}\n{source.text}".strip(), f"{claim}.")
+
+
+@dataclass(frozen=True)
+class Trial:
+    temperature: float = 0.0
+    run: int = 0
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str  # as labels record it
+    identity: object  # everything else that its answers depend on, as JSON
+    # The probability of "yes" for each pair, or None where the answer could not be read.
+    ask: Callable[[Sequence[Pair], Trial], Iterable[float | None]]
+    # Where chance enters: in the judge's own replies, in sampling its probabilities here, or nowhere.
+    chance: Literal["replies", "sampling"] | None = None
+
+    def verdict(self, pair: Pair, probability: float | None, trial: Trial) -> bool | None:
+        if probability is None:
+            return None
+        if self.chance != "sampling" or not trial.temperature:
+            return probability >= 0.5
+        return bool(random.Random(repr((pair, trial))).random() < expit(logit(probability) / trial.temperature))
+
+
+def consult(judge: Judge, pairs: Sequence[Pair], folder: Path, trial: Trial | None = None) -> Iterator[float | None]:
+    """Each answer is stored as it comes, so a stopped run resumes. One that was unreadable is asked again."""
+    trial = trial if trial and judge.chance == "replies" else Trial()
+
+    def key(pair: Pair) -> str:
+        parts = [judge.name, judge.identity, vars(pair), vars(trial)]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(folder / _STORE, isolation_level=None, timeout=60)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, yes REAL NOT NULL)")
+            for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+                batch = pairs[start : start + _PAIRS_AT_ONCE]
+                rows = {p: store.execute("SELECT yes FROM answers WHERE key = ?", [key(p)]).fetchone() for p in batch}
+                known = {pair: row[0] for pair, row in rows.items() if row}
+                if missing := [pair for pair in rows if pair not in known]:
+                    for pair, yes in zip(missing, judge.ask(missing, trial), strict=True):
+                        if yes is not None:
+                            known[pair] = yes
+                            store.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key(pair), yes])
+                yield from (known.get(pair) for pair in batch)
+    except sqlite3.DatabaseError as error:
+        raise CitetraceError(f"{folder / _STORE}: {error}; it is a cache, and can be deleted") from None

@@ -1,0 +1,70 @@
+"""Labelled files, and the way from them to examples through the cache."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from citetrace import defaults
+from citetrace.check.reader import Reader
+from citetrace.check.readings import Answer, Reading
+from citetrace.errors import CitetraceError
+from citetrace.formats.jsonl import read_all
+from citetrace.records import LabelledRecord
+from citetrace.study.cache import read_cached
+from citetrace.study.dataset import Example, group_of, require_both_classes
+
+
+@dataclass(frozen=True)
+class Study:
+    paths: Sequence[Path]
+    records: Sequence[LabelledRecord]
+    cache: Path
+    # Given items, their number and a name for the work.
+    progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda items, *_: items
+
+    def examples(self, reader: Reader) -> list[Example]:
+        read = read_cached(reader, map(Answer.of, self.records), self.cache)
+        return list(_find_examples(self.records, self.progress(read, len(self.records), "Reading")))
+
+    @property
+    def labels(self) -> int:
+        return sum(len(record.labels) for record in self.records)
+
+    @property
+    def judges(self) -> list[str]:
+        return sorted({label.judge for record in self.records for label in record.labels if label.judge})
+
+
+def read_labelled(paths: Sequence[Path]) -> list[LabelledRecord]:
+    """The records that have labels. Too few is an error now, before any model runs."""
+    records = [record for path in paths for record in read_all(path, LabelledRecord) if record.labels]
+    names = ", ".join(map(str, paths))
+    if not records:
+        raise CitetraceError(f"{names}: no record has `labels`; `citetrace label` adds them")
+    try:
+        require_both_classes((group_of(r), label.support == "none") for r in records for label in r.labels)
+    except CitetraceError as error:
+        raise CitetraceError(f"{names}: {error}") from None
+    return records
+
+
+def reading_model(records: Sequence[LabelledRecord], reading: str) -> str:
+    """The model to read with when none is named: replay is for the model that wrote the reports."""
+    writers = {record.generator for record in records if record.generator and record.finish and record.prompt}
+    if reading != "replay" or not writers:
+        return defaults.MODEL
+    if len(writers) > 1:
+        raise CitetraceError("several models wrote these reports; choose the one to replay them with --model")
+    return writers.pop()
+
+
+def _find_examples(
+    records: Sequence[LabelledRecord], read: Iterable[tuple[Answer, list[Reading]]]
+) -> Iterator[Example]:
+    """Citations that have no label or could not be read are left out."""
+    for record, (answer, readings) in zip(records, read, strict=True):
+        labels = {label.start: label for label in record.labels}
+        for mention, reading in zip(answer.parsed.mentions, readings, strict=True):
+            if mention.span and mention.span.start in labels and not reading.reason:
+                yield Example(record, answer, mention, labels[mention.span.start], reading)

@@ -1,0 +1,1 @@
+"""FACTUM's own pipeline, from its section 4.5."""

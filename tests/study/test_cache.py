@@ -1,0 +1,26 @@
+import numpy as np
+import tiny
+
+from citetrace.check.reader import Reader
+from citetrace.check.readings import Answer
+from citetrace.check.settings import Replay, Reread
+from citetrace.model.loading import load
+from citetrace.records import Record
+from citetrace.study.cache import read_cached
+
+
+def test_the_cache_is_used_only_while_nothing_has_changed(tmp_path):
+    def fresh_reads(seed=0, settings=None, text="The drug is cheap.", prompt=None):
+        reader = Reader(load(tiny.model(seed=seed), tokenizer=tiny.tokenizer()), settings or Reread())
+        answer = Answer.of(Record(sources=[text], answer="It is cheap [1][2].", prompt=prompt))
+        read, seen = reader.read, []
+        reader.read = lambda answers: seen.extend(answers) or read(answers)
+        ((_, served),), (expected,) = read_cached(reader, [answer], tmp_path), read([answer])
+        np.testing.assert_equal([vars(reading) for reading in served], [vars(reading) for reading in expected])
+        return len(seen)
+
+    assert [fresh_reads(), fresh_reads()] == [1, 0]
+    (stored,) = tmp_path.iterdir()
+    stored.write_bytes(stored.read_bytes()[:200])
+    assert [fresh_reads(), fresh_reads(seed=1), fresh_reads(settings=Replay()), fresh_reads(text="Dear.")] == [1] * 4
+    assert [fresh_reads(settings=Replay(), prompt=f"{word}: The drug is cheap.") for word in "ABA"] == [1, 1, 0]
