@@ -15,10 +15,11 @@ import torch
 from transformers import AutoTokenizer
 
 from citetrace.check.detector import load_detector
-from citetrace.check.verdicts import Verdicts, load_model_of
+from citetrace.check.verdicts import load_model_of
 from citetrace.formats.jsonl import read_all
 from citetrace.records import Question
-from citetrace.write.draft import Checking, Report
+from citetrace.write.checking import Checking
+from citetrace.write.draft import Report
 from citetrace.write.pen import Style
 from citetrace.write.writer import write_reports
 
@@ -34,7 +35,7 @@ def main() -> None:
     detector = load_detector(arguments.detector)
     model = load_model_of(detector, device="cpu")
     tokenizer = AutoTokenizer.from_pretrained(model.name, padding_side="left")
-    checking, style = Checking(Verdicts(detector, model)), Style(512, constrained=True, sentences=SENTENCES)
+    checking, style = Checking(detector, model), Style(512, constrained=True, sentences=SENTENCES)
     # Neighbours in length, so that `generate` wastes little on padding; and short, so that the prompt hides nothing.
     questions = sorted(read_all(arguments.data, Question), key=lambda q: sum(len(s.text) for s in q.sources))[4:8]
 
@@ -55,8 +56,9 @@ def main() -> None:
             plain.append(time.perf_counter() - start)
         ratios = [a / b for a, b in zip(ours, plain, strict=True)]
         print(
-            f"batch of {len(batch)}, {inputs.input_ids.shape[1]} + {length} tokens: answer {statistics.median(ours):.1f} s, "
-            f"generate {statistics.median(plain):.1f} s; median ratio {statistics.median(ratios):.2f} "
+            f"batch of {len(batch)}, {inputs.input_ids.shape[1]} + {length} tokens: "
+            f"answer {statistics.median(ours):.1f} s, generate {statistics.median(plain):.1f} s; "
+            f"median ratio {statistics.median(ratios):.2f} "
             f"(range {min(ratios):.2f} to {max(ratios):.2f})",
             flush=True,
         )

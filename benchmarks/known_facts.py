@@ -22,6 +22,7 @@ from citetrace.text.sentences import find_sentences
 SOURCES, FACTS, PASSAGE_CHARACTERS = 5, 8, 200
 NAMES = """Alder Brandt Calloway Dunmore Ekberg Fenwick Garland Halden Ingram Jarvis Keller Lowell Marlow Norwood
 Oakley Prescott Quinlan Radley Sutton Thorne Upton Varley Whitby Yates""".split()  # noqa: SIM905
+QUESTION = "What do the sources say about each of these? Give one short sentence for each, with its number."
 KINDS = [
     ("survey", "interviewed {} people"),
     ("trial", "lasted {} days"),
@@ -59,22 +60,24 @@ def build(records: list[Question], chance: random.Random) -> Iterator[dict]:
             sentence = f"The {name} {kind} {what.format(number)}."
             passages[holder].insert(chance.randint(0, len(passages[holder])), sentence)
             facts.append({"name": name, "number": number, "source": str(holder + 1)})
-            topics.append(f"the {name} {kind}")
+            topics.append(f"The {name} {kind}")
         yield {
             "id": record.id,
-            "question": f"What number is given for each of these: {', '.join(topics)}? Write one short sentence for each.",
+            "question": QUESTION + "".join(f"\n- {topic}" for topic in topics),
             "sources": [" ".join(sentences) for sentences in passages],
             "facts": facts,
         }
 
 
 def support(claim: str, cited: str, facts: list[dict]) -> str | None:
-    """None unless the sentence names exactly one fact and gives exactly one number."""
+    """None unless the sentence names exactly one fact. Only its holder attests it, and not with another number."""
     named = [fact for fact in facts if fact["name"] in claim]
-    numbers = re.findall(r"\d+(?:[.,]\d+)*", re.sub(r"^\W*\d+[.)]|(?i:source):? \d", "", claim))
-    if len(named) != 1 or len(numbers) != 1:
+    if len(named) != 1:
         return None
-    return "full" if (named[0]["source"], named[0]["number"]) == (cited, numbers[0]) else "none"
+    numbers = re.findall(r"\d\d+", re.sub(r"^\W*\d+[.)]", "", claim))
+    if cited != named[0]["source"] or (numbers and named[0]["number"] not in numbers):
+        return "none"
+    return "partial"
 
 
 def label(path: Path) -> Iterator[dict]:

@@ -211,3 +211,11 @@ def test_doctor_passes_on_an_accelerator(dtype):
     for family in tiny.FAMILIES:
         findings = examine(wrap(tiny.model(family).to(ACCELERATOR, dtype)))
         assert [finding for finding in findings if finding.status == "failed"] == []
+
+
+def test_large_layers_give_the_same_through_onednn(monkeypatch):
+    monkeypatch.setattr("citetrace.model.kernels._SMALLEST_LAYER", 0)
+    stock, tokens = tiny.model("qwen2", attention_bias=True), list(range(3, 30))
+    (output,) = load(stock, tokenizer=tiny.tokenizer()).run([Run(tokens)])
+    torch.testing.assert_close(output.final, plain.forward(stock, tokens).final, atol=1e-4, rtol=0)
+    assert type(stock.lm_head) is torch.nn.Linear

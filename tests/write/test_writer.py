@@ -9,11 +9,11 @@ from citetrace import Checker
 from citetrace.check.detector import load_detector
 from citetrace.check.reader import Reader
 from citetrace.check.settings import Replay
-from citetrace.check.verdicts import Verdicts
 from citetrace.model.loading import load
 from citetrace.records import Failure, Question
 from citetrace.write import writer
-from citetrace.write.draft import Checking, Report
+from citetrace.write.checking import Checking
+from citetrace.write.draft import Report
 from citetrace.write.pen import Style
 from citetrace.write.writer import Begun, write_reports
 
@@ -172,7 +172,7 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     first = f"{GOOD} [Source: 12]"
     steps = script(f"{first}. {GOOD} today [Source: 1].")
     model, detector = load(tiny.model(), tokenizer=TOKENIZER), load_detector(detector_file)
-    checking = Checking(Verdicts(detector, model), Reader(model, detector.reading))
+    checking = Checking(detector, model)
     shown, written_when_marked = "", None
     for event in write_reports(
         model, [question()], Style(200, constrained=constrained), batch_size=1, checking=checking

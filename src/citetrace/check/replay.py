@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from citetrace.batching import batched
-from citetrace.check.plans import Plan, Target, make_plan
+from citetrace.check.plans import Plan, make_plan
 from citetrace.check.readings import (
     Answer,
     Reading,
@@ -37,16 +37,16 @@ class Replayer:
     def read(self, answers: Sequence[Answer]) -> list[list[Reading]]:
         plans = [self.plan(answer) for answer in answers]
         measured = self._measure([plan for plan in plans if plan.targets])
-        return [
-            [Reading(reason=item) if isinstance(item, str) else Reading.of(next(measured)) for item in plan.citations]
-            for plan in plans
-        ]
+        return [_readings(plan, measured) for plan in plans]
 
-    def recall(self, plan: Plan, target: Target, tape: Tape) -> Reading:
-        """The same reading, from what the model left on the tape as it wrote."""
-        plan = replace(plan, ids=plan.ids[: target.end], citations=[target])
-        (signals,) = self._signals(plan, tape.recall(self._run(plan, keep_rows=True)), keep_rows=True)
-        return Reading.of(signals)
+    def recall(self, plan: Plan, tape: Tape) -> list[Reading]:
+        """The same readings, from what the model left on the tape as it wrote."""
+        measured: list[Signals] = []
+        step = len(plan.targets) if self._model.can_keep(len(plan.targets), len(plan.ids)) else 1
+        for targets in batched(plan.targets, lambda _: 1, step):
+            part = replace(plan, ids=plan.ids[: max(target.end for target in targets)], citations=list(targets))
+            measured += self._signals(part, tape.recall(self._run(part, keep_rows=True)), keep_rows=True)
+        return _readings(plan, iter(measured))
 
     def _measure(self, plans: list[Plan]) -> Iterator[Signals]:
         for batch in batched(plans, lambda plan: len(plan.ids), PASS_TOKENS):
@@ -112,3 +112,7 @@ class Replayer:
                 around_ffn = torch.cat([output.states.middle[:, row], output.states.after[:, row]])
                 signals["pks"] = baselines.parametric_knowledge(*self._model.lens(around_ffn).chunk(2))
             yield signals
+
+
+def _readings(plan: Plan, measured: Iterator[Signals]) -> list[Reading]:
+    return [Reading(reason=item) if isinstance(item, str) else Reading.of(next(measured)) for item in plan.citations]

@@ -18,7 +18,8 @@ from citetrace.render.terminal import doubts_view, heading_view, plain
 
 if TYPE_CHECKING:
     from citetrace.model.transformer import Transformer
-    from citetrace.write.draft import Checking, Report
+    from citetrace.write.checking import Checking
+    from citetrace.write.draft import Report
     from citetrace.write.writer import Event
 
 _FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl"}
@@ -105,10 +106,9 @@ def _questions(file: Path, asked: list[str]) -> tuple[Iterable[Line[Question]], 
 
 def _load(model: str | None, name: str | None, device: str, precision: str) -> "tuple[Transformer, Checking | None]":
     from citetrace.check.detector import load_detector
-    from citetrace.check.reader import Reader
-    from citetrace.check.verdicts import Verdicts, load_model_of
+    from citetrace.check.verdicts import load_model_of
     from citetrace.model.loading import load
-    from citetrace.write.draft import Checking
+    from citetrace.write.checking import Checking
 
     detector = None if name is None else load_detector(name)
     replays = detector is not None and detector.reading.way == "replay"
@@ -118,10 +118,9 @@ def _load(model: str | None, name: str | None, device: str, precision: str) -> "
         writer = load(model or defaults.MODEL, device=device, precision=precision)
     if detector is None:
         return writer, None
-    if replays:
-        return writer, Checking(Verdicts(detector, writer))
-    reader = writer if writer.fingerprint == detector.model.fingerprint else load_model_of(detector, device=device)
-    return writer, Checking(Verdicts(detector, reader), Reader(reader, detector.reading))
+    if replays or writer.fingerprint == detector.model.fingerprint:
+        return writer, Checking(detector, writer)
+    return writer, Checking(detector, load_model_of(detector, device=device))
 
 
 def _recorded(

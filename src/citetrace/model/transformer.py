@@ -15,6 +15,7 @@ from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model import attention
 from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, twin
+from citetrace.model.kernels import use_onednn
 from citetrace.model.residuals import ResidualTap
 from citetrace.model.runs import Output, Past, Run, Site, States
 from citetrace.model.tokens import Tokenizer
@@ -56,6 +57,7 @@ class Transformer:
         self.stock = twin(model)
         self._model = twin(model)
         self._model.config._attn_implementation = attention.IMPLEMENTATION
+        use_onednn(self._model)
         self._lock = threading.RLock()
         try:
             stack = find_stack(self._model)

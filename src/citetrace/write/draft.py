@@ -1,29 +1,21 @@
-"""One report while it is written: its pen, its tape, and the citations read so far."""
+"""One report while it is written: its pen, its tape, and the citations checked so far."""
 
 import re
 from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from citetrace.check.plans import Target
-from citetrace.check.reader import Reader
 from citetrace.check.readings import Answer, Reading
 from citetrace.check.replay import Replayer
-from citetrace.check.verdicts import Verdicts
 from citetrace.model.tape import Feed, Tape
-from citetrace.records import Record, Source
+from citetrace.records import Record
 from citetrace.results import Result
 from citetrace.text.claims import Mention
 from citetrace.text.markers import mark
+from citetrace.write.checking import Checking
 from citetrace.write.pen import Finish, Pen
 
 _MAY_OPEN_A_MARKER = re.compile(r"[\[(【]")
-
-
-@dataclass(frozen=True)
-class Checking:
-    verdicts: Verdicts
-    rereader: Reader | None = None  # for a detector that does not use the writer's own signals
 
 
 @dataclass(frozen=True)
@@ -43,8 +35,6 @@ class Draft:
         self._prompt, self._pen, self._replayer, self._checking = prompt, pen, replayer, checking
         self._window = window
         self._tape = Tape(len(prompt))
-        self._readings: dict[tuple[Target, tuple[int, ...]], Reading] = {}
-        self._reread: dict[tuple[Source, str], Reading] = {}
         self._doubtful: list[Mention] = []
         self._fed = self._settled = self._shown = 0  # offsets into the text
 
@@ -75,7 +65,7 @@ class Draft:
         return mark(text[:end], doubtful)[start:]
 
     def _settle(self) -> bool:
-        """Read the citations of sentences that have just ended. False if their tokens must be respelled first."""
+        """Check the citations of sentences that have just ended. False if their tokens must be respelled first."""
         text = self._pen.text
         if self._pen.inside_character or not _MAY_OPEN_A_MARKER.search(text, self._settled):
             return True
@@ -90,55 +80,29 @@ class Draft:
         ]
         if ended:
             answer = replace(answer, parsed=replace(answer.parsed, mentions=ended))
-            if (readings := self._read(answer)) is None:
+            plan = self._replayer.plan(answer)
+            end = max((target.end for target in plan.targets), default=0)
+            if plan.ids[:end] != self._tape.ids[:end]:
                 return False
-            self._judge(answer, readings)
+            if self._checking:
+                self._note(answer, self._checking.sentence(answer, plan, self._tape))
         still_open = [mention.marker.span.start for mention in waiting if mention not in ended]
         self._settled = max(self._settled, min([closed, *still_open]))
         return True
 
     def _conclude(self, finish: Finish) -> None:
+        """Every signal of every citation is recorded now, which is quicker than a sentence at a time."""
         answer = self._answer()
-        readings = self._read(answer)
-        assert readings is not None  # a finished pen has respelled its text
-        self._doubtful = []
-        self._settled = len(self._pen.text)
-        self.report = Report(answer, finish, readings, self._judge(answer, readings))
+        readings = self._replayer.recall(self._replayer.plan(answer), self._tape)
+        self._doubtful, self._settled = [], len(self._pen.text)
+        result = self._note(answer, self._checking.whole(answer, readings)) if self._checking else None
+        self.report = Report(answer, finish, readings, result)
         self._tape = Tape(0)  # a report may wait long for its turn
 
     def _answer(self) -> Answer:
         return Answer.of(self.record.model_copy(update={"answer": self._pen.text}))
 
-    def _read(self, answer: Answer) -> list[Reading] | None:
-        plan = self._replayer.plan(answer)
-        end = max((target.end for target in plan.targets), default=0)
-        if plan.ids[:end] != self._tape.ids[:end]:
-            return None
-
-        def reading(target: Target) -> Reading:
-            key = (target, tuple(plan.ids[plan.prompt_length : target.end]))
-            if key not in self._readings:
-                self._readings[key] = self._replayer.recall(plan, target, self._tape)
-            return self._readings[key]
-
-        return [Reading(reason=item) if isinstance(item, str) else reading(item) for item in plan.citations]
-
-    def _judge(self, answer: Answer, readings: list[Reading]) -> Result | None:
-        if self._checking is None:
-            return None
-        if rereader := self._checking.rereader:
-            readings = [self._read_again(rereader, answer, mention) for mention in answer.parsed.mentions]
-        result = self._checking.verdicts.result(answer, readings)
-        self._doubtful += [
-            m for m, c in zip(answer.parsed.mentions, result.citations, strict=True) if c.verdict != "ok"
-        ]
+    def _note(self, answer: Answer, result: Result) -> Result:
+        pairs = zip(answer.parsed.mentions, result.citations, strict=True)
+        self._doubtful += [mention for mention, citation in pairs if citation.verdict != "ok"]
         return result
-
-    def _read_again(self, rereader: Reader, answer: Answer, mention: Mention) -> Reading:
-        if reason := answer.obstacle(mention):
-            return Reading(reason=reason)
-        pair = answer.pair(mention)
-        if pair not in self._reread:
-            alone = replace(answer, parsed=replace(answer.parsed, mentions=[mention]))
-            self._reread[pair] = rereader.read([alone])[0][0]
-        return self._reread[pair]

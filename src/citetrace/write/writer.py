@@ -12,8 +12,9 @@ from citetrace.model.transcripts import transcribe
 from citetrace.model.transformer import Transformer
 from citetrace.records import Failure, Question, Record
 from citetrace.text.markers import find_markers
+from citetrace.write.checking import Checking
 from citetrace.write.constraint import ConstrainedPen
-from citetrace.write.draft import Checking, Draft, Report
+from citetrace.write.draft import Draft, Report
 from citetrace.write.pen import Pen, Style
 
 # For the marker that closes a sentence cut short by the limit.
