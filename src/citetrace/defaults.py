@@ -8,7 +8,7 @@ RESAMPLES = 4
 
 # docs/factum.md has each judge's agreement with people.
 JUDGE: Final = "nli"
-JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "chat": "HuggingFaceTB/SmolLM2-1.7B-Instruct"}
+JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "chat": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 NLI_BASELINE = "cross-encoder/nli-deberta-v3-small"
 
 REPORT_PROMPT = (

@@ -117,8 +117,10 @@ def test_a_folder_is_answered_from(citetrace, model_folder, tmp_path):
     assert "b.md: byte 4 is not valid text" in citetrace(*ask)[2]
 
 
-def test_a_replay_detector_is_refused_for_another_writer(citetrace, labelled_file, tmp_path):
-    status, _, err = citetrace("answer", labelled_file, "--model", tiny.save(tmp_path), "--detector", "factum")
+def test_a_replay_detector_is_refused_for_another_writer(citetrace, labelled_file, detector_file, tmp_path):
+    replaying = json.loads(detector_file.read_text()) | {"reading": {"way": "replay"}}
+    detector = write(tmp_path / "replay.json", [replaying])
+    status, _, err = citetrace("answer", labelled_file, "--model", tiny.save(tmp_path, seed=1), "--detector", detector)
     assert (status, "--reading replay" in err) == (2, True)
 
 

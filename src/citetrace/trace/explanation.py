@@ -113,7 +113,7 @@ def _repair(trace: Trace) -> Iterator[str]:
         matching = [
             "in later layers" if r.window == "after" else f"to {_listed(r.words)}" for r in controls if r.repaired
         ]
-        yield f"So does doing that {' or '.join(matching)}." if matching else "None of the controls does."
+        yield f"So does doing that {' or '.join(matching)}." if matching else "The same done to its controls does not."
 
 
 def _result(trace: Trace, repair: Repair) -> str:
