@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Answer, Reading
@@ -25,7 +25,7 @@ def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iter
     """One file per answer, named by everything that its readings depend on, so none is ever stale."""
     folder.mkdir(parents=True, exist_ok=True)
     for batch in reader.batches(answers):
-        paths = [folder / f"{_key(reader, answer)}.npz" for answer in batch]
+        paths = [folder / f"{_key(reader, answer)}.safetensors" for answer in batch]
         found = [_load(path) for path in paths]
         fresh = iter(reader.read([answer for answer, stored in zip(batch, found, strict=True) if stored is None]))
         for answer, path, readings in zip(batch, paths, found, strict=True):
@@ -38,7 +38,7 @@ def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iter
 def store(reader: Reader, answer: Answer, readings: list[Reading], folder: Path) -> None:
     """For readings that were taken while the answer was written."""
     folder.mkdir(parents=True, exist_ok=True)
-    _save(folder / f"{_key(reader, answer)}.npz", readings)
+    _save(folder / f"{_key(reader, answer)}.safetensors", readings)
 
 
 def _key(reader: Reader, answer: Answer) -> str:
@@ -58,18 +58,17 @@ def _key(reader: Reader, answer: Answer) -> str:
 def _save(path: Path, readings: list[Reading]) -> None:
     arrays = {f"{i}/{name}": array for i, reading in enumerate(readings) for name, array in reading.arrays.items()}
     unfinished = path.with_suffix(f".{os.getpid()}.part")
-    with unfinished.open("wb") as file:
-        np.savez(file, allow_pickle=False, reasons=json.dumps([reading.reason for reading in readings]), **arrays)
+    unfinished.write_bytes(save(arrays, {"reasons": json.dumps([reading.reason for reading in readings])}))
     unfinished.replace(path)
 
 
 def _load(path: Path) -> list[Reading] | None:
     try:
-        with path.open("rb") as file, np.load(file) as stored:
-            readings = [Reading(reason=reason) for reason in json.loads(stored["reasons"].item())]
-            for key in set(stored.files) - {"reasons"}:
+        with safe_open(path, "numpy") as stored:
+            readings = [Reading(reason=reason) for reason in json.loads(stored.metadata()["reasons"])]
+            for key in stored.offset_keys():
                 index, _, name = key.partition("/")
-                readings[int(index)].arrays[name] = stored[key]
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+                readings[int(index)].arrays[name] = stored.get_tensor(key)
+    except (OSError, KeyError, SafetensorError, TypeError, ValueError):
         return None
     return readings
