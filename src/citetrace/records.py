@@ -99,9 +99,15 @@ class Question(Record):
 
     answer: OptionalText = ""
 
+    @property
+    def own_prompt(self) -> Any:
+        """The prompt of an earlier answer was made for that answer's model, so it does not count."""
+        blank = isinstance(self.prompt, str) and not self.prompt.strip()
+        return None if self.answer or blank else self.prompt
+
     @model_validator(mode="after")
     def _can_be_answered(self) -> Self:
-        if not self.question.strip() and not self.prompt:
+        if not self.question.strip() and self.own_prompt is None:
             raise ValueError("missing field 'question'")
         if not any(source.text.strip() for source in self.sources):
             raise ValueError("no source has any text")

@@ -137,7 +137,7 @@ def test_too_few_labels_is_an_error_before_any_model_loads(citetrace, labelled_f
     few = answers(*labelled_file.read_text().splitlines()[:6])
     status, _, err = citetrace("fit", few, "-o", tmp_path / "out.json", "--model", "./absent")
     assert status == 2
-    assert "too few labels to fit: 2 questions" in err
+    assert "too few labels: 2 questions" in err
 
 
 def test_signals_writes_the_good_records(citetrace, model_folder, answers, tmp_path):

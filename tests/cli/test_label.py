@@ -80,7 +80,7 @@ def test_an_unreadable_verdict_stays_unlabelled_and_is_asked_again(label, server
     server.reply = lambda request: next(replies, None) or honest(request)
     _, report, records = label("--concurrency", 1)
     assert (report["unreadable"], [len(record["labels"]) for record in records[:3]]) == (2, [0, 0, 1])
-    assert (label()[1]["unreadable"], len(server.requests)) == (0, 42)
+    assert (label()[1]["unreadable"], len(server.requests)) == (0, 43)
 
 
 def test_retries_are_bounded_and_a_stopped_run_resumes(label, server):
@@ -107,6 +107,11 @@ def test_a_silent_server_times_out(label, server):
     status, error, _ = label("--sample", 1, "--timeout", 0.2, "--retries", 0)
     released.set()
     assert (status, "timed out" in error) == (2, True)
+
+
+def test_an_endpoint_that_refuses_everything_is_an_error(label, server):
+    server.reply = lambda _: (400, {"error": {"message": "temperature is not supported"}})
+    assert "temperature is not supported" in label()[1]
 
 
 def test_a_reply_that_is_no_completion_is_an_error(label, server):

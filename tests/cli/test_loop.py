@@ -90,6 +90,7 @@ def test_check_and_answer_use_the_papers_detectors(citetrace, labelled_file, mod
     )
     (report,) = read(reports)
     (result,) = Checker(detector).check_many([report])
+    assert len({r.citations[0].risk for r in Checker(detector).check_many(read(labelled_file))}) > 2
     assert signals <= result.citations[0].signals.keys()
     assert result.citations[0].risk == pytest.approx(report["check"]["citations"][0]["risk"], abs=2e-4)
     assert result.marked == report["check"]["marked"]
@@ -194,3 +195,8 @@ def test_what_cannot_work_is_an_error_before_any_model_loads(citetrace, labelled
     for message, content in cases.items():
         status, _, err = citetrace(*command, write(tmp_path / "in.jsonl", content), "--model", "./absent")
         assert (status, message in err) == (2, True), err
+
+
+def test_labels_that_cannot_be_read_are_counted_by_their_reason(citetrace, labelled_file, tmp_path):
+    status, _, err = citetrace("evaluate", labelled_file, "--model", tiny.save(tmp_path, max_position_embeddings=32))
+    assert (status, "(40 too_long); --reading reread" in err) == (2, True)

@@ -10,8 +10,8 @@ from citetrace.study.cache import read_cached
 
 
 def test_the_cache_is_used_only_while_nothing_has_changed(tmp_path):
-    def fresh_reads(seed=0, settings=None, text="The drug is cheap.", prompt=None):
-        reader = Reader(load(tiny.model(seed=seed), tokenizer=tiny.tokenizer()), settings or Reread())
+    def fresh_reads(stock=None, settings=None, text="The drug is cheap.", prompt=None):
+        reader = Reader(load(stock or tiny.model(), tokenizer=tiny.tokenizer()), settings or Reread())
         answer = Answer.of(Record(sources=[text], answer="It is cheap [1][2].", prompt=prompt))
         read, seen = reader.read, []
         reader.read = lambda answers: seen.extend(answers) or read(answers)
@@ -22,5 +22,13 @@ def test_the_cache_is_used_only_while_nothing_has_changed(tmp_path):
     assert [fresh_reads(), fresh_reads()] == [1, 0]
     (stored,) = tmp_path.iterdir()
     stored.write_bytes(stored.read_bytes()[:200])
-    assert [fresh_reads(), fresh_reads(seed=1), fresh_reads(settings=Replay()), fresh_reads(text="Dear.")] == [1] * 4
+    assert [
+        fresh_reads(),
+        fresh_reads(tiny.model(seed=1)),
+        fresh_reads(settings=Replay()),
+        fresh_reads(text="Dear."),
+    ] == [1] * 4
     assert [fresh_reads(settings=Replay(), prompt=f"{word}: The drug is cheap.") for word in "ABA"] == [1, 1, 0]
+    tuned = tiny.model()
+    tuned.model.norm.weight.data[0] *= 2
+    assert [fresh_reads(tuned), fresh_reads(tiny.model(rms_norm_eps=0.1)), fresh_reads(tiny.model())] == [1, 1, 0]

@@ -156,8 +156,8 @@ def test_paired_tests_tell_a_real_gain_from_none_and_are_corrected():
 
 def test_signatures_give_the_direction_for_correct_citations():
     data = informative()
-    scored = cross_validate(data, ["logistic"], data.folds(10), skip=ONLY_FACTUM)
-    cells = {(cell.score, cell.classifier): cell for cell in tables.signatures(data, scored)}
+    scored = cross_validate(data, ["logistic"], folds := data.folds(10), skip=ONLY_FACTUM)
+    cells = {(cell.score, cell.classifier): cell for cell in tables.signatures(data, scored, folds)}
     cas, pfs = cells["cas", "logistic"], cells["pfs", "logistic"]
     assert (cas.direction, pfs.direction, pfs.feature) == ("higher", "lower", "mean over layers")
     assert max(cas.p, pfs.p) < 0.001 < 0.01 < cells["bas", "logistic"].p

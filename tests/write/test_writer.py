@@ -136,8 +136,19 @@ def test_the_prompt_and_the_report_are_read_once(script):
         (["It is very cheap [Source: 1]. " * 5], {}, "It is very cheap [Source: 1]. " * 2, "repetition"),
         (["It is very cheap [Source: 1]. " * 5], {"sentences": 3}, "It is very cheap [Source: 1]. " * 3, "stop"),
         (["The drug is cheap", "The drug [Source: 12]."], {"max_tokens": 2}, "The drug [Source: 12].", "length"),
+        (["It is old (Source: 1).", "It is old [Source: 12]."], {}, "It is old [Source: 12].", "stop"),
+        (["```\nx = a\n```\nRun it [Source: 1]."], {}, "```\nx = a\n```\nRun it [Source: 1].", "stop"),
     ],
-    ids=["sentences", "headings and unknown ids", "own markers", "repetition", "a set number", "cut short"],
+    ids=[
+        "sentences",
+        "headings and unknown ids",
+        "own markers",
+        "repetition",
+        "a set number",
+        "cut short",
+        "other markers",
+        "code",
+    ],
 )
 def test_every_sentence_gets_one_marker(script, wanted, style, expected, finish):
     script(*wanted)
@@ -184,6 +195,25 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     assert shown == event.result.marked == f"{first}*. {GOOD} today [Source: 1]."
     record = event.answer.record
     assert event.result == Checker(detector_file).check(**record.model_dump())
+
+
+@pytest.mark.parametrize("cited", [1, 2, 10, 11])
+def test_ids_that_begin_alike_are_told_apart(script, cited):
+    script(text := f"It is very old [Source: {cited}].")
+    model = load(tiny.model(), tokenizer=TOKENIZER)
+    (report,) = reports(write(model, [question(sources=["A tree."] * 11)], Style(99, constrained=True)))
+    assert report.answer.record.answer == text
+    assert_equal_to_replay(model, report)
+
+
+def test_a_records_own_prompt_is_used_only_if_it_can_be():
+    model = load(tiny.model(), tokenizer=TOKENIZER)
+    own = f"Read: {GOOD}."
+    asked = [question(prompt=own), question(prompt=" "), question(prompt=own, answer="Old."), question(prompt="Why?")]
+    events = write(model, asked, Style(2))
+    assert ["Read:" in report.answer.record.prompt for report in reports(events)] == [True, False, False]
+    assert all(GOOD in report.answer.record.prompt for report in reports(events))
+    assert "holds no source's text" in events[-1].error
 
 
 def test_what_cannot_be_written_fails_alone():

@@ -78,7 +78,9 @@ def answer(
             _stream_text(events, stream)
         else:
             for line, outcome in zip(originals, streams.progress(_outcomes(events), total, "Writing"), strict=True):
-                text = outcome.to_json() if isinstance(outcome, Failure) else _as_line(line.data, outcome, writer.name)
+                text = (
+                    outcome.to_json() if isinstance(outcome, Failure) else _as_line(line.data, outcome, writer.location)
+                )
                 streams.write_line(text, stream)
     streams.report(str(tally))
     if tally.without_citations and not style.constrained:

@@ -77,6 +77,8 @@ def fit(
     output.write_text(detector.to_json(), encoding="utf-8")
 
     fitted = detector.fitted_on
+    if detector.calibration.slope <= 0 or fitted.out_of_fold["auc"].low <= 0.5:
+        streams.report("warning: this detector cannot be told from chance; label more before relying on it", "yellow")
     with streams.open_output(None) as stream:
         if chosen_format == "json":
             print(fitted.model_dump_json(), file=stream)

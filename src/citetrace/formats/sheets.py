@@ -23,7 +23,7 @@ _CELL = 30_000
 def write_sheet(path: Path, rows: Iterable[tuple[str, str, str, str, str]]) -> None:
     """Each row is COLUMNS without `support`."""
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(COLUMNS)
         for key, sentence, title, text, question in rows:
             first, *rest = (text[start : start + _CELL] for start in range(0, len(text), _CELL))

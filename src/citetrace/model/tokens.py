@@ -84,6 +84,10 @@ class Tokenizer:
             raise CitetraceError("the model's chat template drops the user's message")
         return Frame(opening, closing)
 
+    @property
+    def rules(self) -> str:
+        return str(self._marked_up.to_str())
+
     def encode(self, text: str, *, markup: bool = False) -> Tokens:
         """A piece of a sequence. Without `markup`, the names of control tokens are ordinary text."""
         encoding = (self._marked_up if markup else self._literal).encode(text, add_special_tokens=False)

@@ -1,9 +1,12 @@
 """A stock causal language model, behind one verb: run these sequences."""
 
 import hashlib
+import json
 import threading
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -89,6 +92,11 @@ class Transformer:
             ((middle, after),) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
         return output.states, {"residual": after, "attention": middle, "ffn": after}
 
+    @property
+    def location(self) -> str:
+        """A name that finds the model from any folder."""
+        return str(Path(self.name).resolve()) if Path(self.name).is_dir() else self.name
+
     def can_keep(self, rows: int, keys: int) -> bool:
         """Whether this many attention rows, for every head of every layer, fit in the budget."""
         return self.layers * self.heads * rows * keys * 4 <= self._attention_bytes * 3 // 4
@@ -151,6 +159,20 @@ class Transformer:
                 sample = weight.detach().flatten()[:: max(1, weight.numel() // _FINGERPRINT_SAMPLES)]
                 digest.update(sample.float().cpu().signbit().numpy().tobytes())
         return digest.hexdigest()[:16]
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of everything that a signal depends on: every weight at its precision, the settings and the tokenizer."""
+        settings = self.stock.config.to_dict()
+        settings = {
+            key: value for key, value in settings.items() if key not in ("_name_or_path", "transformers_version")
+        }
+        weights = 0
+        for weight in self.stock.parameters():
+            if not weight.is_meta:
+                weights = zlib.crc32(weight.detach().cpu().flatten().view(torch.uint8).numpy().data, weights)
+        parts = [self.fingerprint, weights, json.dumps(settings, sort_keys=True, default=str), self.tokenizer.rules]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)

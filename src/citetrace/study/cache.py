@@ -44,7 +44,7 @@ def store(reader: Reader, answer: Answer, readings: list[Reading], folder: Path)
 def _key(reader: Reader, answer: Answer) -> str:
     model = reader.model
     parts = [
-        [_FORMAT_VERSION, SIGNALS_VERSION, model.fingerprint, model.precision, model.window],
+        [_FORMAT_VERSION, SIGNALS_VERSION, model.checksum],
         reader.settings.model_dump(),
         asdict(reader.extras),
         answer.record.model_dump(include={"question", "sources", "answer", "prompt"}),

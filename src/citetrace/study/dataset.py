@@ -23,7 +23,7 @@ _LEAST_QUESTIONS = 5
 
 @dataclass(frozen=True)
 class Example:
-    """A labelled citation that could be read."""
+    """A labelled citation."""
 
     record: LabelledRecord
     answer: Answer
@@ -83,6 +83,6 @@ def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
     good = len(distinct) - bad
     if min(bad, good) < _LEAST_QUESTIONS:
         raise CitetraceError(
-            f"too few labels to fit: {bad} questions have an unsupported citation and {good} a supported one; "
+            f"too few labels: {bad} questions have an unsupported citation and {good} a supported one; "
             f"at least {_LEAST_QUESTIONS} of each are needed"
         )

@@ -52,11 +52,10 @@ def fit_detector(
 ) -> Detector:
     trained = train(data)
     model = reader.model
-    folder = Path(model.name)
     return Detector(
         name=name,
         model=ModelIdentity(
-            name=str(folder.resolve()) if folder.is_dir() else model.name,
+            name=model.location,
             revision=model.revision,
             precision=model.precision,
             fingerprint=model.fingerprint,

@@ -1,5 +1,6 @@
 """Labelled files, and the way from them to examples through the cache."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,16 @@ class Study:
 
     def examples(self, reader: Reader) -> list[Example]:
         read = read_cached(reader, map(Answer.of, self.records), self.cache)
-        return list(_find_examples(self.records, self.progress(read, len(self.records), "Reading")))
+        found = list(_find_examples(self.records, self.progress(read, len(self.records), "Reading")))
+        examples = [example for example in found if not example.reading.reason]
+        try:
+            require_both_classes((group_of(one.record), one.label.support == "none") for one in examples)
+        except CitetraceError:
+            reasons = Counter(example.reading.reason or "read" for example in found)
+            counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+            hint = "; --reading reread takes sources of any length" * ("too_long" in reasons)
+            raise CitetraceError(f"too few labelled citations could be read ({counts or 'none found'}){hint}") from None
+        return examples
 
     @property
     def labels(self) -> int:
@@ -62,9 +72,8 @@ def reading_model(records: Sequence[LabelledRecord], reading: str) -> str:
 def _find_examples(
     records: Sequence[LabelledRecord], read: Iterable[tuple[Answer, list[Reading]]]
 ) -> Iterator[Example]:
-    """Citations that have no label or could not be read are left out."""
     for record, (answer, readings) in zip(records, read, strict=True):
         labels = {label.start: label for label in record.labels}
         for mention, reading in zip(answer.parsed.mentions, readings, strict=True):
-            if mention.span and mention.span.start in labels and not reading.reason:
+            if mention.span and mention.span.start in labels:
                 yield Example(record, answer, mention, labels[mention.span.start], reading)

@@ -14,7 +14,9 @@ from citetrace.text.words import FUNCTION_WORDS, words
 from citetrace.write.pen import Pen, Style
 
 _STOPS = ".!?。！？"
-_MAY_END_A_SENTENCE = re.compile(rf"[{_STOPS}]")
+_MAY_BE_TAKEN_BACK = re.compile(rf"[{_STOPS}(]")
+_OTHER_STYLE_OF_MARKER = re.compile(r"(?<=\S)\s*\(sources?\b[^()]*\)$", re.IGNORECASE)
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _HEADING = re.compile(r"#.*|.*:[*_]*|[-\d. ]*\*\*[^*]*\*\*", re.DOTALL)
 _FEWEST_WORDS_BEFORE_OWN_MARKER = 4
 
@@ -30,8 +32,12 @@ class ConstrainedPen(Pen):
 
     @property
     def certain(self) -> int:
-        stop = None if self.finish else _MAY_END_A_SENTENCE.search(self.text, self.closed)
+        stop = None if self.finish else _MAY_BE_TAKEN_BACK.search(self.text, self.closed)
         return min(super().certain, len(self.text[: stop.start()].rstrip()) if stop else len(self.text))
+
+    @property
+    def choosing_id(self) -> bool:
+        return bool(self._endings)
 
     def step(self, logits: Tensor) -> None:
         if self._endings:
@@ -70,7 +76,7 @@ class ConstrainedPen(Pen):
         return len(written) >= _FEWEST_WORDS_BEFORE_OWN_MARKER and written[-1] not in FUNCTION_WORDS
 
     def _sentence(self, *, over: bool) -> Span | None:
-        """The first finished sentence that lacks its marker. Headings and list numbers are passed over."""
+        """The first finished sentence that lacks its marker. Headings, list numbers and code are passed over."""
         start = self.closed
         text = self.text[start:]
         spans = find_sentences(text, wrapped=False)
@@ -78,7 +84,8 @@ class ConstrainedPen(Pen):
             followed = span is not spans[-1] or "\n" in text[span.end :]
             if not over and not followed:
                 break
-            if any(map(str.isalpha, span.of(text))) and not _HEADING.fullmatch(span.of(text)):
+            in_code = len(_FENCE.findall(self.text, 0, start + span.end)) % 2
+            if any(map(str.isalpha, span.of(text))) and not _HEADING.fullmatch(span.of(text)) and not in_code:
                 return Span(start=start + span.start, end=start + span.end)
             if followed:
                 self.closed = start + span.end
@@ -88,7 +95,7 @@ class ConstrainedPen(Pen):
         body = self.text[: sentence.end].rstrip(_STOPS)
         stop = self.text[len(body) : sentence.end] or "."
         self._cited.append(" ".join(words(sentence.of(self.text))))
-        self.text = body.rstrip()
+        self.text = _OTHER_STYLE_OF_MARKER.sub("", body.rstrip())
         endings = [f"{self.text} [Source: {source}]{stop}" for source in self._sources]
         self._narrow({ending: self._tokenizer.encode(ending).ids for ending in endings})
 

@@ -44,7 +44,7 @@ class Draft:
         in_brackets = "[" in text[text.rfind("]", 0, self._fed) + 1 :]
         self._fed = len(text)
         one_more = ids[:-1] == self._tape.ids
-        return Feed(self._tape, ids, keep_states=in_brackets or not one_more)
+        return Feed(self._tape, ids, keep_states=in_brackets or self._pen.choosing_id or not one_more)
 
     def step(self, logits: Tensor) -> None:
         """Once the last feed has been run."""

@@ -49,6 +49,11 @@ class Pen:
     def inside_character(self) -> bool:
         return self.finish is None and self.text.endswith(_UNFINISHED_CHARACTER)
 
+    @property
+    def choosing_id(self) -> bool:
+        """Whether the tokens are inside a marker that the text does not show yet."""
+        return False
+
     def step(self, logits: Tensor) -> None:
         if len(self.ids) >= self._style.max_tokens:
             self._end("length")

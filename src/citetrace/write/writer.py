@@ -79,20 +79,20 @@ def _begin(
     def failure(cause: str) -> Failure:
         return Failure(id=question.id, error=f"{question.id}: {cause}")
 
-    # The prompt of an earlier answer was made for that answer's model.
-    own_prompt = None if question.answer else question.prompt
-    record = Record(id=question.id, question=question.question, sources=question.sources, answer="", prompt=own_prompt)
+    record = Record(**question.model_dump(include={"id", "question", "sources"}), answer="", prompt=question.own_prompt)
     if not record.prompt_is_usable:
         return failure("its prompt is not valid text")
     record = record.model_copy(update={"prompt": transcribe(record, model.tokenizer, REPORT_PROMPT).prompt_text})
-    prompt = transcribe(record, model.tokenizer, REPORT_PROMPT).prompt.ids
+    transcript = transcribe(record, model.tokenizer, REPORT_PROMPT)
+    if not (sources := list(transcript.source_starts)):
+        return failure("its prompt holds no source's text; leave `prompt` out to have one written")
+    prompt = transcript.prompt.ids
     room = model.window - len(prompt) - _RESERVED_TOKENS
     if room < _SHORTEST_REPORT:
         return failure(f"its prompt of {len(prompt):,} tokens leaves no room in the model's window of {model.window:,}")
     style = replace(style, max_tokens=min(style.max_tokens, room))
     if not style.constrained:
         return Draft(record, prompt, Pen(model, style, prompt), replayer, checking, model.window)
-    sources = [source.id for source in record.sources if source.text.strip()]
     if unfit := [source for source in sources if not _fits_a_marker(source)]:
         return failure(f"the source id {unfit[0]!r} cannot stand in a marker")
     return Draft(record, prompt, ConstrainedPen(model, style, prompt, sources), replayer, checking, model.window)

@@ -10,7 +10,7 @@ from citetrace.check.classifiers import Feature
 from citetrace.study import ridge
 from citetrace.study.dataset import Dataset, Rows
 from citetrace.study.metrics import Flags, Values
-from citetrace.study.paper.trainer import METHODS, PaperTrainer, Tuned
+from citetrace.study.paper.trainer import METHODS, PaperTrainer
 
 Fold = tuple[Rows, Rows]
 
@@ -24,10 +24,9 @@ class Scored:
     scores: Values
     flagged: Flags
     risks: Values | None = None  # calibrated
-    # For the paper's pipeline: what each fold chose, and each citation's features as percentiles of its training set.
+    # For the paper's pipeline: what each fold chose.
     percents: list[int] = field(default_factory=list)
     features: list[list[Feature]] = field(default_factory=list)
-    percentiles: dict[str, Values] = field(default_factory=dict)
 
 
 def score_baselines(data: Dataset, baselines: Mapping[str, Values], folds: Sequence[Fold]) -> list[Scored]:
@@ -69,13 +68,6 @@ def cross_validate(
                 row.scores[test] = tuned.fit.unseen_probabilities()
                 row.flagged[test] = row.scores[test] >= 0.5
                 row.risks[test] = tuned.trained.risks(unseen)
-                _note_choices(row, tuned, test)
+                row.percents.append(tuned.fit.percent)
+                row.features.append([one.feature for one in tuned.fit.selected])
     return rows
-
-
-def _note_choices(row: Scored, tuned: Tuned, test: Rows) -> None:
-    row.percents.append(tuned.fit.percent)
-    row.features.append([one.feature for one in tuned.fit.selected])
-    for one in tuned.fit.selected:
-        percentiles = row.percentiles.setdefault(one.feature.signal, np.zeros(len(row.scores)))
-        percentiles[test] = np.searchsorted(np.sort(one.seen), one.unseen) / len(one.seen)

@@ -41,7 +41,7 @@ def evaluate_methods(
     shown = next((one for one in trained if one.method == "factum"), next(iter(trained), None))
     return _evaluation(study, reader, examples, data, scored, len(folds), notes).model_copy(
         update={
-            "signatures": tables.signatures(data, scored),
+            "signatures": tables.signatures(data, scored, folds),
             "maps": figures.component_maps(data),
             "cases": figures.case_study(data, examples, shown.risks) if shown and shown.risks is not None else None,
         }

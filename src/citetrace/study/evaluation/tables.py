@@ -13,7 +13,7 @@ from citetrace.check.features import AXES
 from citetrace.evaluations import METRICS, Comparison, Points, Row, Signature
 from citetrace.study import metrics
 from citetrace.study.dataset import Dataset
-from citetrace.study.evaluation.crossval import Scored
+from citetrace.study.evaluation.crossval import Fold, Scored
 from citetrace.study.metrics import Flags, Resamples, Values
 from citetrace.study.paper.trainer import METHODS
 
@@ -111,8 +111,7 @@ def _two_sided_p(differences: Values) -> float:
     return min(1.0, 2 * (1 + min((defined <= 0).sum(), (defined >= 0).sum())) / (1 + len(defined)))
 
 
-def signatures(data: Dataset, scored: Sequence[Scored]) -> list[Signature]:
-    """Each citation counts once, with the feature of the fold that did not train on it."""
+def signatures(data: Dataset, scored: Sequence[Scored], folds: Sequence[Fold]) -> list[Signature]:
     found = []
     for index, score in enumerate(METHODS["factum"]):
         if score not in data.signals:
@@ -121,11 +120,22 @@ def signatures(data: Dataset, scored: Sequence[Scored]) -> list[Signature]:
         found.append(_signature(score, None, "mean of all components", None, plain_mean, data.unsupported))
         for one in scored:
             if one.method == "factum" and one.features:
-                feature, folds = Counter(_describe(fold[index]) for fold in one.features).most_common(1)[0]
-                found.append(
-                    _signature(score, one.classifier, feature, folds, one.percentiles[score], data.unsupported)
-                )
+                chosen = [of_fold[index] for of_fold in one.features]
+                name, count = Counter(map(_describe, chosen)).most_common(1)[0]
+                usual = next(feature for feature in chosen if _describe(feature) == name)
+                pruned = [usual.model_copy(update={"components": feature.components}) for feature in chosen]
+                values = _percentiles(data, pruned, folds)
+                found.append(_signature(score, one.classifier, name, count, values, data.unsupported))
     return found
+
+
+def _percentiles(data: Dataset, features: Sequence[Feature], folds: Sequence[Fold]) -> Values:
+    """Each citation once, by the feature of the fold that did not train on it, on a scale that all folds share."""
+    percentiles = np.zeros(len(data))
+    for feature, (training, test) in zip(features, folds, strict=True):
+        values = feature.of(data.signals)
+        percentiles[test] = np.searchsorted(np.sort(values[training]), values[test]) / len(training)
+    return percentiles
 
 
 def _describe(feature: Feature) -> str:

@@ -20,7 +20,8 @@ _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
 _VERDICT = re.compile(
     r"\W*(?:answer\W+)?(yes|no)[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )(?!\s*(?:yes|no)\W*$)", re.IGNORECASE
 )
-_TOO_LONG = re.compile(r"context|too (?:long|large)", re.IGNORECASE)
+_REFUSED = (400, 413, 422)
+_HARMLESS = Pair("The door is red.", "The door is red.")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def endpoint_judge(model: str, url: str, limits: Limits) -> Judge:
             )
             reply = completion.choices[0].message.content
         except openai.APIError as error:
-            if getattr(error, "status_code", None) in (400, 413) and _TOO_LONG.search(error.message):
+            if getattr(error, "status_code", None) in _REFUSED and pair is not _HARMLESS:
+                ask_one(trial, _HARMLESS)  # raises if the fault is in every request, and not in this document
                 return None
             cause = textwrap.shorten(error.message, 200).rstrip(".")
             raise CitetraceError(f"the judge at {host} failed: {cause}. Run again to go on from here") from None

@@ -36,7 +36,7 @@ def chat_judge(name: str, *, device: str = "auto", precision: str = "float32") -
 def p_true(model: Transformer, *, with_source: bool) -> Judge:
     """The model's own belief in a sentence. Without the source, give it pairs whose document is empty."""
     before, after = (BEFORE_DOCUMENT, f"\n\n{_IS_IT_TRUE}") if with_source else ("", _IS_IT_TRUE)
-    return Judge("p_true", [model.fingerprint, model.precision, before, after], _asker(lambda: model, before, after))
+    return Judge("p_true", [model.checksum, before, after], _asker(lambda: model, before, after))
 
 
 def _asker(

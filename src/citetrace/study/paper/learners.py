@@ -42,7 +42,14 @@ def _export_logistic(pipeline: Any, features: list[Feature]) -> Logistic:
 def _fit_lightgbm(columns: Values, labels: Labels) -> Any:
     # Shallow trees, because there are only a few features and often only a few hundred citations.
     model = require_library("lightgbm").LGBMClassifier(
-        learning_rate=0.05, max_depth=3, num_leaves=8, class_weight="balanced", n_jobs=1, random_state=0, verbose=-1
+        min_child_samples=min(20, 1 + len(labels) // 10),
+        learning_rate=0.05,
+        max_depth=3,
+        num_leaves=8,
+        class_weight="balanced",
+        n_jobs=1,
+        random_state=0,
+        verbose=-1,
     )
     return model.fit(columns, labels)
 
