@@ -137,7 +137,12 @@ def test_the_prompt_and_the_report_are_read_once(script):
         (["It is very cheap [Source: 1]. " * 5], {"sentences": 3}, "It is very cheap [Source: 1]. " * 3, "stop"),
         (["The drug is cheap", "The drug [Source: 12]."], {"max_tokens": 2}, "The drug [Source: 12].", "length"),
         (["It is old (Source: 1).", "It is old [Source: 12]."], {}, "It is old [Source: 12].", "stop"),
-        (["```\nx = a\n```\nRun it [Source: 1]."], {}, "```\nx = a\n```\nRun it [Source: 1].", "stop"),
+        (
+            ["```\nx = a\n```\nRun the old code [Source: 1]."],
+            {},
+            "```\nx = a\n```\nRun the old code [Source: 1].",
+            "stop",
+        ),
     ],
     ids=[
         "sentences",

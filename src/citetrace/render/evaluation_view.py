@@ -16,7 +16,8 @@ def evaluation_view(evaluation: Evaluation) -> RenderableType:
     columns, cells = shown.signature_grid(evaluation)
     if cells:
         rows = [(score.upper(), *map(shown.arrow, row)) for score, row in cells.items()]
-        key = "↑ higher for correct citations. Mann-Whitney: * p < 0.05, ** 0.01, *** 0.001.\nThe HTML report names each feature."
+        key = "↑ higher for correct citations. Mann-Whitney: * p < 0.05, ** 0.01, *** 0.001."
+        key += "\nThe HTML report names each feature."
         parts += ["", table(rows, ["Selected feature", *columns]), plain(key, "dim")]
     drift = ", ".join(f"{shown.sentences(at)}: {at.unsupported.value:.0%}" for at in evaluation.drift)
     parts += ["", plain(f"Unsupported, by sentence: {drift}")]
