@@ -55,7 +55,7 @@ class Feature(Frozen):
     over_layers: LayerSummary = "mean"
 
     def of(self, signals: Signals) -> Scores:
-        values = signals[self.signal].astype(np.float64)
+        values = signals[self.signal].astype(np.float64, copy=False)
         values = values.reshape(*values.shape[:2], -1)
         kept = np.zeros(values.shape[1:], dtype=bool)
         kept.flat[self.components] = True

@@ -30,11 +30,12 @@ def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question
     source = " ".join([title, *sentences])
     wanted, offered, asked = (set(stems(text)) for text in (claim, source, question))
     new = wanted - asked
+    claim_words, source_words = words(claim), words(source)
     summaries = [
         _share(wanted, offered),
         np.log1p(len(wanted & offered)),
-        _share(_phrases(claim, 2), _phrases(source, 2)),
-        _share(_phrases(claim, 3), _phrases(source, 3)),
+        _share(_phrases(claim_words, 2), _phrases(source_words, 2)),
+        _share(_phrases(claim_words, 3), _phrases(source_words, 3)),
         max(_share(wanted, set(stems(sentence))) for sentence in [title, *sentences]),
         _share(offered, wanted),
         _share(set(stems(title)), wanted),
@@ -46,9 +47,8 @@ def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question
     return np.array(summaries, dtype=np.float32)
 
 
-def _phrases(text: str, length: int) -> set[tuple[str, ...]]:
-    found = words(text)
-    return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+def _phrases(found: list[str], length: int) -> set[tuple[str, ...]]:
+    return set(zip(*(found[start:] for start in range(length)), strict=False))
 
 
 def _share(wanted: Set[object], offered: Set[object]) -> float:

@@ -13,13 +13,13 @@ LayerSummary = Literal["mean", "std", "slope", "fft"]
 
 def over_heads(values: Values, kept: NDArray[np.bool_]) -> dict[HeadSummary, Values]:
     """values: [citations, layers, heads]; kept: [layers, heads]. Returns [citations, layers with a kept head]."""
-    counts = kept.sum(axis=1)
-    counts = counts[counts > 0]
-    starts = counts.cumsum() - counts
-    chosen = values.reshape(len(values), -1)[:, kept.ravel()]
-    mean = np.add.reduceat(chosen, starts, axis=1) / counts
-    deviations = chosen - mean.repeat(counts, axis=1)
-    return {"mean": mean, "std": np.sqrt(np.add.reduceat(deviations**2, starts, axis=1) / counts)}
+    components = np.flatnonzero(kept)
+    in_layer = components[:, None] // kept.shape[1] == np.flatnonzero(kept.any(axis=1))
+    averaging = in_layer / in_layer.sum(axis=0)
+    chosen = values.reshape(len(values), -1).take(components, axis=1)
+    mean = chosen @ averaging
+    chosen -= mean.take(in_layer.argmax(axis=1), axis=1)
+    return {"mean": mean, "std": np.sqrt(np.square(chosen, out=chosen) @ averaging)}
 
 
 def _slope(curve: Values, layers: Values) -> Values:

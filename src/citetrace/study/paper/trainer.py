@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from citetrace.check.classifiers import Feature
@@ -82,6 +83,8 @@ class PaperTrainer:
             (FeatureBank(seen.take(training), seen.take(test)), test) for training, test in seen.folds(_INNER_FOLDS)
         ]
 
+    # Thousands of small fits: checking their inputs would take as long as the fitting.
+    @config_context(assume_finite=True, skip_parameter_validation=True)  # type: ignore[untyped-decorator]
     def train(self, method: str, classifier: str) -> Tuned:
         """k is the one with the best held-out AUC; the calibration and threshold come from the same scores."""
         scores, labels = METHODS[method], self._whole.labels
