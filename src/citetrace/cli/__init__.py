@@ -1,5 +1,6 @@
 """The `citetrace` command. Commands import the heavy parts only when they run, so `--help` is quick."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -37,6 +38,8 @@ def _citetrace(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Importing torch and transformers makes millions of lasting objects, which the collector would keep rescanning.
+    gc.set_threshold(100_000)
     try:
         app(arguments, prog_name="citetrace")
     except CitetraceError as error:

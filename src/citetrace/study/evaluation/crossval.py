@@ -1,10 +1,13 @@
 """Every method's out-of-fold scores. Whatever is chosen, is chosen on the training folds."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.metrics import roc_curve
+from threadpoolctl import threadpool_limits
 
 from citetrace.check.classifiers import Feature
 from citetrace.study import ridge
@@ -13,6 +16,8 @@ from citetrace.study.metrics import Flags, Values
 from citetrace.study.paper.trainer import METHODS, PaperTrainer
 
 Fold = tuple[Rows, Rows]
+
+_MOST_THREADS = 4  # each holds its own copies of the signals
 
 
 @dataclass(frozen=True)
@@ -47,27 +52,44 @@ def cross_validate(
     folds: Sequence[Fold],
     *,
     skip: Sequence[str] = (),
-    progress: Callable[[Sequence[Fold]], Iterable[Fold]] = iter,
+    progress: Callable[[Iterable[list[Scored]]], Iterable[list[Scored]]] = iter,
 ) -> list[Scored]:
     """A classifier flags what is likelier unsupported than not, were the classes balanced."""
     methods = [name for name, scores in METHODS.items() if name not in skip and set(scores) <= data.signals.keys()]
     wanted = [(method, classifier) for classifier in classifiers if classifier != "ridge" for method in methods]
     wanted += [("citetrace", "ridge")] * ("ridge" in classifiers and "citetrace" not in skip)
-    size = len(data)
-    rows = [Scored(*names, np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size)) for names in wanted]
-    for training, test in progress(folds):
-        seen, unseen = data.take(training), data.take(test)
+
+    def score_fold(fold: Fold) -> list[Scored]:
+        seen, unseen = map(data.take, fold)
         paper = PaperTrainer(seen, unseen)
-        for row, (method, classifier) in zip(rows, wanted, strict=True):
-            assert row.risks is not None
-            if classifier == "ridge":
-                row.risks[test] = row.scores[test] = ridge.train(seen).risks(unseen)
-                row.flagged[test] = row.scores[test] >= seen.unsupported.mean()
-            else:
-                tuned = paper.train(method, classifier)
-                row.scores[test] = tuned.fit.unseen_probabilities()
-                row.flagged[test] = row.scores[test] >= 0.5
-                row.risks[test] = tuned.trained.risks(unseen)
-                row.percents.append(tuned.fit.percent)
-                row.features.append([one.feature for one in tuned.fit.selected])
-    return rows
+        return [
+            _by_ridge(seen, unseen) if classifier == "ridge" else _by_paper(paper, unseen, method, classifier)
+            for method, classifier in wanted
+        ]
+
+    # The fits are too small to share out, so each core takes whole folds.
+    with threadpool_limits(1), ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        by_fold = list(progress(pool.map(score_fold, folds)))
+    return [_joined(parts, folds, len(data)) for parts in zip(*by_fold, strict=True)]
+
+
+def _by_ridge(seen: Dataset, unseen: Dataset) -> Scored:
+    risks = ridge.train(seen).risks(unseen)
+    return Scored("citetrace", "ridge", risks, risks >= seen.unsupported.mean(), risks)
+
+
+def _by_paper(paper: PaperTrainer, unseen: Dataset, method: str, classifier: str) -> Scored:
+    tuned = paper.train(method, classifier)
+    scores, features = tuned.fit.unseen_probabilities(), [one.feature for one in tuned.fit.selected]
+    return Scored(
+        method, classifier, scores, scores >= 0.5, tuned.trained.risks(unseen), [tuned.fit.percent], [features]
+    )
+
+
+def _joined(parts: Sequence[Scored], folds: Sequence[Fold], size: int) -> Scored:
+    scores, flagged, risks = np.zeros(size), np.zeros(size, dtype=bool), np.zeros(size)
+    for part, (_, test) in zip(parts, folds, strict=True):
+        scores[test], flagged[test], risks[test] = part.scores, part.flagged, part.risks
+    percents = [percent for part in parts for percent in part.percents]
+    features = [chosen for part in parts for chosen in part.features]
+    return Scored(parts[0].method, parts[0].classifier, scores, flagged, risks, percents, features)

@@ -35,7 +35,7 @@ def evaluate_methods(
     folds = data.folds(OUTER_FOLDS)
     scored = score_baselines(data, _baselines(study, reader, examples, data, skip, nli_model), folds)
     scored += cross_validate(
-        data, classifiers, folds, skip=skip, progress=lambda each: study.progress(each, len(each), "Cross-validating")
+        data, classifiers, folds, skip=skip, progress=lambda each: study.progress(each, len(folds), "Cross-validating")
     )
     trained = [one for one in scored if one.risks is not None]
     shown = next((one for one in trained if one.method == "factum"), next(iter(trained), None))

@@ -1,6 +1,5 @@
 """The paper's three classifiers: each fitted by its own library on balanced classes, then copied out as data."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -82,9 +81,7 @@ def _fit_ebm(columns: Values, labels: Labels) -> Any:
         n_jobs=1,
         random_state=0,
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        return model.fit(columns, labels, sample_weight=compute_sample_weight("balanced", labels))
+    return model.fit(columns, labels, sample_weight=compute_sample_weight("balanced", labels))
 
 
 def _export_ebm(model: Any, features: list[Feature]) -> Additive:
