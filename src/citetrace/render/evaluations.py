@@ -33,11 +33,11 @@ def blocks(evaluation: Evaluation) -> list[tuple[str, list[Row]]]:
 
 def figure(row: Row, metric: str) -> str:
     value = getattr(row, metric)
-    return "–" if value is None else f"{value:.3f}"
+    return "–" if value is None else f"{value:z.3f}"
 
 
 def interval(row: Row, metric: str) -> str:
-    return "{:.2f} to {:.2f}".format(*row.intervals[metric]) if metric in row.intervals else ""
+    return "{:z.2f} to {:z.2f}".format(*row.intervals[metric]) if metric in row.intervals else ""
 
 
 def marks(evaluation: Evaluation, row: Row, metric: str) -> str:

@@ -28,7 +28,7 @@ def label_view(report: LabelReport) -> RenderableType:
             (
                 "all" if row.generator is None else f"  {row.generator or 'no generator'}",
                 f"{row.citations:,}",
-                _with_interval(row.kappa, ".2f"),
+                _with_interval(row.kappa, "z.2f"),
                 f"{row.same.value:.0%}" if row.same else "",
             )
             for row in rows
