@@ -30,6 +30,18 @@ def test_the_example_has_one_wrong_source_and_one_missing(citetrace):
     assert (status, verdicts) == (1, [["ok", "suspect", "ok"], ["ok", "ok", "no_such_source"]])
 
 
+def test_the_papers_detector_checks_a_report_as_it_would_afterwards(citetrace, tmp_path):
+    sources = ["Boat trips leave the harbour every hour.", "The lighthouse was built in 1874."]
+    (tmp_path / "in.jsonl").write_text(json.dumps({"question": "When was the lighthouse built?", "sources": sources}))
+    _, out, _ = citetrace(
+        "answer", tmp_path / "in.jsonl", "--sentences", 1, "--detector", "factum", "--format", "jsonl"
+    )
+    report = json.loads(out)
+    (result,) = Checker("factum").check_many([report])
+    assert "1874" in report["answer"]
+    assert [c["risk"] for c in report["check"]["citations"]] == pytest.approx([result.citations[0].risk], abs=2e-4)
+
+
 def test_doctor_finds_nothing_wrong(citetrace):
     status, out, _ = citetrace("doctor", "--format", "json")
     assert (status, {finding["status"] for finding in json.loads(out)["findings"]}) == (0, {"ok"})
