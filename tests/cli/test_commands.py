@@ -29,7 +29,13 @@ def check(citetrace, detector_file):
 
 
 def test_help_and_a_missing_file_need_no_torch():
-    for arguments in (["--help"], ["check", "--help"], ["check", "missing.jsonl"]):
+    for arguments in (
+        ["--help"],
+        ["check", "--help"],
+        ["answer", "missing.jsonl"],
+        ["label", "missing.jsonl"],
+        ["check", "missing.jsonl"],
+    ):
         done = subprocess.run(
             [sys.executable, "-X", "importtime", "-m", "citetrace", *arguments], capture_output=True, text=True
         )

@@ -155,7 +155,7 @@ def test_people_label_a_sample_and_any_sets_are_compared(citetrace, label, label
         writer.writerows(rows)
 
     _, out, _ = citetrace("label", labelled_file, "--sheet", sheet, "-o", people)
-    assert "people:anna labelled 16 citations" in out
+    assert "sheet:anna labelled 16 citations" in out
     label()
     others = ["--compare", sheet, "--compare", people]
     _, out, _ = citetrace("label", tmp_path / "judged.jsonl", *others, "--format", "json")

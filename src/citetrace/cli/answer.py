@@ -141,7 +141,10 @@ def _recorded(
             streams.report_error(f"{file}: {event.error}")
         elif isinstance(event, Report):
             store(reader, event.answer, event.readings, folder)
-            tally.add(event.result) if event.result else tally.add_unchecked(len(event.readings))
+            if event.result:
+                tally.add(event.result)
+            else:
+                tally.add_unchecked(len(event.readings))
         yield event
 
 

@@ -94,7 +94,7 @@ def label(
         return _export(chosen, output, sheet)
     supports: dict[str, Support]
     if sheet:
-        name, supports = f"people:{sheet.stem}", _read_labels(sheet, citations, is_sheet=True)
+        name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
     else:
         asked = _judge(judge, model, url, Limits(timeout, retries, requests_per_minute, concurrency), device, precision)
