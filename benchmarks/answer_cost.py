@@ -15,8 +15,8 @@ import torch
 from transformers import AutoTokenizer
 
 from citetrace.check.detector import load_detector
-from citetrace.check.verdicts import load_model_of
-from citetrace.formats.jsonl import read_all
+from citetrace.check.matching import load_model_of
+from citetrace.formats.files import read_all
 from citetrace.records import Question
 from citetrace.write.checking import Checking
 from citetrace.write.draft import Report

@@ -7,7 +7,6 @@ Usage: python benchmarks/evaluate_cost.py --data spectrum.jsonl --cache FOLDER
 
 import argparse
 import json
-import random
 import subprocess
 import sys
 import tempfile
@@ -15,20 +14,21 @@ import time
 from pathlib import Path
 
 import machine
+import samples
 
-SAMPLE, COPIES = 400, 5
+from citetrace.formats.files import read_all
+from citetrace.records import LabelledRecord
+
+COPIES = 5
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("--precision", default="float32")
     arguments = parser.parse_args()
-    records = [json.loads(line) for line in arguments.data.read_text(encoding="utf-8").splitlines()]
-    random.Random(0).shuffle(records)
-    sample = []
-    while sum(len(record["labels"]) for record in sample) < SAMPLE:
-        sample.append(records.pop())
+    sample = [record.model_dump() for record in samples.sample(read_all(arguments.data, LabelledRecord))]
     copies = [record | {"group": f"{record['group']} {copy}"} for copy in range(COPIES) for record in sample]
 
     print(f"{sum(len(record['labels']) for record in copies):,} citations; {machine.describe()}")
@@ -36,7 +36,7 @@ def main() -> None:
         path = Path(folder, "labelled.jsonl")
         path.write_text("".join(json.dumps(record) + "\n" for record in copies), encoding="utf-8")
         command = [sys.executable, "-m", "citetrace", "evaluate", path, "--cache", arguments.cache]
-        command += ["--skip", "p_true_source"]
+        command += ["--skip", "p_true_source", "--precision", arguments.precision]
         logistic = ["--classifier", "logistic"]
         for name, options in {"filling the cache": logistic, "logistic": logistic, "every classifier": []}.items():
             start = time.perf_counter()

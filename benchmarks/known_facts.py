@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from citetrace.formats.jsonl import read_all, read_all_lines, to_line
+from citetrace.formats.files import read_all, read_all_lines, to_line
 from citetrace.records import LabelledRecord, Question
 from citetrace.study.judging.labelling import find_citations, relabel
 from citetrace.text.sentences import find_sentences

@@ -15,8 +15,8 @@ from pathlib import Path
 import machine
 
 from citetrace import Checker
-from citetrace.check.readings import Answer
-from citetrace.formats.jsonl import read_all
+from citetrace.check.answers import Answer
+from citetrace.formats.files import read_all
 from citetrace.records import LabelledRecord
 
 SOURCES, CHARACTERS, LONGEST_PASSAGE = 15, 8000, 600

@@ -15,7 +15,7 @@ import machine
 import torch
 
 from citetrace import defaults
-from citetrace.check.readings import Answer
+from citetrace.check.answers import Answer
 from citetrace.check.replay import Replayer
 from citetrace.check.settings import Extras, Replay
 from citetrace.model.loading import load

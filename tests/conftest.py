@@ -62,7 +62,19 @@ def detector_file(tmp_path_factory, model_folder, labelled_file):
     folder = tmp_path_factory.mktemp("detector")
     path = folder / "tiny.json"
     with pytest.raises(SystemExit, match="0"):
-        main(["fit", str(labelled_file), "-o", str(path), "--model", str(model_folder), "--cache", str(folder)])
+        main(
+            [
+                "fit",
+                str(labelled_file),
+                "-o",
+                str(path),
+                "--planted",
+                "--model",
+                str(model_folder),
+                "--cache",
+                str(folder),
+            ]
+        )
     return path
 
 

@@ -27,7 +27,38 @@ def tracer(model):
 def test_the_example_has_one_wrong_source_and_one_missing(citetrace):
     status, out, _ = citetrace("check", "--example", "--format", "jsonl", "--fail-on-flag")
     verdicts = [[citation["verdict"] for citation in json.loads(line)["citations"]] for line in out.splitlines()]
-    assert (status, verdicts) == (1, [["ok", "suspect", "ok"], ["ok", "ok", "no_such_source"]])
+    assert (status, verdicts) == (1, [["ok", "wrong_source", "ok"], ["ok", "ok", "no_such_source"]])
+
+
+@pytest.fixture(scope="module", params=["default", "fast"])
+def checker(request, model):
+    return Checker(request.param, model=model.stock)
+
+
+@pytest.mark.parametrize(
+    ("claim", "wrong", "right"),
+    [
+        ("The recommended daily dose is {}", "10 mg", "100 mg"),
+        ("The recommended daily dose is {}", "100 g", "100 mg"),
+        ("The treaty was signed on 4 {} 1921", "June", "March"),
+        ("The company was founded by {} in 2004", "Maria Garcia", "Maria Lopez"),
+        ("The vaccine {} approved for children", "is not", "is"),
+    ],
+)
+def test_a_small_contradiction_is_a_wrong_source(checker, claim, wrong, right):
+    answer = f"{claim.format(right)} [Source: 1]."
+    result = checker.check(sources=[f"{claim.format(detail)}." for detail in (wrong, right)], answer=answer)
+    assert (result.citations[0].verdict, result.repaired) == ("wrong_source", answer.replace(": 1]", ": 2]"))
+    assert 0 < sum(span.end - span.start for span in result.claims[0].unsupported) <= len("approved")
+
+
+def test_a_converted_unit_passes_and_a_half_invented_sentence_does_not(checker):
+    sources = ["The museum opened in 1998 and has 40 rooms.", "Adults take 100 mg daily."]
+    invented = "designed by Frank Gehry after a long international competition"
+    answer = f"Adults take 0.1 g daily [2]. The museum opened in 1998 and was {invented} [1]."
+    result = checker.check(sources=sources, answer=answer)
+    assert [one.verdict for one in [*result.citations, *result.claims]] == ["ok", "ok", "ok", "suspect"]
+    assert [span.of(answer) for span in result.claims[1].unsupported] == [invented]
 
 
 def test_the_papers_detector_checks_a_report_as_it_would_afterwards(citetrace, tmp_path):

@@ -1,10 +1,13 @@
 """Defaults shared by several parts, kept where the command line can read them without importing torch."""
 
+from pathlib import Path
 from typing import Final
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EXAMPLE = Path(__file__).parent / "data" / "example.jsonl"
 ATTENTION_MB = 256
 RESAMPLES = 4
+FALSE_ALARMS = 0.1
 
 # docs/factum.md has each judge's agreement with people.
 JUDGE: Final = "nli"

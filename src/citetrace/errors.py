@@ -1,5 +1,6 @@
 """The one error that callers need to catch."""
 
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -21,9 +22,13 @@ def require(module: str, purpose: str, *, extra: str) -> Any:
 
 
 def describe(error: ValidationError) -> str:
+    return describe_problems(error.errors())
+
+
+def describe_problems(found: Sequence[Mapping[str, Any]]) -> str:
     """Name the fields that failed validation, without quoting the user's data."""
     problems = []
-    for problem in error.errors()[:3]:
+    for problem in found[:3]:
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
         field = field.removeprefix(".")
         cause = problem["msg"].removeprefix("Value error, ")

@@ -1,6 +1,7 @@
 """What goes in: a question or an answer with its sources, and labels for fitting."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
@@ -52,11 +53,19 @@ class Source(Frozen):
     text: OptionalText = ""
 
 
+class Attribution(Span):
+    """A citation that is given beside the answer: this span of it cites that source."""
+
+    source: Id
+    marker: Span | None = None  # text that stands for the citation and is no part of a claim
+
+
 class Record(Frozen):
     id: Id | None = None
     question: OptionalText = ""
     sources: list[Source]
     answer: Text
+    attributions: list[Attribution] = []
     # Only replay reads it, so a log that keeps something else under this key can still be reread.
     prompt: Any = None
 
@@ -82,6 +91,16 @@ class Record(Frozen):
                 raise ValueError(f"two sources have the id {source.id!r}")
             seen.add(source.id)
         return sources
+
+    @model_validator(mode="after")
+    def _attributions_lie_in_the_answer(self) -> Self:
+        for index, one in enumerate(self.attributions):
+            if not all(0 <= span.start <= span.end <= len(self.answer) for span in (one, one.marker or one)):
+                raise ValueError(f"citation {index + 1} lies outside the answer")
+        markers = sorted({(one.marker.start, one.marker.end) for one in self.attributions if one.marker})
+        if any(start == end for start, end in markers) or any(a[1] > b[0] for a, b in pairwise(markers)):
+            raise ValueError("the citations' markers overlap or are empty")
+        return self
 
     @property
     def prompt_is_usable(self) -> bool:
@@ -124,6 +143,8 @@ class Label(Span):
 
 class LabelledRecord(Record):
     labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
+    # Every part of the answer that the sources do not support. An empty list says that there is none.
+    unsupported_spans: list[Span] | None = None
     group: Id | None = None
     generator: Id | None = None
     finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
@@ -163,7 +184,13 @@ def validate_or_fail(data: Any, shape: type[AnyRecord], place: str) -> AnyRecord
     try:
         return validate(data, shape)
     except CitetraceError as error:
-        try:
-            return Failure(id=_as_id(data["id"]), error=f"{place}: {error}")
-        except (KeyError, TypeError, ValueError):
-            return Failure(id=None, error=f"{place}: {error}")
+        return fail(data, f"{place}: {error}")
+
+
+def fail(data: Any, error: str) -> Failure:
+    """Under the record's id, if it has a usable one."""
+    error = error.encode(errors="backslashreplace").decode()
+    try:
+        return Failure(id=data.id if isinstance(data, Record) else _as_id(data["id"]), error=error)
+    except (KeyError, TypeError, ValueError):
+        return Failure(id=None, error=error)

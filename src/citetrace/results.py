@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from citetrace.records import Frozen, Span
+from citetrace.records import Failure, Frozen, Record, Span
 
 Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
 
 REASONS = {
-    "unknown_marker": "this style of marker is not supported",
+    "malformed_marker": "the marker's ids cannot be read",
+    "no_id_token": "replay needs an id that stands in the text",
     "no_claim": "the marker has no sentence to belong to",
     "empty_source": "the source's `text` is missing or empty",
     "too_long": "the text does not fit the model's window",
@@ -21,6 +22,10 @@ class Evidence(Span):
     """A sentence of a source; the span is into that source's `text`."""
 
     source: str
+
+    def quote(self, record: Record) -> str:
+        source = record.source(self.source)
+        return self.of(source.text) if source else ""
 
 
 class Citation(Frozen):
@@ -43,6 +48,8 @@ class Claim(Span):
     risk: float | None = None
     unsupported: list[Span] | None = None
     better_source: str | None = None
+    reason: str | None = None
+    evidence: Evidence | None = None
 
 
 class Estimate(Frozen):
@@ -59,6 +66,7 @@ class DetectorStamp(Frozen):
     model: str
     revision: str | None
     threshold: float
+    claim_threshold: float | None = None
 
 
 class Result(Frozen):
@@ -73,8 +81,12 @@ class Result(Frozen):
 
     @property
     def passed(self) -> bool:
-        """Whether the answer has citations, and each was checked and found ok."""
-        return bool(self.citations) and all(citation.verdict == "ok" for citation in self.citations)
+        """Whether something was checked, and every verdict is ok."""
+        verdicts = {citation.verdict for citation in self.citations} | {claim.verdict for claim in self.claims}
+        return verdicts - {None} == {"ok"}
 
     def to_json(self) -> str:
         return self.model_dump_json()
+
+
+Checked = tuple[Record | Failure, Result | Failure]

@@ -22,26 +22,23 @@ def test_every_citation_gets_its_claim_verdict_risk_and_evidence(checker):
     answer = f"Hello there. {CLAIM} [Source: 1]. {CLAIM} [Source: 2]."
     result = checker.check(question="What?", sources=SOURCES, answer=answer)
     good, bad = result.citations
-    assert (good.verdict, bad.verdict) == ("ok", "suspect")
+    assert (good.verdict, bad.verdict) == ("ok", "wrong_source")
     assert 0 <= good.risk < result.detector.threshold <= bad.risk <= 1
     assert good.evidence.of(SOURCES[0]) == f"{CLAIM}."
     assert (answer[bad.start : bad.end], bad.marker.of(answer)) == ("2", "[Source: 2]")
     assert result.claims[bad.claim].of(answer) == CLAIM
-    assert [claim.cited for claim in result.claims] == [False, True, True]
+    assert [claim.cited for claim in result.claims] == [True, True]
     assert result.marked == f"Hello there. {CLAIM} [Source: 1]. {CLAIM} [Source: 2]*."
 
 
 def test_the_json_follows_the_contract_and_what_was_not_computed_is_null(checker):
     data = json.loads(checker.check(sources=SOURCES, answer=f"{CLAIM} [1].", id="a1").to_json())
     assert list(data) == ["id", "format_version", "detector", "citations", "claims", "marked", "repaired", "warnings"]
-    assert list(data["detector"]) == ["name", "hash", "model", "revision", "threshold"]
-    assert (data["id"], data["format_version"], data["repaired"]) == ("a1", 1, None)
+    assert list(data["detector"]) == ["name", "hash", "model", "revision", "threshold", "claim_threshold"]
+    assert (data["id"], data["format_version"], data["repaired"]) == ("a1", 1, f"{CLAIM} [1].")
     (claim,), (citation,) = data["claims"], data["citations"]
-    assert claim == dict.fromkeys(["verdict", "risk", "unsupported", "better_source"]) | {
-        "start": 0,
-        "end": len(CLAIM),
-        "cited": True,
-    }
+    assert [claim[name] for name in ("start", "end", "cited", "verdict")] == [0, len(CLAIM), True, "ok"]
+    assert (claim["unsupported"], claim["better_source"]) == ([], None)
     assert citation["marker"] == {"start": len(CLAIM) + 1, "end": len(CLAIM) + 4}
     assert (citation["reason"], citation["better_source"]) == (None, None)
 
@@ -52,7 +49,7 @@ def test_the_json_follows_the_contract_and_what_was_not_computed_is_null(checker
         ("A claim [0].", "no_such_source", None),
         ("A claim [13].", "no_such_source", None),
         ("A claim [2].", "unchecked", "empty_source"),
-        ("A claim [3-1].", "unchecked", "unknown_marker"),
+        ("A claim [3-1].", "unchecked", "malformed_marker"),
         ("A claim.\nSources: [1]", "unchecked", "no_claim"),
         ("[1]", "unchecked", "no_claim"),
     ],
@@ -65,8 +62,8 @@ def test_what_was_not_checked_never_looks_clean(checker, answer, verdict, reason
     assert not result.passed
 
 
-def test_an_answer_without_citations_does_not_pass(checker):
-    result = checker.check(sources=SOURCES, answer="A claim (see the first source).")
+def test_an_answer_with_nothing_to_check_does_not_pass(checker):
+    result = checker.check(sources=SOURCES, answer="I don't know.")
     assert not result.passed
     assert result.warnings == ["no citations were found, so nothing was checked"]
 
@@ -121,7 +118,7 @@ def test_another_precision_is_warned_of(detector_file):
         (lambda data: "{", "not valid JSON"),
         (lambda data: "[]", "no format_version"),
         (lambda data: json.dumps(data | {"format_version": 2}), "newer citetrace"),
-        (lambda data: json.dumps(data | {"threshold": "high"}), "field 'threshold'"),
+        (lambda data: json.dumps(data | {"citations": "high"}), "field 'citations'"),
     ],
 )
 def test_a_bad_detector_file_is_named(detector_file, tmp_path, change, message):

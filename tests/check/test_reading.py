@@ -4,10 +4,12 @@ import numpy as np
 import plain
 import pytest
 import tiny
+import torch
+from torch.nn.functional import normalize
 
 from citetrace.batching import overlapping_starts
+from citetrace.check.answers import Answer
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer
 from citetrace.check.replay import Replayer
 from citetrace.check.settings import Extras, Replay, Reread
 from citetrace.model.loading import load
@@ -84,10 +86,29 @@ def test_reread_equals_the_plain_computation(stock):
     expected["sentence_attention"] = [run.attention[:, :, claim][..., part].sum(-1).mean() for part in (one, two)]
     bare, (_, _, bare_claim) = lay_out(OPENING, CLOSING, "Take it")
     expected["without_source"] = plain.scores(plain.forward(stock, bare), bare, bare_claim)
+    with torch.no_grad():
+        passes = [stock(torch.tensor([one]), output_hidden_states=True) for one in (tokens, bare)]
+    states = [
+        normalize(one.hidden_states[2][0, at]).mean(0) for one, at in zip(passes, (claim, bare_claim), strict=True)
+    ]
+    expected |= {"state": states[0], "state_shift": states[0] - states[1]}
     assert_same(reading.arrays, expected)
 
 
-@pytest.mark.parametrize("settings", [Reread(), Replay()], ids=["reread", "replay"])
+def test_stopping_early_equals_the_first_layers_of_a_whole_reading(stock):
+    (shallow, *_), (whole, *_) = (reader(stock, Reread(shallow=on)).read([answer()])[0] for on in (True, False))
+    assert "with_source" not in shallow.arrays
+    assert_same(shallow.arrays, {name: whole.arrays[name] for name in ("state", "novel_state")})
+    assert_same(shallow.arrays, {name: whole.arrays[name][:2] for name in ("source_attention", "id_attention")})
+
+
+def test_a_chosen_passage_is_read_as_if_it_were_the_whole_source():
+    way, claim = reader(tiny.model(), Reread(passage_characters=60)), "Adults take 100 mg [1]."
+    (cut,), (short,) = way.read([answer(claim, [f"{PRICE} " * 9 + DOSE]), answer(claim, ["Adults take 100 mg daily."])])
+    assert_same(cut.arrays, short.arrays)
+
+
+@pytest.mark.parametrize("settings", [Reread(), Reread(shallow=True), Replay()], ids=["reread", "shallow", "replay"])
 def test_a_batch_equals_its_records_alone(stock, settings):
     answers = [
         answer(),

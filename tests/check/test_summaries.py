@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 from citetrace.check.evidence import closest_sentence
+from citetrace.check.passages import Indexed, choose_passage
+from citetrace.check.readings import Reading
+from citetrace.records import Source
 from citetrace.signals.overlap import OVERLAP_SUMMARIES, overlap_summaries
 from citetrace.signals.source import GAIN_SUMMARIES, gain_summaries
 
@@ -30,5 +33,10 @@ def test_overlap_matches_inflections_and_keeps_numbers_whole():
 
 def test_evidence_prefers_rare_words_then_attention():
     sentences = ["The tower is tall.", "The tower is old.", "It opened in 1874."]
-    assert closest_sentence("The tower dates from 1874", sentences, np.ones(3)) == 2
-    assert closest_sentence("A lofty structure", sentences, np.array([0.1, 0.3, 0.1])) == 1
+    passage = choose_passage("", [Indexed(Source(id=1, text=" ".join(sentences)))], None)
+
+    def closest(claim, attention):
+        return closest_sentence(claim, passage, Reading({"sentence_attention": np.array(attention)})).of(passage.text)
+
+    assert closest("The tower dates from 1874", [1, 1, 1]) == sentences[2]
+    assert closest("A lofty structure", [0.1, 0.3, 0.1]) == sentences[1]

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import subprocess
@@ -48,9 +49,23 @@ def test_the_terminal_view_shows_the_doubt_and_its_evidence(check, answers):
     status, out, err = check(answers(GOOD, FLAGGED))
     assert (status, err) == (0, "")
     assert f"{CLAIM} [1]." in out
-    assert "[2]* suspect, risk 0." in out
-    assert SOURCES[1] in out
-    assert out.endswith("2 answers, 2 citations: 1 ok, 1 suspect.\n")
+    assert "[2]* wrong source, risk 0." in out
+    assert f"[1] says  {SOURCES[0]}" in out
+    assert out.endswith("2 answers, 2 citations: 1 ok, 1 wrong source. 2 claims: 1 ok, 1 wrong source.\n")
+
+
+def test_the_summary_gives_the_worst_answers_first_and_rates(check, answers):
+    worse = json.dumps({"id": "worse", "sources": SOURCES, "answer": f"{CLAIM} [2]. {CLAIM} [3]."})
+    _, out, err = check(answers(GOOD, FLAGGED, worse), "--format", "jsonl", "--summary")
+    rows = [" ".join(line.split()) for line in err.splitlines()]
+    assert (len(out.splitlines()), rows[1][:12], rows[2][:14]) == (3, "worse 2 of 2", "flagged 1 of 1")
+    assert {"1 1 0 (0%) 0 (0%)", "2 2 2 (100%) 0 (0%)", "under 50 words 4 3 (75%) 0 (0%)"} <= set(rows)
+
+
+def test_standard_input_with_a_marker_of_ones_own(check, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"Answer;Context\n{CLAIM} <<0>>.;{CLAIM}".encode())))
+    status, out, _ = check("-", "--marker", r"<<(\d)>>", "--first-id", 0, "--format", "jsonl", "--fail-on-flag")
+    assert (status, json.loads(out)["citations"][0]["source"]) == (0, "0")
 
 
 def test_users_text_cannot_style_or_steer_the_terminal(check, answers):
@@ -82,7 +97,9 @@ def test_good_records_are_written_around_bad_ones(check, answers, tmp_path):
     [
         (["missing.jsonl"], "missing.jsonl: no such file"),
         (["empty.jsonl"], "empty.jsonl: the file is empty"),
-        (["indented.json"], "write JSON Lines"),
+        (["answers.jsonl", "--marker", "("], "not a regular expression"),
+        (["answers.jsonl", "--max", "pages=3"], "--max takes NAME=VALUE"),
+        (["answers.jsonl", "--resume"], "--resume needs -o"),
         (["answers.jsonl", "-o", "out.png"], "no format ends in .png"),
         (["."], "is a directory"),
         ([], "give either a FILE"),
@@ -99,7 +116,6 @@ def test_good_records_are_written_around_bad_ones(check, answers, tmp_path):
 def test_bad_input_gets_one_line_and_status_2(check, answers, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty.jsonl").write_text("\n")
-    (tmp_path / "indented.json").write_text(json.dumps([json.loads(GOOD)], indent=2))
     file = answers(GOOD)
     status, out, err = check(*arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)

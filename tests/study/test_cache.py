@@ -1,8 +1,8 @@
 import numpy as np
 import tiny
 
+from citetrace.check.answers import Answer
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer
 from citetrace.check.settings import Replay, Reread
 from citetrace.model.loading import load
 from citetrace.records import Record
@@ -13,11 +13,10 @@ def test_the_cache_is_used_only_while_nothing_has_changed(tmp_path):
     def fresh_reads(stock=None, settings=None, text="The drug is cheap.", prompt=None):
         reader = Reader(load(stock or tiny.model(), tokenizer=tiny.tokenizer()), settings or Reread())
         answer = Answer.of(Record(sources=[text], answer="It is cheap [1][2].", prompt=prompt))
-        read, seen = reader.read, []
-        reader.read = lambda answers: seen.extend(answers) or read(answers)
-        ((_, served),), (expected,) = read_cached(reader, [answer], tmp_path), read([answer])
+        before = {path: path.stat().st_ino for path in tmp_path.iterdir()}
+        ((_, served),), (expected,) = read_cached(reader, [answer], tmp_path), reader.read([answer])
         np.testing.assert_equal([vars(reading) for reading in served], [vars(reading) for reading in expected])
-        return len(seen)
+        return sum(path.stat().st_ino != before.get(path) for path in tmp_path.iterdir())
 
     assert [fresh_reads(), fresh_reads()] == [1, 0]
     (stored,) = tmp_path.iterdir()

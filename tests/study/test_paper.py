@@ -32,7 +32,7 @@ def noise(seed, groups=40, size=6):
         for name, shape in SHAPES.items()
     }
     unsupported = (random.permutation(groups) < 0.4 * groups)[members]
-    return Dataset(signals, unsupported, ~unsupported, members, np.zeros_like(members))
+    return Dataset(signals, unsupported, members, np.zeros_like(members))
 
 
 def informative():
@@ -70,7 +70,7 @@ def test_the_planted_features_are_found_and_k_is_tuned():
     data.signals["pfs"] = data.signals["pas"]
     tuned = PaperTrainer(data).train("cas_pfs", "logistic")
     assert tuned.fit.percent == 10
-    assert tuned.trained.classifier.features[0] == Feature(signal="cas", components=[12, 13, 14, 15, 16])
+    assert tuned.trained.citations.classifier.features[0] == Feature(signal="cas", components=[12, 13, 14, 15, 16])
 
 
 @pytest.mark.parametrize("classifier", ["logistic", "lightgbm", "ebm"])
@@ -82,12 +82,12 @@ def test_a_reloaded_detector_gives_the_librarys_own_probabilities(classifier, de
     (tmp_path / "saved.json").write_text(detector.to_json())
     reloaded = load_detector(tmp_path / "saved.json")
     library = tuned.fit.unseen_probabilities()
-    assert reloaded.classifier.kind == classifier
-    np.testing.assert_allclose(expit(reloaded.classifier.score(unseen.signals)), library, atol=1e-12)
-    np.testing.assert_array_equal(reloaded.risks(unseen.signals), tuned.trained.risks(unseen))
+    assert reloaded.citations.classifier.kind == classifier
+    np.testing.assert_allclose(expit(reloaded.citations.classifier.score(unseen.signals)), library, atol=1e-12)
+    np.testing.assert_array_equal(reloaded.risks(unseen.signals), tuned.trained.risks(unseen.signals))
     assert plain_auc(unseen.unsupported[100:], library[100:]) > 0.8
     # Trained on balanced classes, it gives each class the same weight.
-    on_seen = expit(reloaded.classifier.score(seen.signals))
+    on_seen = expit(reloaded.citations.classifier.score(seen.signals))
     assert on_seen[seen.unsupported].mean() + on_seen[~seen.unsupported].mean() == pytest.approx(1, abs=0.03)
 
 

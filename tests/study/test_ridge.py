@@ -8,7 +8,7 @@ from citetrace.study.metrics import calibration_error, plain_auc
 
 
 def dataset(gain, unsupported, groups):
-    return Dataset({"gain": gain}, unsupported, ~unsupported, groups, np.zeros(len(groups), dtype=int))
+    return Dataset({"gain": gain}, unsupported, groups, np.zeros(len(groups), dtype=int))
 
 
 def test_noise_that_identifies_the_question_scores_at_chance_unless_questions_leak():
@@ -28,8 +28,8 @@ def test_risks_are_calibrated_and_the_threshold_keeps_its_budget_on_new_data():
     truth = 1 / (1 + np.exp(2 - 0.15 * (gain[:, 0] - 50)))
     data = dataset(gain, random.random(12_000) < truth, np.arange(12_000) // 20)
     trained, new = ridge.train(data.take(np.arange(4000))), data.take(np.arange(4000, 12_000))
-    risks = trained.risks(new)
+    risks = trained.risks(new.signals)
     assert np.abs(risks - truth[4000:]).mean() < 0.02
     once = np.ones((1, len(new)))
     assert calibration_error(once, new.unsupported, risks) < 0.02 < calibration_error(once, new.unsupported, risks**0.7)
-    assert (risks[~new.unsupported] >= trained.threshold).mean() == pytest.approx(0.1, abs=0.02)
+    assert (risks[~new.unsupported] >= trained.thresholds().citation).mean() == pytest.approx(0.1, abs=0.02)

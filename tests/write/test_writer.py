@@ -199,7 +199,7 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     assert written_when_marked == f"{first}." + ("" if constrained else " The")
     assert shown == event.result.marked == f"{first}*. {GOOD} today [Source: 1]."
     record = event.answer.record
-    assert event.result == Checker(detector_file).check(**record.model_dump())
+    assert event.result == Checker(detector_file).check(record)
 
 
 @pytest.mark.parametrize("cited", [1, 2, 10, 11])

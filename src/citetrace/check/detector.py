@@ -2,23 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat, ValidationError
 from scipy.special import expit
 
-from citetrace.check.classifiers import Classifier
+from citetrace.check.classifiers import Classifier, Scores, Signals
 from citetrace.check.settings import SIGNALS_VERSION, ReadingSettings
+from citetrace.defaults import FALSE_ALARMS
 from citetrace.errors import CitetraceError, describe
 from citetrace.records import Frozen
 from citetrace.results import DetectorStamp, Estimate
+from citetrace.signals.conflicts import CONFLICT_SUMMARIES
 
 _SHIPPED = files("citetrace") / "data" / "detectors"
+
+# The share of a claim, or of its best clause, that stands in one sentence of the source.
+Match = Literal["match", "clause_match"]
 
 
 class ModelIdentity(Frozen):
@@ -47,45 +52,128 @@ class DataFile(Frozen):
 class FittedOn(Frozen):
     files: list[DataFile]
     credit: str | None
+    languages: list[str]
     questions: int
-    citations: int
+    citations: int  # with labels
     unsupported: int
+    claims: int = 0
+    planted: int = 0
     out_of_fold: dict[str, Estimate]
 
 
-class Detector(Frozen):
+class Head(Frozen):
+    classifier: Classifier
+    calibration: Calibration
+
+    def probability(self, signals: Signals) -> Scores:
+        return self.calibration.probability(self.classifier.score(signals))
+
+
+class FlaggingHead(Head):
+    # Held-out risks of good cases at evenly spaced quantiles, from the lowest to the highest.
+    good_risks: list[Annotated[float, Field(ge=0, le=1)]] = Field(min_length=2)
+    good_cases: int = Field(ge=1)
+    lowest_bad_risk: float = Field(ge=0, le=1)
+    capped_by: Match | None = None
+
+    def probability(self, signals: Signals) -> Scores:
+        return np.minimum(super().probability(signals), ceiling(signals, self.capped_by))
+
+    def threshold(self, false_alarms: float) -> float:
+        """As in conformal prediction, a new good case passes it with at most this chance.
+
+        Where good and bad cases lie far apart, spending the whole budget would gain nothing, so it goes halfway.
+        """
+        level = (1 - false_alarms) * (self.good_cases + 1) / self.good_cases
+        quantile = np.interp(level, np.linspace(0, 1, len(self.good_risks)), self.good_risks)
+        return min(1.0, round(float(max(quantile, (quantile + self.lowest_bad_risk) / 2)) + 1e-4, 4))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    citation: float
+    claim: float | None
+
+
+@dataclass(frozen=True)
+class Risks:
+    citation: Scores
+    claim: Scores | None
+    contradiction: Scores  # the least that both can be
+
+
+class Heads(Frozen):
+    """A citation or a claim can be wrong for lack of support, or by a contradiction; its risk is the larger."""
+
+    citations: FlaggingHead
+    claims: FlaggingHead | None = None
+    contradiction: Head | None = None
+
+    @property
+    def signals(self) -> list[str]:
+        heads = (self.citations, self.claims, self.contradiction)
+        return list(dict.fromkeys(name for head in heads if head for name in head.classifier.signals))
+
+    def all_risks(self, signals: Signals) -> Risks:
+        """Each signal is [queries, ...]."""
+        try:
+            citation = self.citations.probability(signals)
+            at_odds = self.contradiction.probability(signals) if self.contradiction else np.zeros_like(citation)
+            claim = np.maximum(self.claims.probability(signals), at_odds) if self.claims else None
+        except (IndexError, KeyError, ValueError):
+            raise CitetraceError("the detector is damaged: it does not fit its model's signals") from None
+        return Risks(np.maximum(citation, at_odds), claim, at_odds)
+
+    def risks(self, signals: Signals) -> Scores:
+        return self.all_risks(signals).citation
+
+    def thresholds(self, max_false_alarms: float | None = None) -> Thresholds:
+        budget = FALSE_ALARMS if max_false_alarms is None else max_false_alarms
+        if not 0 < budget < 1:
+            raise CitetraceError(f"the budget of false alarms must be between 0 and 1, not {budget}")
+        if max_false_alarms is not None and budget * (self.citations.good_cases + 1) < 1:
+            raise CitetraceError(
+                f"{self.citations.good_cases:,} good citations calibrated this detector, "
+                f"too few to keep a budget of {budget}"
+            )
+        return Thresholds(self.citations.threshold(budget), self.claims.threshold(budget) if self.claims else None)
+
+
+def ceiling(signals: Signals, by: Match | None) -> Scores:
+    """A claim that one sentence nearly repeats does not lack support, however short it is. It may still contradict."""
+    if by is None:
+        return np.ones(len(next(iter(signals.values()))))
+    return np.asarray(0.15 + 2 * (1 - signals["conflict"][:, CONFLICT_SUMMARIES.index(by)]), dtype=np.float64)
+
+
+class Detector(Heads):
     format_version: Literal[1] = 1
     name: str
     model: ModelIdentity
     reading: ReadingSettings
     signals_version: int = SIGNALS_VERSION
     fitted_on: FittedOn
-    threshold: float = Field(ge=0, le=1)
-    calibration: Calibration
-    classifier: Classifier
 
-    def risks(self, signals: Mapping[str, NDArray[Any]]) -> NDArray[np.float64]:
-        """Each signal is [citations, ...]."""
-        try:
-            scores = self.classifier.score(signals)
-        except (IndexError, KeyError, ValueError):
-            raise CitetraceError(f"detector '{self.name}' is damaged: it does not fit its model's signals") from None
-        return self.calibration.probability(scores)
-
-    def stamp(self) -> DetectorStamp:
-        # Only what the file says is hashed, so that a field added later leaves old hashes alone.
+    @property
+    def hash(self) -> str:
+        """Only what the file says is hashed, so that a field added later leaves old hashes alone."""
         content = json.dumps(self.model_dump(exclude_unset=True), sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:12]
+
+    def stamp(self, thresholds: Thresholds) -> DetectorStamp:
         return DetectorStamp(
             name=self.name,
-            hash=hashlib.sha256(content.encode()).hexdigest()[:12],
+            hash=self.hash,
             model=self.model.name,
             revision=self.model.revision,
-            threshold=self.threshold,
+            threshold=thresholds.citation,
+            claim_threshold=thresholds.claim,
         )
 
     def to_json(self) -> str:
         """One line for each top-level field: readable, without a line for every weight."""
-        fields = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in self.model_dump().items())
+        about_first = sorted(self.model_dump().items(), key=lambda field: field[0] in Heads.model_fields)
+        fields = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in about_first)
         return "{\n" + ",\n".join(fields) + "\n}\n"
 
 

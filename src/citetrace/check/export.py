@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from citetrace.check.features import AXES, features
+from citetrace.check.features import AXES, SUMMARIES, features
+from citetrace.check.intake import Intake, batches
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer
-from citetrace.check.settings import BASELINES, SIGNALS_VERSION, reading_settings
+from citetrace.check.settings import BASELINES, REREAD_ONLY, SIGNALS_VERSION, reading_settings
 from citetrace.defaults import ATTENTION_MB
 from citetrace.formats.arrays import Arrays
 from citetrace.model.loading import ModelSource, StockTokenizer, load
-from citetrace.records import Record, validate
-from citetrace.signals.overlap import OVERLAP_SUMMARIES
-from citetrace.signals.source import GAIN_SUMMARIES
+from citetrace.records import Record
 
 
 def read_signals(
@@ -36,24 +34,23 @@ def read_signals(
     reader = Reader(transformer, settings)
     labels: dict[str, list[Any]] = {"record": [], "source": [], "start": [], "reason": []}
     rows = []
-    for batch in reader.batches(Answer.of(validate(record, Record)) for record in records):
+    for batch in batches(map(Intake().answer, records)):
         for answer, readings in zip(batch, reader.read(batch), strict=True):
             for mention, read in zip(answer.parsed.mentions, readings, strict=True):
                 labels["record"].append(answer.record.id or "")
                 labels["source"].append(mention.source)
-                labels["start"].append((mention.span or mention.marker.span).start)
+                labels["start"].append(mention.span.start if mention.span else mention.shown_at[0])
                 labels["reason"].append(read.reason or "")
-                rows.append({} if read.reason else features(answer, mention, read))
+                rows.append({} if read.reason else features(answer.about_citation(mention), read))
 
     ticks = {
         "layer": np.arange(transformer.layers),
         "head": np.arange(transformer.heads),
-        "gain_summary": np.array(GAIN_SUMMARIES),
-        "overlap_summary": np.array(OVERLAP_SUMMARIES),
-    }
+        "hidden": np.arange(transformer.hidden_size),
+    } | {axis: np.array(names) for axis, names in SUMMARIES.items()}
     values = {name: np.array(column, dtype=int if name == "start" else str) for name, column in labels.items()}
     for name, axes in AXES.items():
-        if name in BASELINES and reading != "replay":
+        if name in (REREAD_ONLY if reading == "replay" else BASELINES):
             continue
         values[name] = np.full((len(rows), *(len(ticks[axis]) for axis in axes)), np.nan, dtype=np.float32)
         for index, row in enumerate(rows):

@@ -1,9 +1,10 @@
-"""From a citation's raw reading to the fixed-size signals that detectors and exports use."""
+"""From a query's raw reading to the fixed-size signals that detectors and exports use."""
 
-from citetrace.check.readings import Answer, Array, Reading
-from citetrace.signals.overlap import overlap_summaries
-from citetrace.signals.source import gain_summaries
-from citetrace.text.claims import Mention
+from citetrace.check.answers import Query
+from citetrace.check.readings import Array, Reading
+from citetrace.signals.conflicts import CONFLICT_SUMMARIES, conflict_summaries
+from citetrace.signals.overlap import COMPANY_SUMMARIES, OVERLAP_SUMMARIES, company_summaries, overlap_summaries
+from citetrace.signals.source import GAIN_SUMMARIES, WEAKEST_SUMMARIES, gain_summaries, weakest_summaries
 
 AXES: dict[str, tuple[str, ...]] = {
     "cas": ("layer", "head"),
@@ -14,31 +15,50 @@ AXES: dict[str, tuple[str, ...]] = {
     "source_focus": ("layer", "head"),
     "end_attention": ("layer", "head"),
     "id_attention": ("layer", "head"),
+    "state": ("hidden",),
+    "novel_state": ("hidden",),
+    "state_shift": ("hidden",),
     "gain": ("gain_summary",),
+    "weakest": ("weakest_summary",),
     "overlap": ("overlap_summary",),
+    "company": ("company_summary",),
+    "conflict": ("conflict_summary",),
     "ecs": ("layer", "head"),
     "pks": ("layer",),
     "perplexity": (),
     "ln_entropy": (),
     "energy": (),
 }
+SUMMARIES = {
+    "gain_summary": GAIN_SUMMARIES,
+    "weakest_summary": WEAKEST_SUMMARIES,
+    "overlap_summary": OVERLAP_SUMMARIES,
+    "company_summary": COMPANY_SUMMARIES,
+    "conflict_summary": CONFLICT_SUMMARIES,
+}
+_FOR_PEOPLE = ("gain", "overlap")
 
 
-def features(answer: Answer, mention: Mention, reading: Reading) -> dict[str, Array]:
-    source, claim = answer.pair(mention)
-    raw = reading.arrays
-    # Only what the model read beside the claim: a whole book would overlap with any sentence.
-    sentences = zip(answer.sentences[source.id], raw["sentence_attention"], strict=True)
-    read = [span.of(source.text) for span, attention in sentences if attention > 0]
+def features(query: Query, reading: Reading) -> dict[str, Array]:
+    raw, passage, answer = reading.arrays, query.compared, query.answer
     signals = {name: raw[name] for name in AXES if name in raw}
     if "with_source" in raw:
         signals["gain"] = gain_summaries(raw["with_source"], raw["without_source"])
-    return signals | {"overlap": overlap_summaries(claim, read, source.title, answer.record.question)}
+    if "likeliest" in raw:
+        signals["weakest"] = weakest_summaries(query.text, passage.text, raw)
+    earlier = [sentence.text for sentence in answer.parsed.claims[max(0, query.claim - 3) : query.claim]]
+    beside = [other.text for other in query.compared_beside]
+    return signals | {
+        "overlap": overlap_summaries(query.text, passage.quotes, passage.titles, answer.record.question),
+        "company": company_summaries(query.text, passage.text, beside, earlier),
+        "conflict": conflict_summaries(query.conflicts),
+    }
 
 
 def summarise(signals: dict[str, Array]) -> dict[str, float]:
-    """One number per signal, for people: its first summary, or its mean over layers and heads."""
+    """One number per signal that means something to people: its first summary, or its mean over layers and heads."""
     return {
         name: round(float(values.mean() if "layer" in AXES[name] else values.flat[0]), 4)
         for name, values in signals.items()
+        if name in _FOR_PEOPLE or AXES[name][:1] in ((), ("layer",))
     }

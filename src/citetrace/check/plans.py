@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from citetrace.check.readings import Answer
+from citetrace.check.answers import Answer
 from citetrace.model.transcripts import Transcript, transcribe
 from citetrace.model.transformer import Transformer
 from citetrace.text.claims import Mention
@@ -49,14 +49,15 @@ def make_plan(answer: Answer, model: Transformer, template: str) -> Plan:
     if len(transcript.ids) > model.window:
         return Plan([], 0, [], [answer.obstacle(mention) or "too_long" for mention in mentions])
     context = {position for source in transcript.source_starts for position in transcript.in_source(source)}
-    markers = {position for mention in mentions for position in transcript.in_answer(mention.marker.span)}
+    markers = {position for m in mentions if m.marker for position in transcript.in_answer(m.marker)}
     citations = [answer.obstacle(mention) or _locate(mention, answer, transcript, markers) for mention in mentions]
     return Plan(transcript.ids, len(transcript.prompt), sorted(context), citations)
 
 
 def _locate(mention: Mention, answer: Answer, transcript: Transcript, markers: set[int]) -> Target | str:
-    assert mention.span is not None
     assert mention.claim is not None
+    if mention.span is None:
+        return "no_id_token"
     if mention.source not in transcript.source_starts:
         return "source_not_in_prompt"
     claim = tuple(p for p in transcript.in_answer(answer.parsed.claims[mention.claim].span) if p not in markers)
@@ -67,5 +68,7 @@ def _locate(mention: Mention, answer: Answer, transcript: Transcript, markers: s
         claim=claim,
         after_claim=min(claim[-1] + 1, len(transcript.prompt) + len(transcript.answer) - 1),
         source=transcript.in_source(mention.source),
-        sentences=tuple(transcript.in_source(mention.source, span) for span in answer.sentences[mention.source]),
+        sentences=tuple(
+            transcript.in_source(mention.source, span) for span in answer.sources[mention.source].sentences
+        ),
     )

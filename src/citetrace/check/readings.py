@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,11 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from citetrace.model.runs import States, Watch
-from citetrace.records import Record, Source, Span
 from citetrace.signals import baselines, factum
 from citetrace.signals.source import source_attention
-from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
-from citetrace.text.sentences import find_sentences
 
 Array = NDArray[np.float32]
 
@@ -28,8 +24,10 @@ class Reading:
     cas, bas, ecs, source_attention, source_focus, end_attention, id_attention: [layers, heads]
     pfs, pas, pks: [layers]
     perplexity, ln_entropy, energy: scalars
-    with_source, without_source: [claim tokens], log-probabilities
-    sentence_attention: [the source's sentences]
+    state, novel_state, state_shift: [hidden]
+    with_source, without_source, likeliest: [claim tokens], log-probabilities
+    token_ends: [claim tokens], offsets into the claim's text
+    sentence_attention: [the passage's sentences]
     """
 
     arrays: dict[str, Array] = field(default_factory=dict)
@@ -40,41 +38,6 @@ class Reading:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             return cls(reason="not_finite")
         return cls({name: tensor.float().cpu().numpy().copy() for name, tensor in tensors.items()})
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A record with its claims and citations found."""
-
-    record: Record
-    parsed: ParsedAnswer
-
-    @classmethod
-    def of(cls, record: Record) -> Self:
-        return cls(record, parse_answer(record.answer, {source.id for source in record.sources}))
-
-    @cached_property
-    def sentences(self) -> dict[str, list[Span]]:
-        """Of each cited source."""
-        cited = {mention.source for mention in self.parsed.mentions}
-        return {source.id: find_sentences(source.text) for source in self.record.sources if source.id in cited}
-
-    def pair(self, mention: Mention) -> tuple[Source, str]:
-        """The source and the claim of a citation that has no obstacle."""
-        source = self.record.source(mention.source)
-        assert source is not None
-        assert mention.claim is not None
-        return source, self.parsed.claims[mention.claim].text
-
-    def obstacle(self, mention: Mention) -> str | None:
-        """Why no model could read this citation."""
-        if mention.span is None:
-            return "unknown_marker"
-        if mention.source not in self.sentences:
-            return "no_such_source"
-        if not self.sentences[mention.source]:
-            return "empty_source"
-        return "no_claim" if mention.claim is None else None
 
 
 def watch_source(positions: Sequence[int], source: range, sentences: Sequence[range]) -> Watch:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from citetrace.batching import batched
+from citetrace.check.answers import Answer
 from citetrace.check.plans import Plan, make_plan
 from citetrace.check.readings import (
-    Answer,
     Reading,
     attention_scores,
     factum_signals,

@@ -12,7 +12,9 @@ from citetrace.records import Frozen
 
 # Raise this when any signal changes meaning: caches are then rebuilt. Detectors record theirs.
 SIGNALS_VERSION = 1
+PROBE_DEPTH = 2 / 3
 BASELINES = frozenset({"ecs", "pks", "perplexity", "ln_entropy", "energy"})
+REREAD_ONLY = frozenset({"state", "novel_state", "state_shift", "weakest"})
 
 
 class Reread(Frozen):
@@ -21,6 +23,10 @@ class Reread(Frozen):
     way: Literal["reread"] = "reread"
     prompt: str = Field(default="{source}\n\nState one fact from the text above.", pattern=r"\{source\}")
     part_tokens: int = Field(default=512, ge=8)
+    # Sources longer than this are cut down to the sentences that best match the claim. None reads every word.
+    passage_characters: int | None = Field(default=None, ge=2)
+    # Stop at the probed layer. That leaves attention and states, but no probabilities.
+    shallow: bool = False
 
 
 class Replay(Frozen):
@@ -31,6 +37,9 @@ class Replay(Frozen):
 
 
 ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]
+
+# How each of citetrace's own methods rereads.
+PRESETS = {"citetrace": Reread(passage_characters=2000), "fast": Reread(passage_characters=560, shallow=True)}
 
 
 @dataclass(frozen=True)

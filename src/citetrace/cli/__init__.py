@@ -15,12 +15,13 @@ from citetrace.cli.evaluate import evaluate
 from citetrace.cli.explain import explain
 from citetrace.cli.fit import fit
 from citetrace.cli.label import label
+from citetrace.cli.serve import serve
 from citetrace.cli.signals import signals
 from citetrace.cli.streams import BAD_INPUT, report_error
 from citetrace.errors import CitetraceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, explain, draw, answer, label, fit, evaluate, signals, doctor):
+for command in (check, explain, draw, answer, label, fit, evaluate, signals, serve, doctor):
     app.command()(command)
 
 

@@ -10,10 +10,11 @@ import typer
 from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
+from citetrace.formats.files import Line, Options, count_records, read_lines, to_line
 from citetrace.formats.folder import read_folder
-from citetrace.formats.jsonl import Line, count_records, read_lines, to_line
+from citetrace.limits import Limits
 from citetrace.records import FORMAT_VERSION, Failure, Question, validate
-from citetrace.render.answers import Tally, count
+from citetrace.render.answers import Tally
 from citetrace.render.terminal import doubts_view, heading_view, plain
 
 if TYPE_CHECKING:
@@ -91,24 +92,21 @@ def answer(
 
 def _questions(file: Path, asked: list[str]) -> tuple[Iterable[Line[Question]], int | None, list[Path]]:
     if not file.is_dir():
-        total, lines = count_records(file), read_lines(file, Question)
+        total, lines = count_records(file), read_lines(file, Question, Options(warn=streams.warn))
         first = next(lines)
         if asked:
             raise CitetraceError(f"--question goes with a folder; the records of {file} hold their own")
         return chain([first], lines), total, [file]
     if not asked:
         raise CitetraceError(f"{file} is a folder: say what to ask of it with --question")
-    folder = read_folder(file)
-    if folder.skipped:
-        skipped = count(len(folder.skipped), "file")
-        streams.report(f"warning: skipped {skipped}, empty or not text or Markdown: {folder.skipped[0]}", "yellow")
+    folder = read_folder(file, Limits(), streams.warn)
     objects = [{"id": str(n), "question": text, "sources": folder.sources} for n, text in enumerate(asked, start=1)]
     return [Line(data, validate(data, Question)) for data in objects], len(objects), folder.read
 
 
 def _load(model: str | None, name: str | None, device: str, precision: str) -> "tuple[Transformer, Checking | None]":
     from citetrace.check.detector import load_detector
-    from citetrace.check.verdicts import load_model_of
+    from citetrace.check.matching import load_model_of
     from citetrace.model.loading import load
     from citetrace.write.checking import Checking
 

@@ -1,102 +1,170 @@
 """`citetrace check`."""
 
+import json
+import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, tee
+from contextlib import ExitStack
+from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
-from citetrace.errors import CitetraceError
-from citetrace.formats.jsonl import count_records, read_records
+from citetrace.cli import inputs, options, streams
+from citetrace.cli.check_output import FORMAT_BY_SUFFIX, write_checked
+from citetrace.errors import CitetraceError, require
+from citetrace.formats.files import count_records, read_records
 from citetrace.records import Failure, Record
 from citetrace.render.answers import Tally
-from citetrace.render.pages import check_page
-from citetrace.render.terminal import answer_view, failure_view
-from citetrace.results import Result
+from citetrace.render.summary import Summary
+from citetrace.render.terminal import summary_view
+from citetrace.results import Checked
 
-_EXAMPLE = Path(__file__).parent.parent / "data" / "example.jsonl"
-_FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".html": "html", ".htm": "html"}
-
-_Checked = tuple[Record | Failure, Result | Failure]
+if TYPE_CHECKING:
+    from citetrace.batch.jobs import Engine
+    from citetrace.batch.journal import Journal
 
 
 def check(
     file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="Answers with sources, one JSON object a line.")
+        Path | None,
+        typer.Argument(metavar="FILE", help="Answers with sources: JSONL, JSON, CSV, Parquet; - for stdin."),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Check the bundled example instead of a file.")] = False,
-    detector: Annotated[
-        str, typer.Option(metavar="NAME", help="A shipped detector, or a file from `fit`.")
-    ] = "default",
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A Hub name or folder that holds the detector's model.")
-    ] = None,
+    detector: options.Detector = "default",
+    max_false_alarms: options.MaxFalseAlarms = None,
+    citations_only: options.CitationsOnly = False,
+    marker: options.Marker = None,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
+    model: options.DetectorModel = None,
     device: options.Device = "auto",
+    precision: options.DetectorPrecision = None,
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
+    engine: Annotated[Literal["local", "ray"], typer.Option(help="ray spreads the work over many workers.")] = "local",
+    ray_address: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A running Ray cluster. [default: start a local one]")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="For Ray. [default: one for each GPU, or for two cores]")
+    ] = None,
     named_format: Annotated[
-        Literal["text", "jsonl", "html"] | None,
+        Literal["text", "jsonl", "html", "csv", "parquet"] | None,
         typer.Option("--format", help="By default, from -o's ending, or text."),
     ] = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the run that was writing to -o.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="End with rates and the worst answers.")] = False,
     fail_on_flag: Annotated[
         bool, typer.Option("--fail-on-flag", help="Exit with 1 if anything is flagged or unchecked.")
     ] = False,
 ) -> None:
-    """Say which citations should not be trusted."""
+    """Say which citations and claims should not be trusted, and repair what can be."""
     if example == (file is not None):
         raise CitetraceError("give either a FILE of answers or --example")
-    file = file or _EXAMPLE
-    total = count_records(file)
-    streams.guard_output(output, [file, Path(detector)], overwrite=overwrite)
-    chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
-    records = read_records(file, Record)
-    shown, to_check = tee(chain([next(records)], records))  # a missing file fails before torch is imported
+    file = file or defaults.EXAMPLE
+    chosen = streams.choose_format(named_format, output, FORMAT_BY_SUFFIX)
+    _require_consistent(file, output, chosen, resume=resume, overwrite=overwrite)
+    given = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
+    streams.guard_output(output, given, overwrite=overwrite or resume, hint=", or --resume to finish it")
+    reading = inputs.reading_options(sources, fields, first_id, most)
+    records = read_records(file, Record, reading)
+    records = chain([next(records)], records)  # a missing file fails before torch is imported
+    # What the results depend on, and what only decides where they are computed.
+    deciding: dict[str, Any] = {
+        "max_false_alarms": max_false_alarms,
+        "citations_only": citations_only,
+        "marker": marker,
+    }
+    deciding |= {"limits": vars(reading.limits), "precision": precision}
+    placing = {"detector": detector, "model": model, "device": device, "attention_mb": attention_mb}
+    run = _engine(deciding | placing, engine, ray_address, workers)
 
-    from citetrace.check.checker import Checker
+    tally, overview = Tally(), Summary()
+    with ExitStack() as stack:
+        journal = None
+        if output and (output.is_file() or not output.exists()):
+            unopened = _journal(output, chosen, file, sources, detector, [deciding, fields, first_id, chosen])
+            journal = stack.enter_context(unopened.opened(resume=resume, overwrite=overwrite))
+            if journal.exit_status is not None:
+                streams.report(f"{output} is complete.")
+                raise typer.Exit(_status(journal.exit_status, fail_on_flag))
+            stack.enter_context(streams.suggesting_resume(output, possible=file.is_file()))
+        checked = streams.progress(_checked(records, run, journal), count_records(file), "Checking")
+        checked = _counted(checked, tally, overview, file)
+        if journal and chosen == "jsonl":
+            deque(checked, maxlen=0)
+        else:
+            write_checked(checked, chosen, output, file.name)
+        worst = streams.BAD_INPUT if tally.unreadable else streams.FLAGGED if tally.not_passed else 0
+        if journal:
+            journal.finish(worst)
+    console = streams.console_for(sys.stdout) if chosen == "text" and not output else streams.stderr
+    console.print(*[summary_view(overview)] * summary, str(tally), sep="\n", soft_wrap=True)
+    raise typer.Exit(_status(worst, fail_on_flag))
 
-    checker = Checker(detector, model=model, device=device, attention_mb=attention_mb)
-    tally = Tally()
-    outcomes = _counted(streams.progress(checker.check_many(to_check), total, "Checking"), tally, file)
-    with streams.open_output(output) as stream:
-        _WRITERS[chosen](zip(shown, outcomes, strict=True), stream, file)
-        if chosen == "text":
-            print(tally, file=stream)
-    if chosen != "text" or output:
-        streams.report(str(tally))
-    if tally.unreadable:
-        raise typer.Exit(streams.BAD_INPUT)
-    if fail_on_flag and tally.not_passed:
-        raise typer.Exit(streams.FLAGGED)
+
+def _status(worst: int, fail_on_flag: bool) -> int:
+    return 0 if worst == streams.FLAGGED and not fail_on_flag else worst
 
 
-def _counted(outcomes: Iterable[Result | Failure], tally: Tally, file: Path) -> Iterator[Result | Failure]:
-    for outcome in outcomes:
+def _require_consistent(file: Path, output: Path | None, chosen: str, *, resume: bool, overwrite: bool) -> None:
+    if output is None and (resume or chosen == "parquet"):
+        raise CitetraceError(f"{'--resume' if resume else 'Parquet'} needs -o FILE")
+    if resume and overwrite:
+        raise CitetraceError("give either --resume or --overwrite")
+    if resume and (str(file) == "-" or (file.exists() and not file.is_file())):
+        raise CitetraceError("--resume needs its input in a file, to make sure that it is the same")
+    if chosen == "parquet":
+        require("pyarrow", "Parquet", extra="parquet")
+
+
+def _engine(checker: dict[str, Any], engine: str, address: str | None, workers: int | None) -> "Engine":
+    """Whatever can be refused is refused here, before an output is touched."""
+    from citetrace.batch.jobs import Worker
+    from citetrace.batch.ray_engine import RayEngine
+    from citetrace.check.detector import load_detector
+    from citetrace.check.intake import Intake
+
+    if engine == "local":
+        if address or workers:
+            raise CitetraceError("--ray-address and --workers go with --engine ray")
+        return Worker(checker).run
+    Intake.of(checker["marker"], 1, None)
+    load_detector(checker["detector"]).thresholds(checker["max_false_alarms"])
+    return RayEngine(checker, address, workers).run
+
+
+def _journal(output: Path, chosen: str, file: Path, sources: Path | None, detector: str, rest: object) -> "Journal":
+    from citetrace.batch.journal import Journal, fingerprint
+    from citetrace.check.detector import load_detector
+
+    made_from = {
+        "input": fingerprint(file) if file.is_file() else "a stream",
+        "set of sources": fingerprint(sources) if sources and (sources.is_file() or sources.is_dir()) else "",
+        "detector": load_detector(detector).hash,
+        "choice of options": json.dumps(rest, sort_keys=True),
+        "version of citetrace": version("citetrace"),
+    }
+    return Journal(output, made_from, is_jsonl=chosen == "jsonl")
+
+
+def _checked(records: Iterable[Record | Failure], run: "Engine", journal: "Journal | None") -> Iterator[Checked]:
+    from citetrace.batch.jobs import checked_after
+
+    return checked_after(journal.stored() if journal else (), records, run, journal.keep if journal else None)
+
+
+def _counted(checked: Iterable[Checked], tally: Tally, summary: Summary, file: Path) -> Iterator[Checked]:
+    for record, outcome in checked:
         tally.add(outcome)
+        summary.add(record, outcome)
         if isinstance(outcome, Failure):
             streams.report_error(f"{file}: {outcome.error}")
-        yield outcome
-
-
-def _write_text(checked: Iterable[_Checked], stream: TextIO, _: Path) -> None:
-    console = streams.console_for(stream)
-    for record, outcome in checked:
-        if isinstance(outcome, Failure):
-            console.print(failure_view(outcome))
-        elif isinstance(record, Record):
-            console.print(answer_view(record, outcome))
-
-
-def _write_jsonl(checked: Iterable[_Checked], stream: TextIO, _: Path) -> None:
-    for _record, outcome in checked:
-        streams.write_line(outcome.to_json(), stream)
-
-
-def _write_html(checked: Iterable[_Checked], stream: TextIO, file: Path) -> None:
-    stream.write(check_page(file.name, checked))
-
-
-_WRITERS = {"text": _write_text, "jsonl": _write_jsonl, "html": _write_html}
+        yield record, outcome

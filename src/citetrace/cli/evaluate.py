@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES, Evaluation
 from citetrace.render.evaluation_page import evaluation_page
@@ -32,6 +32,10 @@ def evaluate(
         list[str] | None, typer.Option(metavar="NAME", help="Fit nothing: score this saved detector. May be repeated.")
     ] = None,
     nli_model: Annotated[str, typer.Option(metavar="NAME", help="For the NLI baseline.")] = defaults.NLI_BASELINE,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
@@ -51,20 +55,21 @@ def evaluate(
         raise CitetraceError("--detector goes without --classifier and --skip")
 
     from citetrace.check.detector import load_detector
+    from citetrace.check.matching import load_model_of, require_own_model
     from citetrace.check.reader import Reader
     from citetrace.check.settings import reading_settings
-    from citetrace.check.verdicts import load_model_of, require_own_model
     from citetrace.model.loading import load
     from citetrace.study.cache import default_folder
     from citetrace.study.evaluation.evaluate import evaluate_methods, evaluate_saved
     from citetrace.study.labelled import Study, read_labelled, reading_model
     from citetrace.study.paper.learners import require_library
 
-    study = Study(files, read_labelled(files), cache or default_folder(), streams.progress)
+    records = read_labelled(files, inputs.reading_options(sources, fields, first_id, most))
+    study = Study(files, records, cache or default_folder(), streams.progress)
     if detector:
         saved = []
         for loaded in [load_detector(name) for name in detector]:
-            transformer = load_model_of(loaded, model, device=device, attention_mb=attention_mb)
+            transformer = load_model_of(loaded, model, device=device, precision=precision, attention_mb=attention_mb)
             require_own_model(loaded, transformer)
             saved.append((loaded, Reader(transformer, loaded.reading)))
         return write_evaluation(evaluate_saved(study, saved), chosen, output)

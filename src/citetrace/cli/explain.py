@@ -10,7 +10,7 @@ from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
 from citetrace.errors import CitetraceError
-from citetrace.formats.jsonl import find_record
+from citetrace.formats.files import find_record
 from citetrace.trace.request import find_citation, make_request
 
 Words = list[str] | None

@@ -1,34 +1,36 @@
 """`citetrace fit`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
 from citetrace.errors import CitetraceError
-from citetrace.render.terminal import table
+from citetrace.render.fit_view import fit_view
 
-_MEASURES = {
-    "auc": "AUC",
-    "auc_word_overlap": "  word overlap alone",
-    "auc_within_generators": "AUC within generators",
-    "auc_word_overlap_within_generators": "  word overlap alone",
-    "precision": "Flags that are right",
-    "recall": "Unsupported citations flagged",
-    "false_alarms": "Good citations flagged",
-    "calibration_error": "Calibration error",
-}
+if TYPE_CHECKING:
+    from citetrace.check.detector import Detector
 
 
 def fit(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Records with `labels` or `unsupported_spans`.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DETECTOR", help="The file to write.")],
+    planted: Annotated[
+        bool, typer.Option("--planted", help="Also learn from faults planted in the answers. Needs no labels.")
+    ] = False,
+    recalibrate: Annotated[
+        str | None,
+        typer.Option(metavar="DETECTOR", help="Keep this detector's weights; refit its risks and thresholds."),
+    ] = None,
     model: options.ReadingModel = None,
     method: Annotated[
-        Literal["citetrace", "factum", "cas_pfs", "ecs_pks", "source_aware"] | None,
-        typer.Option(help="All but citetrace use the paper's pipeline. [default: citetrace; factum with --classifier]"),
+        Literal["citetrace", "fast", "factum", "cas_pfs", "ecs_pks", "source_aware"] | None,
+        typer.Option(help="The last four use the paper's pipeline. [default: citetrace; factum with --classifier]"),
     ] = None,
     classifier: Annotated[
         Literal["logistic", "lightgbm", "ebm"] | None,
@@ -36,8 +38,12 @@ def fit(
     ] = None,
     reading: Annotated[
         Literal["reread", "replay"] | None,
-        typer.Option(help="replay is for answers that this model wrote. [default: reread for citetrace; else replay]"),
+        typer.Option(help="replay is for answers that this model wrote. [default: replay for the paper's pipeline]"),
     ] = None,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
@@ -46,48 +52,73 @@ def fit(
     chosen_format: options.ReportFormat = "text",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fit a detector to a model and labelled citations."""
-    streams.guard_output(output, files, overwrite=overwrite)
+    """Fit a detector to a model, from labels or from planted faults."""
+    streams.guard_output(output, [*files, Path(recalibrate or ""), sources or Path()], overwrite=overwrite)
+    if recalibrate and (planted or method or classifier or reading):
+        raise CitetraceError("--recalibrate goes without --planted, --method, --classifier and --reading")
     method = method or ("factum" if classifier else "citetrace")
-    reading = reading or ("reread" if method == "citetrace" else "replay")
-    if method == "citetrace" and classifier:
-        raise CitetraceError("the citetrace method has its own classifier; leave out --classifier")
-    if (method, reading) == ("ecs_pks", "reread"):
-        raise CitetraceError("ecs_pks needs --reading replay")
+    is_own = method in ("citetrace", "fast")
+    reading = reading or ("reread" if is_own else "replay")
+    if is_own and classifier:
+        raise CitetraceError(f"the {method} method has its own classifier; leave out --classifier")
+    if (method, reading) in (("ecs_pks", "reread"), ("fast", "replay")):
+        raise CitetraceError(f"{method} needs --reading {'replay' if reading == 'reread' else 'reread'}")
+    if planted and not (is_own and reading == "reread"):
+        raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
+    from citetrace.check.detector import load_detector
+    from citetrace.check.matching import load_model_of, require_own_model
     from citetrace.check.reader import Reader
-    from citetrace.check.settings import reading_settings
+    from citetrace.check.settings import PRESETS, reading_settings
     from citetrace.model.loading import load
+    from citetrace.study import fit as fitting
+    from citetrace.study import training
     from citetrace.study.cache import default_folder
+    from citetrace.study.corpus import Corpus
     from citetrace.study.dataset import Dataset
-    from citetrace.study.fit import fit_detector, trainer
-    from citetrace.study.labelled import Study, read_labelled, reading_model
+    from citetrace.study.labelled import Study, read_for_planting, read_labelled, reading_model
 
-    study = Study(files, read_labelled(files), cache or default_folder(), streams.progress)
-    train = trainer(method, classifier or "logistic")
-    model = model or reading_model(study.records, reading)
-    reader = Reader(
-        load(model, device=device, precision=precision, attention_mb=attention_mb), reading_settings(reading)
-    )
-    data = Dataset.of(study.examples(reader))
-    if left_out := study.labels - len(data):
-        streams.report(f"warning: labels left out because their citations could not be read: {left_out}", "yellow")
+    how = inputs.reading_options(sources, fields, first_id, most)
+    records = read_for_planting(files, how) if planted else read_labelled(files, how)
+    study = Study(files, records, cache or default_folder(), streams.progress)
+    train = fitting.trainer(method, classifier or "logistic")
+    if base := load_detector(recalibrate) if recalibrate else None:
+        transformer = load_model_of(base, model, device=device, precision=precision, attention_mb=attention_mb)
+        require_own_model(base, transformer)
+        reader = Reader(transformer, base.reading)
+    else:
+        model = model or reading_model(records, reading)
+        settings = PRESETS[method] if is_own and reading == "reread" else reading_settings(reading)
+        reader = Reader(load(model, device=device, precision=precision, attention_mb=attention_mb), settings)
+
+    if reader.settings.way == "reread" and is_own:
+        corpus = fitting.read_corpus(study, reader, planted=planted)
+        work = partial(fitting.fit_corpus, corpus, partial(training.recalibrate, base) if base else training.train)
+    elif base:
+        corpus = Corpus.of_citations(Dataset.of(study.examples(reader)))
+        work = partial(fitting.fit_corpus, corpus, partial(training.recalibrate, base))
+    else:
+        work = partial(fitting.fit_citations, Dataset.of(study.examples(reader)), train)
     with streams.stderr.status("Cross-validating"):
-        detector = fit_detector(data, reader, train, name=output.stem, paths=files, credit=credit)
+        detector = fitting.as_detector(work(), study, reader, name=output.stem, credit=credit, base=base)
     output.write_text(detector.to_json(), encoding="utf-8")
+    _report(detector, study.labels, chosen_format)
 
+
+def _report(detector: "Detector", labels: int, chosen_format: str) -> None:
     fitted = detector.fitted_on
-    if detector.calibration.slope <= 0 or fitted.out_of_fold["auc"].low <= 0.5:
-        streams.report("warning: this detector cannot be told from chance; label more before relying on it", "yellow")
+    if labels > fitted.citations:
+        streams.warn(f"labels left out because their citations could not be read: {labels - fitted.citations}")
+    auc = fitted.out_of_fold.get("auc") or fitted.out_of_fold.get("planted_auc")
+    if detector.citations.calibration.slope <= 0 or auc is None or auc.low <= 0.5:
+        streams.warn("this detector cannot be told from chance; give it more data before relying on it")
     with streams.open_output(None) as stream:
         if chosen_format == "json":
             print(fitted.model_dump_json(), file=stream)
             return
-        print(f"{fitted.citations:,} citations, {fitted.unsupported:,} unsupported, {fitted.questions:,} questions")
-        print(f"Signals: {', '.join(detector.classifier.signals)}. Threshold: {detector.threshold:.2f}\n")
-        rows = [
-            (label, f"{estimate.value:.3f}", f"{estimate.low:.3f} to {estimate.high:.3f}")
-            for name, label in _MEASURES.items()
-            if (estimate := fitted.out_of_fold.get(name))
-        ]
-        streams.console_for(stream).print(table(rows, ["Out of fold, split by question", "", "95% interval"]))
+        heading = (
+            f"{fitted.questions:,} questions: {fitted.citations:,} labelled citations ({fitted.unsupported:,} "
+            f"unsupported), {fitted.claims:,} labelled claims, {fitted.planted:,} planted cases.\n"
+            f"Signals: {', '.join(detector.signals)}. Threshold: {detector.thresholds().citation:.2f}"
+        )
+        streams.console_for(stream).print(fit_view(heading, fitted.out_of_fold))

@@ -10,7 +10,7 @@ from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import LabelReport
-from citetrace.formats.jsonl import read_all_lines, to_line
+from citetrace.formats.files import read_all_lines, to_line
 from citetrace.formats.sheets import read_sheet, write_sheet
 from citetrace.records import LabelledRecord, Support
 from citetrace.render.answers import count

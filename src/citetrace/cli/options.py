@@ -16,9 +16,34 @@ ReadingModel = Annotated[
         help=f"A Hub name or folder. [default: to replay reports from `answer`, their writer; else {defaults.MODEL}]",
     ),
 ]
+Detector = Annotated[
+    str, typer.Option("--detector", metavar="NAME", help="default, fast, factum, or a file from `fit`.")
+]
+DetectorModel = Annotated[
+    str | None, typer.Option("--model", metavar="NAME", help="A Hub name or folder that holds the detector's model.")
+]
+DetectorPrecision = Annotated[
+    Literal["float32", "bfloat16", "float16"] | None,
+    typer.Option("--precision", help="[default: float32 on a CPU; elsewhere the detector's own]"),
+]
+MaxFalseAlarms = Annotated[
+    float | None,
+    typer.Option(
+        "--max-false-alarms",
+        metavar="SHARE",
+        help=f"Of good citations and claims, how many may be flagged. [default: {defaults.FALSE_ALARMS}]",
+    ),
+]
+CitationsOnly = Annotated[
+    bool, typer.Option("--citations-only", help="Give no verdicts on claims, and repair nothing.")
+]
+Marker = Annotated[
+    str | None, typer.Option("--marker", metavar="REGEX", help="Markers in your own style; group 1 holds the ids.")
+]
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
-    Literal["float32", "bfloat16", "float16"], typer.Option("--precision", help="Keep float32 on a CPU.")
+    Literal["float32", "bfloat16", "float16"],
+    typer.Option("--precision", help="Few CPUs are quick in any but float32."),
 ]
 AttentionMb = Annotated[
     int, typer.Option("--attention-mb", metavar="MB", min=1, help="The most memory for attention weights.")

@@ -7,7 +7,7 @@ import typer
 
 from citetrace import defaults
 from citetrace.cli import options, streams
-from citetrace.formats.jsonl import read_records
+from citetrace.formats.files import read_records
 from citetrace.records import Failure, Record
 from citetrace.render.answers import count
 

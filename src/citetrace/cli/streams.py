@@ -27,6 +27,10 @@ def report(message: str, style: str = "") -> None:
     stderr.print(plain(message, style), soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    report(f"warning: {message}", "yellow")
+
+
 def report_error(message: str) -> None:
     report(f"error: {message}", "red")
 
@@ -42,7 +46,7 @@ def choose_format(named: str | None, output: Path | None, by_suffix: Mapping[str
     return by_suffix[suffix]
 
 
-def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool) -> None:
+def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool, hint: str = "") -> None:
     """Refuse a bad destination before the long work starts."""
     if output is None:
         return
@@ -54,18 +58,33 @@ def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool
         if any(path.is_file() and output.samefile(path) for path in inputs):
             raise CitetraceError(f"{output}: this is an input; write to another file")
         if output.stat().st_size and not overwrite:
-            raise CitetraceError(f"{output}: already exists; add --overwrite to replace it")
+            raise CitetraceError(f"{output}: already exists; add --overwrite to replace it{hint}")
 
 
 @contextmanager
-def open_output(output: Path | None) -> Iterator[TextIO]:
+def open_output(output: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         yield sys.stdout
     else:
-        with output.open("w", encoding="utf-8", newline="\n") as file:
+        with output.open("w", encoding=encoding, newline="\n") as file:
             yield file
+
+
+@contextmanager
+def suggesting_resume(output: Path, *, possible: bool) -> Iterator[None]:
+    """After Ctrl-C or a full disk, say that nothing is lost."""
+    kept = "what was checked is kept" + "; add --resume to finish" * possible
+    try:
+        yield
+    except KeyboardInterrupt:
+        report(f"Stopped: {kept}.")
+        raise
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CitetraceError(f"{error.filename or output}: {(error.strerror or str(error)).lower()}; {kept}") from None
 
 
 def console_for(stream: TextIO) -> Console:

@@ -3,18 +3,17 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import cast
 
 from citetrace.errors import CitetraceError
+from citetrace.formats.result_tables import as_text
 from citetrace.records import Support
 
 COLUMNS = ("key", "support", "sentence", "source_title", "source_text", "question")
 
 _SUPPORT = {"full": "full", "partial": "partial", "none": "none", "yes": "partial", "no": "none"}
-_FORMULA = re.compile(r"\s*[=+\-@]")
 _DELIMITERS = ",;\t|"
 # A spreadsheet's cell holds 32,767 characters; a longer source runs on in further columns.
 _CELL = 30_000
@@ -28,7 +27,7 @@ def write_sheet(path: Path, rows: Iterable[tuple[str, str, str, str, str]]) -> N
         for key, sentence, title, text, question in rows:
             first, *rest = (text[start : start + _CELL] for start in range(0, len(text), _CELL))
             cells = [key, "", sentence, title, first, question, *rest]
-            writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
+            writer.writerow(map(as_text, cells))
 
 
 def read_sheet(path: Path) -> dict[str, Support]:

@@ -70,6 +70,10 @@ def identify(name: str) -> str:
     )
 
 
+def is_cpu(device: str) -> bool:
+    return _device(device).type == "cpu"
+
+
 def _dtype(precision: str) -> torch.dtype:
     if precision not in _PRECISIONS:
         raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")

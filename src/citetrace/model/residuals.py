@@ -33,6 +33,8 @@ class ResidualTap:
                 self._patches[patch.layer, patch.site][offset + patch.position - run.start] = patch.value
         self._kept = {point: Shelf(layers) for point in ("before", "middle", "after")}
         self._live: dict[str, Tensor] = {}
+        self._streamed = {run.stream_after for run in runs if run.stream_after is not None}
+        self.streams: dict[int | None, Tensor] = {}  # by layer, for all the tokens
 
     @contextmanager
     def attached(self, blocks: Sequence[Block]) -> Iterator[None]:
@@ -42,6 +44,8 @@ class ResidualTap:
                 if block.ffn_entry is not None:
                     hooks.enter_context(block.ffn_entry.register_forward_pre_hook(partial(self._cross, layer)))
                 hooks.enter_context(block.module.register_forward_hook(partial(self._leave, layer)))
+            for layer in self._streamed:
+                hooks.enter_context(blocks[layer].module.register_forward_hook(partial(self._stream, layer)))
             yield
 
     def states(self) -> list[States]:
@@ -72,6 +76,9 @@ class ResidualTap:
         if self._probes is not None:
             stream[self._rows] += self._probes[1, layer].to(stream)
         self._keep("after", stream)
+
+    def _stream(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
+        self.streams[layer] = _tokens(first_tensor(output)).to(torch.float32, copy=True)
 
     def _patch(self, stream: Tensor, layer: int, site: Site, base: Tensor | None) -> None:
         if patches := self._patches.get((layer, site)):

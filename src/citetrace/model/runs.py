@@ -76,6 +76,7 @@ class Run:
     watches: Sequence[Watch] = ()
     patches: Sequence[Patch] = ()
     blind: Blind | None = None
+    stream_after: int | None = None  # the layer after which to record every token's state
     memory: Memory | None = None  # in place of `past`, `remember` and `watches`
 
     def __post_init__(self) -> None:
@@ -120,3 +121,4 @@ class Output:
     states: States  # at `Run.states_at`
     watched: Sequence[Tensor]  # per watch, what it reduced its rows to: [layers, any, rows, any]
     past: Past | None  # the whole sequence, if the run was to be remembered
+    stream: Tensor | None = None  # [the run's tokens, hidden] in float32, after `Run.stream_after`

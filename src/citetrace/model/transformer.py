@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model import attention
 from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, twin
+from citetrace.model.interruption import stop_if_unwanted
 from citetrace.model.kernels import use_onednn
 from citetrace.model.residuals import ResidualTap
 from citetrace.model.runs import Output, Past, Run, Site, States
@@ -48,6 +50,7 @@ class Transformer:
         self.name = name
         self.revision = revision
         self._attention_bytes = int(attention_mb * 2**20)
+        self.stock_tokenizer = tokenizer
         self.tokenizer = Tokenizer(tokenizer)
         self.device: torch.device = model.device
         self.precision = str(model.dtype).removeprefix("torch.")
@@ -91,6 +94,17 @@ class Transformer:
             (output,) = self._forward([run], probes)
             ((middle, after),) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
         return output.states, {"residual": after, "attention": middle, "ffn": after}
+
+    def first_layers(self, layers: int) -> "Transformer":
+        """The same weights, without the blocks after these."""
+        shortened = twin(self.stock)
+        del find_stack(shortened)[layers:]
+        config = shortened.config.get_text_config()
+        if kinds := getattr(config, "layer_types", None):
+            config.layer_types = kinds[:layers]
+        config.num_hidden_layers = layers
+        megabytes = self._attention_bytes / 2**20
+        return Transformer(shortened, self.stock_tokenizer, name=self.name, attention_mb=megabytes)
 
     @property
     def location(self) -> str:
@@ -175,16 +189,19 @@ class Transformer:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
+        stop_if_unwanted()
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes)
         with self._lock, tap.attached(self._blocks):
             final = self._final_states(packed)
+        own = [slice(*bounds) for bounds in pairwise(packed.offsets)]
         return [
             Output(
-                final=final[packed.offsets[index] : packed.offsets[index + 1]],
+                final=final[own[index]],
                 states=states,
                 watched=[shelf.stacked() for shelf in packed.watched[index]],
                 past=Past(packed.keys[index].items, packed.values[index].items) if run.remember else None,
+                stream=None if run.stream_after is None else tap.streams[run.stream_after][own[index]],
             )
             for index, (run, states) in enumerate(zip(runs, tap.states(), strict=True))
         ]

@@ -3,43 +3,77 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from citetrace.records import Failure, Record
-from citetrace.results import REASONS, Citation, Result
+from citetrace.results import REASONS, Citation, Claim, Result
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of an answer: plain text, or the citation with this index."""
+    """A stretch of an answer: text, or the citation with this index."""
 
     text: str
     citation: int | None = None
+    unsupported: bool = False
 
 
 def pieces(record: Record, result: Result) -> Iterator[Piece]:
-    """A marker with one id is one piece; in a marker with several, each id is."""
+    """A marker with one id is one piece; in a marker with several, each id is. An id that is not written is added."""
     sharing = Counter(citation.marker for citation in result.citations)
+    places = []
+    for index, one in enumerate(result.citations):
+        if one.marker and sharing[one.marker] == 1:
+            places.append((one.marker.start, one.marker.end, index))
+        elif one.start is not None and one.end is not None:
+            places.append((one.start, one.end, index))
+        else:
+            end = (
+                one.marker.end
+                if one.marker
+                else len(record.answer)
+                if one.claim is None
+                else result.claims[one.claim].end
+            )
+            places.append((end, end, index))
+    unsupported = {
+        at for claim in result.claims for span in claim.unsupported or () for at in range(span.start, span.end)
+    }
+
+    def text(start: int, end: int) -> Iterator[Piece]:
+        for doubted, run in groupby(range(start, end), unsupported.__contains__):
+            yield Piece("".join(record.answer[at] for at in run), unsupported=doubted)
+
     done = 0
-    for index, citation in enumerate(result.citations):
-        start, end = citation.start, citation.end
-        if citation.marker and sharing[citation.marker] == 1:
-            start, end = citation.marker.start, citation.marker.end
-        if start is not None and end is not None:
-            yield Piece(record.answer[done:start])
-            yield Piece(record.answer[start:end] + ("" if citation.verdict == "ok" else "*"), index)
-            done = end
-    yield Piece(record.answer[done:])
+    for start, end, index in sorted(places):
+        citation = result.citations[index]
+        yield from text(done, start)
+        yield Piece((record.answer[start:end] or f"[{citation.source}]") + "*" * (citation.verdict != "ok"), index)
+        done = max(done, end)
+    yield from text(done, len(record.answer))
 
 
-def verdict_in_words(citation: Citation) -> str:
-    words = citation.verdict.replace("_", " ")
-    if citation.reason:
-        return f"{words}: {REASONS.get(citation.reason, citation.reason)}"
-    return words if citation.risk is None else f"{words}, risk {citation.risk:.2f}"
+def verdict_in_words(judged: Citation | Claim) -> str:
+    words = (judged.verdict or "").replace("_", " ")
+    if judged.reason:
+        return f"{words}: {REASONS.get(judged.reason, judged.reason)}"
+    words += "" if judged.risk is None else f", risk {judged.risk:.2f}"
+    return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
+
+
+def lone_doubts(result: Result) -> list[Claim]:
+    """Doubtful claims whose citations do not say so already."""
+    explained = {citation.claim for citation in result.citations if citation.verdict != "ok"}
+    return [c for index, c in enumerate(result.claims) if c.verdict not in (None, "ok") and index not in explained]
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _listed(verdicts: Counter[str], noun: str) -> str:
+    each = ", ".join(f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in verdicts.most_common())
+    return count(verdicts.total(), noun) + (f": {each}." if each else ".")
 
 
 @dataclass
@@ -49,6 +83,7 @@ class Tally:
     unreadable: int = 0
     not_passed: int = 0
     verdicts: Counter[str] = field(default_factory=Counter)
+    claims: Counter[str] = field(default_factory=Counter)
 
     def add(self, outcome: Result | Failure) -> None:
         if isinstance(outcome, Failure):
@@ -58,6 +93,7 @@ class Tally:
         self.without_citations += not outcome.citations
         self.not_passed += not outcome.passed
         self.verdicts.update(citation.verdict for citation in outcome.citations)
+        self.claims.update(claim.verdict for claim in outcome.claims if claim.verdict)
 
     def add_unchecked(self, citations: int) -> None:
         """An answer that was written without a detector."""
@@ -66,11 +102,11 @@ class Tally:
         self.verdicts += Counter(unchecked=citations)
 
     def __str__(self) -> str:
-        verdicts = ", ".join(f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in self.verdicts.most_common())
-        summary = f"{count(self.answers, 'answer')}, {count(self.verdicts.total(), 'citation')}"
-        summary += f": {verdicts}." if verdicts else "."
+        summary = f"{count(self.answers, 'answer')}, {_listed(self.verdicts, 'citation')}"
+        if self.claims:
+            summary += f" {_listed(self.claims, 'claim')}"
         if self.without_citations:
-            summary += f" {count(self.without_citations, 'answer')} had no citations to check."
+            summary += f" {count(self.without_citations, 'answer')} had no citations."
         if self.unreadable:
             summary += f" {count(self.unreadable, 'record')} could not be read."
         return summary

@@ -1,13 +1,16 @@
 """Self-contained HTML pages."""
 
+import json
 from collections.abc import Iterable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from citetrace.records import Failure, Record
-from citetrace.render.answers import Tally, pieces, verdict_in_words
-from citetrace.results import Result
+from citetrace import defaults
+from citetrace.records import Record
+from citetrace.render.answers import Tally, lone_doubts, pieces, verdict_in_words
+from citetrace.render.summary import Summary
+from citetrace.results import Checked, Result
 
 SIGNAL_NAMES = {
     "gain": ("Gain", "nats per token that the source adds to the claim's log-probability"),
@@ -27,20 +30,25 @@ SIGNAL_NAMES = {
 
 @cache
 def templates() -> Environment:
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("citetrace.render"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(
+        pieces=pieces, verdict_in_words=verdict_in_words, lone_doubts=lone_doubts, signal_names=SIGNAL_NAMES
+    )
+    return environment
 
 
-def check_page(title: str, checked: Iterable[tuple[Record | Failure, Result | Failure]]) -> str:
+def check_page(title: str, checked: Iterable[Checked]) -> str:
     checked = list(checked)
-    tally = Tally()
-    for _, outcome in checked:
+    tally, summary = Tally(), Summary()
+    for record, outcome in checked:
         tally.add(outcome)
+        summary.add(record, outcome)
     return (
         templates()
         .get_template("check.html")
@@ -48,9 +56,18 @@ def check_page(title: str, checked: Iterable[tuple[Record | Failure, Result | Fa
             title=title,
             checked=checked,
             tally=tally,
+            summary=summary,
             detector=next((outcome.detector for _, outcome in checked if isinstance(outcome, Result)), None),
-            pieces=pieces,
-            verdict_in_words=verdict_in_words,
-            signal_names=SIGNAL_NAMES,
         )
     )
+
+
+def served_page(*, needs_key: bool) -> str:
+    example = json.loads(defaults.EXAMPLE.read_text(encoding="utf-8").splitlines()[0])
+    return templates().get_template("served.html").render(title="Check and trace", needs_key=needs_key, example=example)
+
+
+def answer_fragment(record: Record, result: Result) -> str:
+    tally = Tally()
+    tally.add(result)
+    return templates().get_template("served_answer.html").render(record=record, result=result, tally=tally)

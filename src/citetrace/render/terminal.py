@@ -9,8 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from citetrace.records import Failure, Record
-from citetrace.render.answers import pieces, verdict_in_words
-from citetrace.results import Citation, Result
+from citetrace.render.answers import lone_doubts, pieces, verdict_in_words
+from citetrace.render.summary import Summary
+from citetrace.results import Citation, Claim, Result
 
 # Control characters but for tab and line feed, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -41,7 +42,7 @@ def answer_view(record: Record, result: Result) -> RenderableType:
     answer = Text()
     for piece in pieces(record, result):
         style = "" if piece.citation is None else _STYLES.get(result.citations[piece.citation].verdict, _DOUBT)
-        answer.append(plain(piece.text, style))
+        answer.append(plain(piece.text, "underline" if piece.unsupported else style))
     body = Padding(Group(answer, doubts_view(record, result)), (0, 0, 0, 2), expand=False)
     return Group(heading_view(record), body, "")
 
@@ -51,7 +52,16 @@ def heading_view(record: Record) -> RenderableType:
 
 
 def doubts_view(record: Record, result: Result) -> RenderableType:
-    doubts = [_doubt(record, result, citation) for citation in result.citations if citation.verdict != "ok"]
+    doubts = [
+        _doubt(f"[{one.source}]*", one, None if one.claim is None else result.claims[one.claim], record)
+        for one in result.citations
+        if one.verdict != "ok"
+    ]
+    doubts += [
+        _doubt("sentence" if claim.cited else "uncited sentence", claim, claim, record) for claim in lone_doubts(result)
+    ]
+    if result.repaired not in (None, record.answer):
+        doubts.append(Group("", table([(plain("repaired", "green"), plain(result.repaired or ""))])))
     return Group(*doubts, *(plain(f"warning: {warning}", "yellow") for warning in result.warnings))
 
 
@@ -62,14 +72,22 @@ def failure_view(failure: Failure) -> RenderableType:
     )
 
 
-def _doubt(record: Record, result: Result, citation: Citation) -> RenderableType:
-    rows = []
-    if citation.claim is not None:
-        rows.append((plain("claim", "dim"), plain(_quote(result.claims[citation.claim].of(record.answer)))))
-    if citation.evidence and (source := record.source(citation.evidence.source)):
-        rows.append((plain("closest", "dim"), plain(_quote(citation.evidence.of(source.text)))))
-    heading = plain(f"[{citation.source}]* {verdict_in_words(citation)}", _STYLES.get(citation.verdict, _DOUBT))
-    return Group("", heading, Padding(table(rows), (0, 0, 0, 2), expand=False))
+def summary_view(summary: Summary) -> RenderableType:
+    worst = [(_quote(one.id), f"{one.flagged} of {one.sentences}", f"{one.faults:.1f}") for one in summary.worst]
+    tables = [table(worst, ("Worst answers", "Sentences flagged", "Expected faults"))] * bool(worst)
+    tables += [table(one.rows, one.header) for one in summary.tables()]
+    return Group(*(part for one in tables for part in (one, "")))
+
+
+def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
+    rows = {"claim": claim and claim.of(record.answer)}
+    if claim and claim.unsupported:
+        rows["unbacked"] = " … ".join(span.of(record.answer) for span in claim.unsupported)
+    if evidence := judged.evidence:
+        rows[f"[{evidence.source}] says" if judged.better_source else "closest"] = evidence.quote(record)
+    heading = plain(f"{name} {verdict_in_words(judged)}", _STYLES.get(judged.verdict or "", _DOUBT))
+    cells = [(plain(label, "dim"), plain(_quote(text))) for label, text in rows.items() if text]
+    return Group("", heading, Padding(table(cells), (0, 0, 0, 2), expand=False))
 
 
 def _quote(text: str) -> str:

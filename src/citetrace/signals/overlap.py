@@ -20,6 +20,21 @@ OVERLAP_SUMMARIES = (
     "question_words",
     "claim_in_question",
 )
+COMPANY_SUMMARIES = (
+    "alone",
+    "others",
+    "missing_alone",
+    "best_other",
+    "lead",
+    "rank",
+    "own_words",
+    "together",
+    "first",
+    "previous",
+    "earlier",
+    "missing_count",
+    "rare_words",
+)
 
 
 def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question: str) -> NDArray[np.float32]:
@@ -43,6 +58,35 @@ def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question
         np.log1p(len(new & offered)),
         _share(asked or wanted, offered),
         _share(wanted, asked),
+    ]
+    return np.array(summaries, dtype=np.float32)
+
+
+def company_summaries(claim: str, source: str, beside: Sequence[str], earlier: Sequence[str]) -> NDArray[np.float32]:
+    """Overlap set against that of the other sources cited `beside` this one, and of the `earlier` sentences.
+
+    A source that is cited alone must cover more of the claim than one that shares the work.
+    """
+    wanted, offered = set(stems(claim)), set(stems(source))
+    others = [wanted & set(stems(text)) for text in beside]
+    own, shares = _share(wanted, offered), [_share(wanted, other) for other in others]
+    before = [_share(set(stems(sentence)), offered) for sentence in earlier] or [own]
+    elsewhere = set().union(*others)
+    long_words = {word for word in words(claim) if len(word) > 6}
+    summaries = [
+        not beside,
+        np.log1p(len(beside)),
+        (1 - own) * (not beside),
+        max(shares, default=own),
+        own - np.mean(shares or [own]),
+        np.mean([share > own for share in shares] or [False]),
+        _share(wanted, offered - elsewhere) * bool(beside),
+        _share(wanted, offered | elsewhere),
+        not earlier,
+        before[-1],
+        np.mean(before),
+        np.log1p(len(wanted - offered)),
+        _share(long_words, set(words(source))) if long_words else own,
     ]
     return np.array(summaries, dtype=np.float32)
 

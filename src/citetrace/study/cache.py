@@ -10,9 +10,13 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from citetrace.check.answers import Answer
+from citetrace.check.intake import batches
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer, Reading
-from citetrace.check.settings import SIGNALS_VERSION
+from citetrace.check.readings import Reading
+from citetrace.check.reread import Pair, Rereader
+from citetrace.check.settings import SIGNALS_VERSION, Reread
+from citetrace.model.transformer import Transformer
 
 _FORMAT_VERSION = 1
 
@@ -21,10 +25,37 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")
 
 
-def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[tuple[Answer, list[Reading]]]:
-    """One file per answer, named by everything that its readings depend on, so none is ever stale."""
+class _PairFiles:
+    """A file for each passage and claim, which any answer may share."""
+
+    def __init__(self, folder: Path, context: object) -> None:
+        self._folder, self._context = folder, context
+
+    def get(self, pair: Pair) -> Reading | None:
+        return next(iter(_load(self._path(pair)) or []), None)
+
+    def __setitem__(self, pair: Pair, reading: Reading) -> None:
+        _save(self._path(pair), [reading])
+
+    def _path(self, pair: Pair) -> Path:
+        return self._folder / f"{_digest([self._context, asdict(pair[0]), pair[1]])}.safetensors"
+
+
+def cached_rereader(model: Transformer, settings: Reread, folder: Path) -> Rereader:
     folder.mkdir(parents=True, exist_ok=True)
-    for batch in reader.batches(answers):
+    context = [_FORMAT_VERSION, SIGNALS_VERSION, model.checksum, settings.model_dump(exclude={"passage_characters"})]
+    return Rereader(model, settings, _PairFiles(folder, context))
+
+
+def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[tuple[Answer, list[Reading]]]:
+    """A file is named by everything that its readings depend on, so none is ever stale."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if isinstance(reader.settings, Reread):
+        rereader = cached_rereader(reader.model, reader.settings, folder)
+        for batch in batches(answers):
+            yield from zip(batch, rereader.read(batch), strict=True)
+        return
+    for batch in batches(answers):
         paths = [folder / f"{_key(reader, answer)}.safetensors" for answer in batch]
         found = [_load(path) for path in paths]
         fresh = iter(reader.read([answer for answer, stored in zip(batch, found, strict=True) if stored is None]))
@@ -50,8 +81,12 @@ def _key(reader: Reader, answer: Answer) -> str:
         answer.record.model_dump(include={"question", "sources", "answer", "prompt"}),
         [[claim.text, claim.span.start, claim.span.end] for claim in answer.parsed.claims],
         [[mention.source, mention.claim] for mention in answer.parsed.mentions],
-        {source: [[span.start, span.end] for span in spans] for source, spans in answer.sentences.items()},
+        {source: [[span.start, span.end] for span in one.sentences] for source, one in answer.sources.items()},
     ]
+    return _digest(parts)
+
+
+def _digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -1,15 +1,16 @@
 """Labelled citations and their signals, ready for fitting."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
+from citetrace.check.answers import Answer
 from citetrace.check.features import features
-from citetrace.check.readings import Answer, Reading
+from citetrace.check.readings import Reading
 from citetrace.errors import CitetraceError
 from citetrace.records import Label, LabelledRecord
 from citetrace.text.claims import Mention
@@ -18,7 +19,7 @@ Rows = NDArray[np.intp]
 
 OUTER_FOLDS = 10
 # Fewer leave some fold of the nested cross-validation with a single class.
-_LEAST_QUESTIONS = 5
+LEAST_QUESTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class Dataset:
 
     signals: dict[str, NDArray[Any]]
     unsupported: NDArray[np.bool_]
-    fully_supported: NDArray[np.bool_]
     groups: Rows  # the same for citations that answer the same question
     generators: Rows
 
@@ -47,11 +47,10 @@ class Dataset:
         groups = [group_of(example.record) for example in examples]
         supports = np.array([example.label.support for example in examples])
         require_both_classes((group, support == "none") for group, support in zip(groups, supports, strict=True))
-        rows = [features(example.answer, example.mention, example.reading) for example in examples]
+        rows = [features(example.answer.about_citation(example.mention), example.reading) for example in examples]
         return cls(
             signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
             unsupported=supports == "none",
-            fully_supported=supports == "full",
             groups=np.unique(groups, return_inverse=True)[1],
             generators=np.unique([example.record.generator or "" for example in examples], return_inverse=True)[1],
         )
@@ -61,9 +60,10 @@ class Dataset:
 
     def take(self, rows: Rows) -> Self:
         signals = {name: values[rows] for name, values in self.signals.items()}
-        return type(self)(
-            signals, self.unsupported[rows], self.fully_supported[rows], self.groups[rows], self.generators[rows]
-        )
+        return type(self)(signals, self.unsupported[rows], self.groups[rows], self.generators[rows])
+
+    def keep(self, names: Collection[str]) -> Self:
+        return replace(self, signals={name: values for name, values in self.signals.items() if name in names})
 
     def folds(self, most: int) -> list[tuple[Rows, Rows]]:
         """Training and test rows, stratified; no group is on both sides."""
@@ -81,8 +81,8 @@ def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
     distinct = set(labelled)
     bad = sum(unsupported for _, unsupported in distinct)
     good = len(distinct) - bad
-    if min(bad, good) < _LEAST_QUESTIONS:
+    if min(bad, good) < LEAST_QUESTIONS:
         raise CitetraceError(
             f"too few labels: {bad} questions have an unsupported citation and {good} a supported one; "
-            f"at least {_LEAST_QUESTIONS} of each are needed"
+            f"at least {LEAST_QUESTIONS} of each are needed"
         )

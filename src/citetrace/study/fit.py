@@ -1,34 +1,52 @@
-"""From labelled citations to a detector."""
+"""From records to a detector, with figures from questions that its training never saw."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from citetrace.check.detector import DataFile, Detector, FittedOn, ModelIdentity
+from citetrace.check.detector import DataFile, Detector, FittedOn, Heads, ModelIdentity
 from citetrace.check.reader import Reader
+from citetrace.check.settings import Reread
 from citetrace.errors import CitetraceError
 from citetrace.results import Estimate
-from citetrace.study import metrics, ridge
-from citetrace.study.calibration import Trained
-from citetrace.study.dataset import OUTER_FOLDS, Dataset
+from citetrace.study import metrics, ridge, training
+from citetrace.study.cache import cached_rereader
+from citetrace.study.corpus import UNKNOWN, Corpus, cases_of
+from citetrace.study.dataset import OUTER_FOLDS, Dataset, group_of
+from citetrace.study.faults import EDITS
+from citetrace.study.labelled import Study
 from citetrace.study.metrics import Flags, Resamples, Values
 from citetrace.study.paper.learners import require_library
 from citetrace.study.paper.trainer import METHODS, PaperTrainer
+from citetrace.text.languages import guess_language
 
-Train = Callable[[Dataset], Trained]
+Train = Callable[[Dataset], Heads]
+
+# A language counts as known if this share of the answers are in it.
+_LEAST_LANGUAGE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Fit:
+    heads: Heads
+    counts: dict[str, int]  # fields of `FittedOn`
+    out_of_fold: dict[str, Estimate]
 
 
 def trainer(method: str, classifier: str) -> Train:
-    if method == "citetrace":
+    if method not in METHODS:
         return ridge.train
     require_library(classifier)
 
-    def train(data: Dataset) -> Trained:
+    def train(data: Dataset) -> Heads:
         if missing := [score for score in METHODS[method] if score not in data.signals]:
             raise CitetraceError(f"{method} needs {missing[0].upper()}, which this model does not have")
-        return PaperTrainer(data).train(method, classifier).trained
+        heads: Heads = PaperTrainer(data).train(method, classifier).trained
+        return heads
 
     return train
 
@@ -36,43 +54,99 @@ def trainer(method: str, classifier: str) -> Train:
 def out_of_fold(data: Dataset, train: Train) -> tuple[Values, Flags]:
     """Each citation's risk, and whether it is flagged, from a whole run of `train` that never saw its question."""
     risks, flagged = np.zeros(len(data)), np.zeros(len(data), dtype=bool)
-    for training, test in data.folds(OUTER_FOLDS):
-        trained = train(data.take(training))
-        risks[test] = trained.risks(data.take(test))
-        flagged[test] = risks[test] >= trained.threshold
+    for seen, test in data.folds(OUTER_FOLDS):
+        heads = train(data.take(seen))
+        risks[test] = heads.risks(data.take(test).signals)
+        flagged[test] = risks[test] >= heads.thresholds().citation
     return risks, flagged
 
 
+def fit_citations(data: Dataset, train: Train) -> Fit:
+    """For detectors that judge citations alone."""
+    counts = {"questions": len(set(data.groups)), "citations": len(data), "unsupported": int(data.unsupported.sum())}
+    return Fit(train(data), counts, _measure(data, *out_of_fold(data, train)))
+
+
+def read_corpus(study: Study, reader: Reader, *, planted: bool) -> Corpus:
+    assert isinstance(reader.settings, Reread)
+    questions = len({group_of(record) for record in study.records})
+    cases = study.progress(cases_of(study.records, planted=planted), questions, "Reading")
+    return Corpus.read(cases, cached_rereader(reader.model, reader.settings, study.cache))[0]
+
+
+def fit_corpus(corpus: Corpus, train: Callable[[Corpus], Heads]) -> Fit:
+    heads = train(corpus)
+    try:
+        risks, flagged, _ = training.cross_validate(corpus, train)
+    except CitetraceError:  # enough to fit, but not with a fold left out
+        figures = {}
+    else:
+        figures = _measure_corpus(corpus, risks, flagged, claims=heads.claims is not None)
+    labelled = corpus.of_kind("labelled")
+    counts = {
+        "questions": len(set(corpus.groups)),
+        "citations": int((labelled & (corpus.citation != UNKNOWN)).sum()),
+        "unsupported": int((labelled & (corpus.citation == 1)).sum()),
+        "claims": int((labelled & (corpus.claim != UNKNOWN)).sum()),
+        "planted": int((~corpus.of_kind("labelled", "assumed")).sum()),
+    }
+    return Fit(heads, counts, figures)
+
+
 def describe_file(path: Path) -> DataFile:
-    return DataFile(name=path.name, sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+    content = path.read_bytes() if path.is_file() else b""
+    return DataFile(name=path.name, sha256=hashlib.sha256(content).hexdigest())
 
 
-def fit_detector(
-    data: Dataset, reader: Reader, train: Train, *, name: str, paths: Sequence[Path], credit: str | None
+def as_detector(
+    fit: Fit, study: Study, reader: Reader, *, name: str, credit: str | None, base: Detector | None = None
 ) -> Detector:
-    trained = train(data)
-    model = reader.model
+    """`base` is the detector that was recalibrated, whose data still shaped the weights."""
+    model, earlier = reader.model, base and base.fitted_on
     return Detector(
         name=name,
         model=ModelIdentity(
-            name=model.location,
-            revision=model.revision,
-            precision=model.precision,
-            fingerprint=model.fingerprint,
+            name=model.location, revision=model.revision, precision=model.precision, fingerprint=model.fingerprint
         ),
         reading=reader.settings,
-        fitted_on=FittedOn(
-            files=[describe_file(path) for path in paths],
-            credit=credit,
-            questions=len(set(data.groups)),
-            citations=len(data),
-            unsupported=int(data.unsupported.sum()),
-            out_of_fold=_measure(data, *out_of_fold(data, train)),
+        fitted_on=FittedOn.model_validate(
+            {
+                "files": [*(earlier.files if earlier else ()), *map(describe_file, study.paths)],
+                "credit": "; ".join(filter(None, [earlier and earlier.credit, credit])) or None,
+                "languages": earlier.languages if earlier else _languages([record.answer for record in study.records]),
+                "out_of_fold": fit.out_of_fold,
+            }
+            | fit.counts
         ),
-        threshold=trained.threshold,
-        calibration=trained.calibration,
-        classifier=trained.classifier,
+        **vars(fit.heads),
     )
+
+
+def _languages(answers: Sequence[str]) -> list[str]:
+    counts = Counter(language for answer in answers if (language := guess_language(answer)))
+    return sorted(language for language, count in counts.items() if count >= _LEAST_LANGUAGE_SHARE * counts.total())
+
+
+def _measure_corpus(corpus: Corpus, risks: Values, flagged: Flags, *, claims: bool) -> dict[str, Estimate]:
+    """Figures that rest on planted faults say so in their names."""
+    labels = training.citation_labels(corpus)
+    judged, real = training.judged_rows(corpus, labels, corpus.citation)
+    figures = _measure(corpus.take(judged).dataset(labels[judged]), risks[0, judged], flagged[0, judged])
+    if not real:
+        figures = {
+            f"planted_{name}": figures[name]
+            for name in ("auc", "auc_word_overlap", "recall", "false_alarms")
+            if name in figures
+        }
+    judged, real = training.judged_rows(corpus, corpus.claim, corpus.claim)
+    if claims and real:
+        by_claim = _measure(corpus.take(judged).dataset(corpus.claim[judged]), risks[1, judged], flagged[1, judged])
+        figures |= {f"claim_{name}": value for name, value in by_claim.items() if "generators" not in name}
+    edited = corpus.of_kind(*EDITS)
+    if edited.any():
+        found = Resamples.estimate(metrics.rate(Resamples(corpus.groups[edited]).weights, flagged[0, edited]))
+        figures |= {"planted_edit_recall": found} if found else {}
+    return figures
 
 
 def _measure(data: Dataset, risks: Values, flagged: Flags) -> dict[str, Estimate]:

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from citetrace import defaults
+from citetrace.check.answers import Answer
 from citetrace.check.reader import Reader
-from citetrace.check.readings import Answer, Reading
+from citetrace.check.readings import Reading
 from citetrace.errors import CitetraceError
-from citetrace.formats.jsonl import read_all
+from citetrace.formats.files import Options, read_all
 from citetrace.records import LabelledRecord
 from citetrace.study.cache import read_cached
-from citetrace.study.dataset import Example, group_of, require_both_classes
+from citetrace.study.dataset import LEAST_QUESTIONS, Example, group_of, require_both_classes
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,9 @@ class Study:
     progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda items, *_: items
 
     def examples(self, reader: Reader) -> list[Example]:
-        read = read_cached(reader, map(Answer.of, self.records), self.cache)
-        found = list(_find_examples(self.records, self.progress(read, len(self.records), "Reading")))
+        records = [record for record in self.records if record.labels]
+        read = read_cached(reader, map(Answer.of, records), self.cache)
+        found = list(_find_examples(records, self.progress(read, len(records), "Reading")))
         examples = [example for example in found if not example.reading.reason]
         try:
             require_both_classes((group_of(one.record), one.label.support == "none") for one in examples)
@@ -46,16 +48,28 @@ class Study:
         return sorted({label.judge for record in self.records for label in record.labels if label.judge})
 
 
-def read_labelled(paths: Sequence[Path]) -> list[LabelledRecord]:
+def read_labelled(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
     """The records that have labels. Too few is an error now, before any model runs."""
-    records = [record for path in paths for record in read_all(path, LabelledRecord) if record.labels]
+    read = (record for path in paths for record in read_all(path, LabelledRecord, options))
+    records = [record for record in read if record.labels or record.unsupported_spans is not None]
     names = ", ".join(map(str, paths))
-    if not records:
-        raise CitetraceError(f"{names}: no record has `labels`; `citetrace label` adds them")
+    if not any(record.labels for record in records):
+        raise CitetraceError(
+            f"{names}: no record has `labels`; `citetrace label` adds them, and `fit --planted` needs none"
+        )
     try:
         require_both_classes((group_of(r), label.support == "none") for r in records for label in r.labels)
     except CitetraceError as error:
         raise CitetraceError(f"{names}: {error}") from None
+    return records
+
+
+def read_for_planting(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
+    records = [record for path in paths for record in read_all(path, LabelledRecord, options)]
+    if (questions := len(set(map(group_of, records)))) < LEAST_QUESTIONS:
+        raise CitetraceError(
+            f"{', '.join(map(str, paths))}: {questions} questions are too few; give {LEAST_QUESTIONS} or more"
+        )
     return records
 
 

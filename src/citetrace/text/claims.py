@@ -2,42 +2,55 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from citetrace.records import Span
-from citetrace.text.markers import Marker, find_markers
-from citetrace.text.sentences import find_sentences
+from citetrace.limits import Limits
+from citetrace.records import Attribution, Span
+from citetrace.text.ids import Cited
+from citetrace.text.layout import REFERENCES_LABEL, blank_out, body_end, statement_bounds
+from citetrace.text.markers import Marker, code_blocks, find_markers, find_own_markers
 
-_FULL_STOPS = ".!?。！？"
+_FULL_STOPS = ".!?。！？।؟"
 _BETWEEN_MARKERS = re.compile(r"[ \t]*(?:[,;]|and)?[ \t]*")
 _NEW_SENTENCE = re.compile(r"[ \t]+(\S)")
-_REFERENCES = r"[#*_ \t]*(?:sources?|references?|citations?|bibliography)[*_: \t]*"
-_REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
-_REFERENCES_HEADING = re.compile(rf"\n{_REFERENCES}\r?\n", re.IGNORECASE)
-_REFERENCE = re.compile(r"[-* \t]*\[[^\]]+\]\W*\w|\s*$")
+_EMPHASIS = re.compile(r"\*\*|(?<!\w)__|__(?!\w)")
+_FROM_THE_SOURCES = re.compile(
+    r"(?:based on|according to) (?:the|these) (?:(?:given|provided|above|information|in|from|the) ){0,5}"
+    r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
+    re.IGNORECASE,
+)
+_DEFAULT_LIMITS = Limits()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sentence:
     span: Span  # in the answer, ending before any closing markers
-    text: str  # without markers or full stop, so that it is the same in every style of citing
+    text: str  # without markers, emphasis or full stop, so that it is the same in every style of citing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Mention:
-    """One cited id."""
+    """One cited source."""
 
     source: str
-    span: Span | None  # None in a marker that could not be read
-    marker: Marker
     claim: int | None
+    marker: Span | None  # None for a structured citation
+    cited: Cited | None  # None where the marker could not be read or does not hold the id
+    shown_at: tuple[int, int]  # what stands for it in the answer: its marker, its part of one, or nothing
+    readable: bool = True
+
+    @property
+    def span(self) -> Span | None:
+        """Of the id itself, if it stands in the text."""
+        literal = self.cited and self.cited.literal
+        return Span(start=literal[0], end=literal[1]) if literal else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ParsedAnswer:
-    claims: list[Sentence]
+    claims: list[Sentence]  # every sentence; `text.chatter` tells which of them assert anything
     mentions: list[Mention]
 
 
@@ -47,67 +60,144 @@ class _Prose:
     def __init__(self, answer: str, markers: list[Marker]) -> None:
         pieces = []
         self.cuts: list[int] = []  # where each marker was taken out
+        self.leading: list[bool] = []  # whether it opens its sentence, as "According to Source 1," does
         self._removed = [0]
         done = length = 0
         for start, end, count in _clusters(answer, markers):
             piece = answer[done:start]
-            pieces.append(piece if answer[end : end + 1].isalnum() else piece.rstrip(" \t\u00a0"))
+            leads = answer[start].isupper()
+            pieces.append(piece if leads or answer[end : end + 1].isalnum() else piece.rstrip(" \t\u00a0"))
             length += len(pieces[-1])
             self.cuts += [length] * count
+            self.leading += [leads] * count
             self._removed += [end - length] * count
             done = end
         self.text = "".join(pieces) + answer[done:]
 
-    def sentences(self) -> list[Span]:
+    def sentences(self) -> list[tuple[int, int]]:
         """A marker beside a full stop ends a sentence, even after what looks like an abbreviation."""
         bounds = {0, len(self.text)}
-        for cut in self.cuts:
+        for cut, leads in zip(self.cuts, self.leading, strict=True):
             end = cut + self.text.startswith(".", cut)
             following = _NEW_SENTENCE.match(self.text, end)
             if self.text[end - 1 : end] == "." and following and following[1].isupper():
                 bounds.add(end)
-        return [
-            Span(start=start + span.start, end=start + span.end)
-            for start, end in pairwise(sorted(bounds))
-            for span in find_sentences(self.text[start:end], wrapped=False)
-        ]
+            elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(_FULL_STOPS)):
+                bounds.add(cut)
+        return [bound for start, end in pairwise(sorted(bounds)) for bound in statement_bounds(self.text, start, end)]
 
-    def in_answer(self, span: Span) -> Span:
-        start = span.start + self._removed[bisect_right(self.cuts, span.start)]
-        return Span(start=start, end=span.end + self._removed[bisect_left(self.cuts, span.end)])
+    def in_answer(self, start: int, end: int) -> Span:
+        start += self._removed[bisect_right(self.cuts, start)]
+        return Span(start=start, end=end + self._removed[bisect_left(self.cuts, end)])
 
 
-def parse_answer(answer: str, source_ids: Collection[str]) -> ParsedAnswer:
-    answer = _without_reference_list(answer)
-    markers = find_markers(answer, source_ids)
-    prose = _Prose(answer, markers)
+def parse_answer(
+    answer: str,
+    source_ids: Collection[str],
+    attributions: Sequence[Attribution] = (),
+    *,
+    pattern: re.Pattern[str] | None = None,
+    limits: Limits = _DEFAULT_LIMITS,
+) -> ParsedAnswer:
+    """`pattern` takes the place of the known styles of marker."""
+    answer = answer[: body_end(answer)]
+    markers, citations = [], len(attributions)
+    limits.require("citations", citations)
+    for marker in (
+        find_own_markers(answer, source_ids, pattern, widest_range=limits.range_width)
+        if pattern
+        else find_markers(answer, source_ids, widest_range=limits.range_width)
+    ):
+        markers.append(marker)
+        citations += len(marker.cited) or 1
+        limits.require("citations", citations)
+    named = _named_markers(attributions, len(answer))
+    if named:
+        markers = _with_named(markers, named)
+    prose = _Prose(blank_out(answer, code_blocks(answer)), markers)
     sentences = prose.sentences()
-    starts = [sentence.start for sentence in sentences]
-    claims = [_claim(sentence, prose) for sentence in sentences]
+    limits.require("sentences", len(sentences))
+    spanned = [one for one in attributions if one.marker is None]
+    if spanned:
+        sentences = _joined(sentences, prose, spanned)
+    starts = [start for start, _ in sentences]
+    claims = [_claim(start, end, prose) for start, end in sentences]
     mentions = []
-    for marker, cut in zip(markers, prose.cuts, strict=True):
-        claim = _owner(cut, starts, prose.text)
-        if claim is not None and _REFERENCES_LABEL.fullmatch(claims[claim].text):
+    for marker, cut, leads in zip(markers, prose.cuts, prose.leading, strict=True):
+        claim = _owner(cut, starts, prose.text, leads=leads)
+        if claim is not None and REFERENCES_LABEL.fullmatch(claims[claim].text):
             claim = None  # "Sources: [1]" does not say which sentence it backs
-        mentions += [Mention(span.of(answer), span, marker, claim) for span in marker.ids]
-        if not marker.ids:
-            mentions.append(Mention(marker.inside, None, marker, claim))
+        mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
+    if spanned:
+        mentions = sorted([*mentions, *_unmarked(spanned, claims, mentions)], key=lambda mention: mention.shown_at[1])
     return ParsedAnswer(claims, mentions)
 
 
-def _without_reference_list(answer: str) -> str:
-    """A closing "References" heading over lines like "[1] Title" names the sources and claims nothing."""
-    for heading in list(_REFERENCES_HEADING.finditer(answer))[-1:]:
-        if all(_REFERENCE.match(line) for line in answer[heading.end() :].splitlines()):
-            return answer[: heading.start()]
-    return answer
+def _mentions(marker: Marker, claim: int | None, named: list[str] | None) -> list[Mention]:
+    span, whole = Span(start=marker.start, end=marker.end), (marker.start, marker.end)
+    if named:
+        return [Mention(source, claim, span, None, whole) for source in named]
+    if not marker.cited:
+        return [Mention(marker.inside, claim, span, None, whole, readable=False)]
+    alone = marker.cited[0].start == marker.cited[-1].start
+    return [Mention(one.source, claim, span, one, whole if alone else (one.start, one.end)) for one in marker.cited]
+
+
+def _named_markers(attributions: Sequence[Attribution], length: int) -> dict[tuple[int, int], list[str]]:
+    """Markers whose sources are given beside the answer."""
+    named: dict[tuple[int, int], list[str]] = {}
+    for one in attributions:
+        if one.marker and one.marker.end <= length:
+            named.setdefault((one.marker.start, one.marker.end), []).append(one.source)
+    return named
+
+
+def _with_named(found: list[Marker], named: Collection[tuple[int, int]]) -> list[Marker]:
+    given = [Marker(start, end, "", ()) for start, end in sorted(named)]
+    ends = [marker.end for marker in given]
+    for marker in found:
+        after = bisect_right(ends, marker.start)
+        if after == len(ends) or given[after].start >= marker.end:
+            given.append(marker)
+    return sorted(given, key=lambda marker: marker.start)
+
+
+def _touched(one: Attribution, starts: list[int], ends: list[int]) -> range:
+    """The sentences that a structured citation overlaps, or else the one before it."""
+    first, stop = bisect_right(ends, one.start), bisect_left(starts, one.end)
+    return range(first, stop) if first < stop else range(max(stop - 1, 0), min(max(stop, 1), len(starts)))
+
+
+def _joined(sentences: list[tuple[int, int]], prose: _Prose, spanned: list[Attribution]) -> list[tuple[int, int]]:
+    """Sentences that one structured citation covers are one claim."""
+    spans = [prose.in_answer(*sentence) for sentence in sentences]
+    starts, ends = [span.start for span in spans], [span.end for span in spans]
+    continued = {index for one in spanned for index in _touched(one, starts, ends)[1:]}
+    joined: list[tuple[int, int]] = []
+    for index, (start, end) in enumerate(sentences):
+        joined.append((joined.pop()[0] if index in continued else start, end))
+    return joined
+
+
+def _unmarked(spanned: list[Attribution], claims: list[Sentence], marked: list[Mention]) -> list[Mention]:
+    """A source counts once for a claim, however many of its phrases cite it."""
+    starts, ends = [claim.span.start for claim in claims], [claim.span.end for claim in claims]
+    seen = {(mention.source, mention.claim) for mention in marked}
+    mentions = []
+    for one in spanned:
+        claim = next(iter(_touched(one, starts, ends)), None)
+        if (one.source, claim) not in seen:
+            seen.add((one.source, claim))
+            end = one.end if claim is None else ends[claim]
+            mentions.append(Mention(one.source, claim, None, None, (end, end)))
+    return mentions
 
 
 def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
     """Start, end and size of each run of markers, with the commas between them and parentheses around them."""
     clusters: list[tuple[int, int, int]] = []
     for marker in markers:
-        start, end, count = marker.span.start, marker.span.end, 1
+        start, end, count = marker.start, marker.end, 1
         if clusters and _BETWEEN_MARKERS.fullmatch(answer, clusters[-1][1], start):
             start, _, earlier = clusters.pop()
             count += earlier
@@ -118,20 +208,25 @@ def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
     return clusters
 
 
-def _owner(cut: int, starts: list[int], prose: str) -> int | None:
-    """The sentence that a marker stands in or follows; the next one if the marker opens its line."""
+def _owner(cut: int, starts: list[int], prose: str, *, leads: bool) -> int | None:
+    """The sentence that a marker stands in or follows; the next one if the marker opens its line or sentence."""
     if not starts:
         return None
     following = bisect_left(starts, cut)
-    opens_line = cut == 0 or prose[cut - 1] == "\n"
-    if opens_line and following < len(starts) and prose.find("\n", cut, starts[following]) < 0:
-        return following
+    if following < len(starts) and starts[following] - cut < 8 and "\n" not in prose[cut : starts[following]]:
+        before = prose[max(0, cut - 8) : cut]
+        if leads or (not before.rpartition("\n")[2].strip("-*+•0123456789.) \t") and (cut <= 8 or "\n" in before)):
+            return following
     return max(following - 1, 0)
 
 
-def _claim(sentence: Span, prose: _Prose) -> Sentence:
-    text = sentence.of(prose.text).rstrip(_FULL_STOPS + " ")
-    bare_end = sentence.start + len(text)
-    marked_before_stop = bisect_left(prose.cuts, bare_end) < bisect_left(prose.cuts, sentence.end)
-    span = Span(start=sentence.start, end=bare_end) if marked_before_stop else sentence
-    return Sentence(prose.in_answer(span), text)
+def _claim(start: int, end: int, prose: _Prose) -> Sentence:
+    text = prose.text[start:end].rstrip(_FULL_STOPS + " ") or prose.text[start:end]
+    bare_end = start + len(text)
+    marked_before_stop = bisect_left(prose.cuts, bare_end) < bisect_left(prose.cuts, end)
+    before = bisect_right(prose.cuts, start) - 1
+    lead = _FROM_THE_SOURCES.match(text)
+    if lead or (before >= 0 and prose.leading[before] and start - prose.cuts[before] <= 1):
+        text = text[lead.end() if lead else 0 :]
+        text = text[0].upper() + text[1:]
+    return Sentence(prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub("", text))

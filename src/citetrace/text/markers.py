@@ -1,67 +1,97 @@
 """Find citation markers in an answer."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
-from citetrace.records import Span
+from citetrace.text.ids import NAMING_WORD, SUPERSCRIPTS, Cited, looks_like_ids, read_ids
 
-# Code comes first so that brackets inside it are consumed and never seen as markers.
-_CODE_OR_BRACKETS = re.compile(
-    r"^[ \t]*(?P<fence>```|~~~)[^`\n]*\n(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)"
-    r"|`[^`\n]*`"
-    r"|(?P<doubled>\[)?\[(?P<inside>[^\[\]\n]{1,500})\](?(doubled)\])(?:\([^\s()]*[/#][^\s()]*\))?"
-    r"|[【(](?P<other_style>(?<=【)[^【】\n]{1,100}(?=】)"
-    r"|(?:sources?|passages?|doc(?:ument)?s?)[ :#]*\d[^()\n]{0,40})[】)]",
-    re.MULTILINE | re.IGNORECASE,
-)
-_ITEM = re.compile(r"\s*(?P<word>sources?(?:\s*:\s*|\s+))?(?P<id>[^,]*)", re.IGNORECASE)
-_NUMBER = re.compile(r"[0-9]+")
+_IDS = r"\#?\d{1,9}(?:(?:[ ]?[,&–-][ ]?|,?[ ]and[ ])(?:(?:source|passage|document)[ ])?\d{1,9}){0,30}(?!\w|[.,]\d)"
+_NAMED = rf"(?:source|passage|document)s?[ ]{_IDS}"
+_TOLD = r"(?:stated|mentioned|noted|described|shown|seen|explained|indicated|reported|outlined|suggested|found)"
+_TELLS = r"(?:states?|says?|mentions?|notes?|explains?|indicates?|reports?|suggests?|shows?|adds?)"
+
+# Code comes first so that brackets inside it are consumed and never seen as markers. Every repeat is bounded or
+# cannot start again inside itself, which keeps the search linear.
+_CODE = r"^[ \t]{0,12}(?P<fence>```|~~~)[^`\n]{0,80}\n(?s:.*?)(?:^[ \t]{0,12}(?P=fence)|\Z)|`[^`\n]{0,2000}`"
+_BRACKETED = rf"""
+      (?P<doubled>\[)?\[(?P<brackets>[^\[\]\n]{{1,500}})\](?(doubled)\])
+        (?P<link>\((?:[^\s()]|\([^\s()]{{0,80}}\)){{1,2000}}(?:[ ]"[^"\n]{{0,200}}")?\))?
+    | 【(?P<lenticular>[^【】\n]{{1,200}})】 | ［(?P<wide>[^［］\n]{{1,200}})］
+    | [(（][ ]?(?:see[ ](?:also[ ])?|from[ ]|(?:ref|source):[ ](?=[a-z]+[ ]\d))?
+        (?P<parentheses>{NAMING_WORD}[ :\#]*\d[^()（）\n]{{0,80}})[)）]
+    | <co>(?P<tag>[^<>\n]{{1,200}})</co> | <sup>\[?(?P<raised>[\d, –-]{{1,80}})\]?</sup>
+    | <\|start_of_cite\|>\s{{0,9}}\{{\s{{0,9}}"document_id"\s{{0,9}}:\s{{0,9}}"?(?P<granite>[^"{{}}\n]{{1,200}})"?
+        \s{{0,9}}\}}\s{{0,9}}<\|end_of_cite\|>
+    | (?P<superscript>[{SUPERSCRIPTS}]{{1,3}}(?:[,˒][{SUPERSCRIPTS}]{{1,3}}){{0,30}})
+"""
+_IN_PROSE = rf"""
+      (?:,[ ]|\(|\b)(?:as[ ](?:is[ ])?{_TOLD}[ ](?:in|by)|according[ ]to|as[ ]per|based[ ]on)[ ]
+        (?:the[ ])?(?P<attributed>{_NAMED})(?:,|\))?
+    | \b(?P<subject>{_NAMED})[ ](?:also[ ])?{_TELLS}[ ]that\b
+"""
+_FLAGS = re.MULTILINE | re.IGNORECASE | re.VERBOSE
+# The lookahead lets the search skip quickly over text that cannot open a marker.
+_WITHOUT_PROSE = re.compile(rf"(?=[\[`(（【［<{SUPERSCRIPTS}]|^)(?:{_CODE}|{_BRACKETED})", _FLAGS)
+_WITH_PROSE = re.compile(f"{_CODE}|{_BRACKETED}|{_IN_PROSE}", _FLAGS)
+_ONLY_CODE = re.compile(_CODE, _FLAGS)
+_NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
+_STYLES = ("brackets", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
 _YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
-_LOOKS_LIKE_A_MARKER = re.compile(
-    r"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?"
-    r"|(?:(?:source|passage|doc|document|ref|reference|context|citation|id)s?[\s:#_.-]*|[sdpc])\d.*",
-    re.IGNORECASE,
-)
+# After a number, a variable or a unit, a raised digit is a power.
+_BEFORE_A_POWER = re.compile(r"(?:(?<!\d{3})\d|[)⁻⁺]|(?<![^\W\d])(?:[a-zα-ω]{1,2}|sin|cos|tan|log|sec))\Z", re.I)
+_DEFINES_A_FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Marker:
-    span: Span
+    start: int
+    end: int
     inside: str
-    ids: tuple[Span, ...]  # empty where the brackets look like a citation but cannot be read
+    cited: tuple[Cited, ...]  # empty where it looks like a citation but cannot be read
 
 
-def find_markers(answer: str, source_ids: Collection[str]) -> list[Marker]:
-    """`[1]`, `[1, 2]` and `[Source: 1]`. An id is a number, a source's id, or one word after "Source:"."""
-    markers = []
-    for match in _CODE_OR_BRACKETS.finditer(answer):
-        inside = match["inside"] or match["other_style"]
-        if inside is None or (_YEAR.fullmatch(inside) and inside not in source_ids):
+def find_markers(answer: str, source_ids: Collection[str], *, widest_range: int = 1) -> Iterator[Marker]:
+    """In every style of docs/formats.md."""
+    in_prose = _NAMES_A_SOURCE.search(answer)
+    styles = (*_STYLES, "attributed", "subject") if in_prose else _STYLES
+    for match in (_WITH_PROSE if in_prose else _WITHOUT_PROSE).finditer(answer):
+        style = next((style for style in styles if match[style]), None)
+        if style is None or _is_something_else(match, style, source_ids):
             continue
-        ids = _read_ids(inside, match.start("inside"), source_ids) if match["inside"] else ()
-        if ids or _LOOKS_LIKE_A_MARKER.fullmatch(inside.strip()):
-            markers.append(Marker(Span(start=match.start(), end=match.end()), inside, ids))
-    return markers
+        inside, end = match[style], match.end()
+        if match["link"] and not _is_address(match["link"]):
+            end = match.start("link")
+        cited = read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
+        if cited or style not in ("brackets", "lenticular", "wide") or looks_like_ids(inside):
+            yield Marker(match.start(), end, inside, cited)
 
 
-def _read_ids(inside: str, offset: int, source_ids: Collection[str]) -> tuple[Span, ...]:
-    if inside in source_ids:
-        return (Span(start=offset, end=offset + len(inside)),)
-    ids = []
-    for item in inside.split(","):
-        match = _ITEM.fullmatch(item.rstrip())
-        assert match is not None  # every part of the pattern is optional
-        named = ":" in (match["word"] or "") and re.fullmatch(r"[^\W\d]\S*", match["id"])
-        if not (match["id"] and (match["id"] in source_ids or _NUMBER.fullmatch(match["id"]) or named)):
-            return ()
-        ids.append(Span(start=offset + match.start("id"), end=offset + match.end("id")))
-        offset += len(item) + 1
-    return tuple(ids)
+def find_own_markers(
+    answer: str, source_ids: Collection[str], pattern: re.Pattern[str], *, widest_range: int
+) -> Iterator[Marker]:
+    """Matches of a user's pattern, whose first group holds the ids."""
+    without_code = _ONLY_CODE.sub(lambda code: "\0" * len(code[0]), answer)
+    return (
+        Marker(*match.span(), match[1], read_ids(match[1], match.start(1), source_ids, widest_range, any_word=True))
+        for match in pattern.finditer(without_code)
+        if match[1] and match.start() <= match.start(1) and match.end(1) <= match.end() and "\0" not in match[0]
+    )
 
 
-def mark(answer: str, doubtful: Iterable[tuple[Marker, Span | None]]) -> str:
-    """Put an asterisk after each of these citations: `[2]*`, or `[1, 2*]` where a marker holds several."""
-    ends = sorted(span.end if span and len(marker.ids) > 1 else marker.span.end for marker, span in doubtful)
-    return "*".join(answer[start:end] for start, end in pairwise([0, *ends, len(answer)]))
+def code_blocks(answer: str) -> list[tuple[int, int]]:
+    if "```" not in answer and "~~~" not in answer:
+        return []
+    return [match.span() for match in _ONLY_CODE.finditer(answer) if match["fence"]]
+
+
+def _is_address(link: str) -> bool:
+    return link == "(url)" or any(sign in link for sign in "/#.")
+
+
+def _is_something_else(match: re.Match[str], style: str, source_ids: Collection[str]) -> bool:
+    if style == "superscript":
+        return bool(_BEFORE_A_POWER.search(match.string, max(0, match.start() - 5), match.start()))
+    if match[style].startswith("^") and _DEFINES_A_FOOTNOTE.match(match.string, match.start()):
+        return True
+    return bool(_YEAR.fullmatch(match[style])) and match[style] not in source_ids

@@ -1,22 +1,40 @@
-"""Sentence boundaries, as spans."""
+"""Sentence boundaries."""
+
+import re
 
 import sentencex
 
 from citetrace.records import Span
 
+# The splitter's time grows faster than its text, so long text goes to it in pieces that end where sentences do.
+_PIECE = re.compile(
+    r"(?s).{1,4000}\Z|.{1000,4000}\n\n|.{1000,4000}(?:[a-z]{4}[.!?]\s+(?=[A-Z])|[。！？])|.{1,4000}\s|.{1,4000}"
+)
+_INNER_STOP = re.compile(r"[^\w ,'’()%$:;/-]")
+
 
 def find_sentences(text: str, *, wrapped: bool = True) -> list[Span]:
-    """Without the space around them. A stretch with no letter or digit is not a sentence.
-
-    Documents are often `wrapped`, with line breaks inside sentences; in a model's answer a line break ends one.
-    """
-    spans = []
-    offset = 0
+    """Documents are often `wrapped`, with line breaks inside sentences; in a prompt a line break ends one."""
+    bounds, offset = [], 0
     for piece in [text] if wrapped else text.splitlines(keepends=True):
-        for boundary in sentencex.get_sentence_boundaries("en", piece):
-            sentence = piece[boundary["start_index"] : boundary["end_index"]]
-            if any(character.isalnum() for character in sentence):
-                start = offset + boundary["start_index"] + len(sentence) - len(sentence.lstrip())
-                spans.append(Span(start=start, end=start + len(sentence.strip())))
+        bounds += sentence_bounds(piece, offset)
         offset += len(piece)
-    return spans
+    return [Span(start=start, end=end) for start, end in bounds]
+
+
+def sentence_bounds(text: str, offset: int = 0) -> list[tuple[int, int]]:
+    """Without the space around them. A stretch with no letter or digit is not a sentence."""
+    bounds = []
+    for piece in _PIECE.finditer(text):
+        for start, end in _split(piece[0]):
+            sentence = piece[0][start:end]
+            if any(map(str.isalnum, sentence)):
+                first = offset + piece.start() + end - len(sentence.lstrip())
+                bounds.append((first, first + len(sentence.strip())))
+    return bounds
+
+
+def _split(text: str) -> list[tuple[int, int]]:
+    if not _INNER_STOP.search(text, 0, len(text) - 1) or not any(map(str.isalnum, text)):
+        return [(0, len(text))]
+    return [(found["start_index"], found["end_index"]) for found in sentencex.get_sentence_boundaries("en", text)]

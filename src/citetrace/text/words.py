@@ -1,5 +1,7 @@
 """Words, for measures of overlap and for telling content from grammar."""
 
+from functools import lru_cache
+
 import regex
 
 # Scripts that are written without spaces count each character as a word.
@@ -25,10 +27,18 @@ def words(text: str) -> list[str]:
     return [word.casefold() for word in WORD.findall(text)]
 
 
-def stems(text: str) -> list[str]:
-    """Content words, cut short so that their inflections match. Numbers stay whole."""
-    return [
-        word[:_STEM_LENGTH].removesuffix("s") if word.isalpha() else word.replace(",", "")
-        for word in words(text)
-        if word not in FUNCTION_WORDS
-    ]
+def stem(word: str) -> str:
+    """Of a word in lower case: cut short, so that its inflections match. A number stays whole."""
+    return word[:_STEM_LENGTH].removesuffix("s") if word.isalpha() else word.replace(",", "")
+
+
+@lru_cache(maxsize=1024)
+def stems(text: str) -> tuple[str, ...]:
+    """Of the content words."""
+    return tuple(stem(word) for word in words(text) if word not in FUNCTION_WORDS)
+
+
+def unshared_words(text: str, other: str) -> list[tuple[int, int]]:
+    """The spans of the content words of `text` that are not in `other`."""
+    offered = set(stems(other))
+    return [match.span() for match in WORD.finditer(text) if not offered.issuperset(stems(match[0]))]

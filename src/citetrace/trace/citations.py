@@ -34,7 +34,7 @@ def citation_case(model: Transformer, record: Record, number: int, expected: str
     cited = spellings.pop(mention.source)
     require_room(model, max(map(len, [cited, *spellings.values()])) + 1, "prompt with the answer so far")
     # One id may begin with another, as 12 does with 1; the marker's next character tells them apart.
-    closing = model.tokenizer.continuation(record.answer[mention.span.end])
+    closing = model.tokenizer.continuation(record.answer[mention.span.end : mention.span.end + 1] or ".")
     rival = _likeliest(model, cited, {source: ids + closing for source, ids in spellings.items()})
     ours, theirs = cited + closing, spellings[rival] + closing
     fork = _fork(ours, theirs)
@@ -96,6 +96,6 @@ def _claim_words(transcript: Transcript, parsed: ParsedAnswer, cited: Mention, f
     claim, answer = parsed.claims[cited.claim].span, transcript.record.answer
     shown_at = len(transcript.prompt_text) + claim.start
     passage = Passage(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
-    markers = [range(m.marker.span.start, m.marker.span.end) for m in parsed.mentions if m.claim == cited.claim]
+    markers = [range(m.marker.start, m.marker.end) for m in parsed.mentions if m.marker and m.claim == cited.claim]
     spans = [span for span in _content(passage.shown) if not any(claim.start + span.start in m for m in markers)]
     return group(mention for mention in passage.mentions(spans) if mention.tokens.stop <= fork)

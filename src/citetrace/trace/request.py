@@ -60,12 +60,12 @@ def make_request(
 
 def find_citation(record: Record, number: int, expected: str | None) -> tuple[ParsedAnswer, Mention]:
     source_ids = [source.id for source in record.sources]
-    parsed = parse_answer(record.answer, source_ids)
+    parsed = parse_answer(record.answer, source_ids, record.attributions)
     if not 1 <= number <= len(parsed.mentions):
         raise CitetraceError(f"there is no citation {number}: the answer has {len(parsed.mentions)}, counted from 1")
     mention = parsed.mentions[number - 1]
     if mention.span is None:
-        raise CitetraceError(f"citation {number} is in a style of marker that is not supported")
+        raise CitetraceError(f"citation {number} has no id that stands in the text, so there is no token to trace")
     if not set(source_ids) - {mention.source}:
         raise CitetraceError("the record has no other source that could have been cited")
     if expected is not None and expected not in source_ids:

@@ -5,17 +5,23 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from citetrace.check.readings import Answer, Reading
+from citetrace.check.answers import Answer
+from citetrace.check.readings import Reading
 from citetrace.check.replay import Replayer
 from citetrace.model.tape import Feed, Tape
 from citetrace.records import Record
 from citetrace.results import Result
 from citetrace.text.claims import Mention
-from citetrace.text.markers import mark
+from citetrace.text.ids import SUPERSCRIPTS
+from citetrace.text.rewriting import mark
 from citetrace.write.checking import Checking
 from citetrace.write.pen import Finish, Pen
 
-_MAY_OPEN_A_MARKER = re.compile(r"[\[(【]")
+_MAY_OPEN_A_MARKER = re.compile(
+    rf"[\[(（【［<{SUPERSCRIPTS}]|(?:(?<=ource |ssage |ument )|(?<=ources |ssages |uments ))\d"
+)
+_MAY_HOLD_AN_ID = re.compile(r"\[[^\]]*$|[【［<].{0,200}$|\((?:source|passage|doc)[^)]*$", re.IGNORECASE)
+_LONGEST_MARKER = 510
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,11 @@ class Draft:
     def feed(self) -> Feed:
         """The residual stream is kept only for tokens that could be part of an id."""
         text, ids = self._pen.text, (self._prompt + self._pen.ids)[: self._window]
-        in_brackets = "[" in text[text.rfind("]", 0, self._fed) + 1 :]
+        new, before = text[self._fed :], text[max(0, self._fed - _LONGEST_MARKER) : self._fed]
+        may_be_id = any(map(str.isdigit, new)) or bool(_MAY_OPEN_A_MARKER.search(new) or _MAY_HOLD_AN_ID.search(before))
         self._fed = len(text)
         one_more = ids[:-1] == self._tape.ids
-        return Feed(self._tape, ids, keep_states=in_brackets or self._pen.choosing_id or not one_more)
+        return Feed(self._tape, ids, keep_states=may_be_id or self._pen.choosing_id or not one_more)
 
     def step(self, logits: Tensor) -> None:
         """Once the last feed has been run."""
@@ -61,7 +68,7 @@ class Draft:
         if self._checking and (opening := _MAY_OPEN_A_MARKER.search(text, self._settled)):
             end = min(end, opening.start())
         start, self._shown = self._shown, max(end, self._shown)
-        doubtful = [(m.marker, m.span) for m in self._doubtful if start < m.marker.span.end <= end]
+        doubtful = [mention for mention in self._doubtful if start < mention.shown_at[1] <= end]
         return mark(text[:end], doubtful)[start:]
 
     def _settle(self) -> bool:
@@ -72,11 +79,15 @@ class Draft:
         answer = self._answer()
         claims = answer.parsed.claims
         closed = max(self._pen.closed, text.rfind("\n") + 1, claims[-1].span.start if claims else 0)
-        waiting = [mention for mention in answer.parsed.mentions if mention.marker.span.end > self._settled]
+        waiting = [
+            mention for mention in answer.parsed.mentions if mention.marker and mention.marker.end > self._settled
+        ]
         ended = [
             mention
             for mention in waiting
-            if mention.marker.span.end <= closed and (mention.claim is None or claims[mention.claim].span.end <= closed)
+            if mention.marker
+            and mention.marker.end <= closed
+            and (mention.claim is None or claims[mention.claim].span.end <= closed)
         ]
         if ended:
             answer = replace(answer, parsed=replace(answer.parsed, mentions=ended))
@@ -86,7 +97,7 @@ class Draft:
                 return False
             if self._checking:
                 self._note(answer, self._checking.sentence(answer, plan, self._tape))
-        still_open = [mention.marker.span.start for mention in waiting if mention not in ended]
+        still_open = [mention.marker.start for mention in waiting if mention.marker and mention not in ended]
         self._settled = max(self._settled, min([closed, *still_open]))
         return True
 

@@ -100,4 +100,4 @@ def _begin(
 
 def _fits_a_marker(source: str) -> bool:
     marker = f"[Source: {source}]"
-    return [span.of(marker) for found in find_markers(marker, {source}) for span in found.ids] == [source]
+    return [cited.source for found in find_markers(marker, {source}) for cited in found.cited] == [source]

@@ -74,7 +74,7 @@ def cross_validate(
 
 
 def _by_ridge(seen: Dataset, unseen: Dataset) -> Scored:
-    risks = ridge.train(seen).risks(unseen)
+    risks = ridge.train(seen).risks(unseen.signals)
     return Scored("citetrace", "ridge", risks, risks >= seen.unsupported.mean(), risks)
 
 
@@ -82,7 +82,7 @@ def _by_paper(paper: PaperTrainer, unseen: Dataset, method: str, classifier: str
     tuned = paper.train(method, classifier)
     scores, features = tuned.fit.unseen_probabilities(), [one.feature for one in tuned.fit.selected]
     return Scored(
-        method, classifier, scores, scores >= 0.5, tuned.trained.risks(unseen), [tuned.fit.percent], [features]
+        method, classifier, scores, scores >= 0.5, tuned.trained.risks(unseen.signals), [tuned.fit.percent], [features]
     )
 
 

@@ -59,7 +59,7 @@ def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Reader]]) -
     notes, hashes = [], {describe_file(path).sha256 for path in study.paths}
     for (detector, _), data in zip(detectors, datasets, strict=True):
         risks = detector.risks(data.signals)
-        scored.append(Scored(detector.name, "saved", risks, risks >= detector.threshold, risks))
+        scored.append(Scored(detector.name, "saved", risks, risks >= detector.thresholds().citation, risks))
         if hashes & {file.sha256 for file in detector.fitted_on.files}:
             notes.append(f"{detector.name} was fitted on this data, so its figures are too high.")
     evaluation = _evaluation(study, detectors[0][1], each[0], datasets[0], scored, len(folds), notes)

@@ -58,14 +58,14 @@ def case_study(data: Dataset, examples: Sequence[Example], risks: Values) -> lis
 
 def _case(example: Example, row: int, curves: dict[str, Values], risk: float) -> Case:
     source, claim = example.answer.pair(example.mention)
-    sentences = [span.of(source.text) for span in example.answer.sentences[source.id]]
+    passage = example.answer.about_citation(example.mention).passage(None)
     means = {score: curve.mean(axis=1) for score, curve in curves.items()}
     return Case(
         record=example.record.id,
         supported=example.label.support != "none",
         claim=claim,
         source=source.id,
-        evidence=sentences[closest_sentence(claim, sentences, example.reading.arrays["sentence_attention"])],
+        evidence=closest_sentence(claim, passage, example.reading).of(source.text),
         risk=round(risk, 4),
         layers={
             score: ((curve[row] - curve.mean(axis=0)) / curve.std(axis=0).clip(min=1e-9)).round(2).tolist()

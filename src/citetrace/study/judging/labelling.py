@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from citetrace.formats.jsonl import Line
+from citetrace.formats.files import Line
 from citetrace.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
 from citetrace.study.dataset import group_of
 from citetrace.study.judging.judge import Judge, Pair, Trial, consult

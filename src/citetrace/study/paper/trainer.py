@@ -9,8 +9,9 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from citetrace.check.classifiers import Feature
+from citetrace.check.detector import Heads
 from citetrace.signals.summaries import Values
-from citetrace.study.calibration import Trained, calibrate
+from citetrace.study.calibration import calibrate
 from citetrace.study.dataset import Dataset
 from citetrace.study.metrics import plain_auc
 from citetrace.study.paper.learners import LEARNERS
@@ -71,7 +72,7 @@ class Fit:
 @dataclass(frozen=True)
 class Tuned:
     fit: Fit
-    trained: Trained
+    trained: Heads
 
 
 class PaperTrainer:
@@ -95,4 +96,4 @@ class PaperTrainer:
         fit = self._whole.fit(scores, classifier, PERCENTS[best])
         exported = LEARNERS[classifier].export(fit.model, [one.feature for one in fit.selected])
         probabilities = held_out[best].clip(1e-9, 1 - 1e-9)
-        return Tuned(fit, calibrate(exported, np.log(probabilities / (1 - probabilities)), labels))
+        return Tuned(fit, Heads(citations=calibrate(exported, np.log(probabilities / (1 - probabilities)), labels)))

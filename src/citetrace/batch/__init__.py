@@ -1,0 +1,1 @@
+"""Files of many records: runs that survive a stop, and runs on many machines."""

@@ -1,0 +1,68 @@
+"""Checking a file as numbered batches, which any engine may take in any place."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice, tee
+from typing import Any
+
+from citetrace.check.intake import batches
+from citetrace.records import Failure, Record
+from citetrace.results import Checked, Result
+
+Outcome = Result | Failure
+
+
+@dataclass(frozen=True)
+class Batch:
+    first: int  # the number of its first record, from 1
+    records: list[Record | Failure]
+
+
+Engine = Callable[[Iterable[Batch]], Iterator[Outcome]]
+
+
+class Worker:
+    """`options` are those of `Checker`."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        from citetrace.check.checker import Checker  # a driver that only hands out work needs no torch
+
+        self._checker = Checker(**options)
+
+    def check(self, batch: Batch) -> list[Outcome]:
+        checker = self._checker
+        numbered = enumerate(batch.records, start=batch.first)
+        return checker._check_batch([checker._intake.answer_or_failure(record, n) for n, record in numbered])
+
+    def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
+        return chain.from_iterable(map(self.check, work))
+
+
+def checked_after(
+    stored: Iterable[Outcome],
+    records: Iterable[Record | Failure],
+    engine: Engine,
+    keep: Callable[[Outcome], None] | None = None,
+) -> Iterator[Checked]:
+    """Every record with its outcome: `stored` ones first, then fresh ones, each given to `keep`.
+
+    The batch that was under way is checked whole again, so that its results are those of an unbroken run.
+    """
+    stored, work = iter(stored), _numbered(batches(records))
+    for batch in work:
+        known = list(islice(stored, len(batch.records)))
+        yield from zip(batch.records, known, strict=False)
+        if len(known) < len(batch.records):
+            shown, to_check = tee(chain([batch], work))
+            rest = (record for one in shown for record in one.records)
+            for record, outcome in islice(zip(rest, engine(to_check), strict=True), len(known), None):
+                if keep:
+                    keep(outcome)
+                yield record, outcome
+
+
+def _numbered(work: Iterable[list[Record | Failure]]) -> Iterator[Batch]:
+    first = 1
+    for records in work:
+        yield Batch(first, records)
+        first += len(records)

@@ -1,0 +1,130 @@
+"""What lets a stopped run carry on: its results so far, and a note of what they were made from.
+
+The note is a hidden file beside the output. A JSON Lines output is its own record of results; for other formats
+they are kept in a second hidden file until the run ends, and the output is written anew from them.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Literal, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from citetrace.batch.jobs import Outcome
+from citetrace.errors import CitetraceError
+from citetrace.records import Frozen
+
+_OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
+
+
+class _Note(Frozen):
+    format_version: Literal[1] = 1
+    made_from: dict[str, str]
+    exit_status: int | None = None  # once the run has ended
+
+
+def fingerprint(path: Path) -> str:
+    """Of a file, or of a folder's files and their names."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+        listing = [(file.relative_to(path).as_posix(), fingerprint(file)) for file in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Journal:
+    def __init__(self, output: Path, made_from: Mapping[str, str], *, is_jsonl: bool) -> None:
+        self._output, self._made_from = output, dict(made_from)
+        self._note = output.with_name(f".{output.name}.run")
+        self._results = output if is_jsonl else output.with_name(f".{output.name}.results")
+        self._file: BinaryIO
+        self._done = 0
+        self.exit_status: int | None = None  # set if the run had ended and left nothing to read again
+
+    @contextmanager
+    def opened(self, *, resume: bool, overwrite: bool) -> Iterator[Self]:
+        with self._note.open("a+b") as note:
+            _lock(note, self._output)
+            note.seek(0)
+            stored = note.read()
+            begun = any(path.is_file() and path.stat().st_size for path in (self._output, self._results))
+            try:
+                if resume and begun:
+                    self._carry_on(stored)
+                elif begun and not overwrite:
+                    raise CitetraceError(
+                        f"{self._output}: a run was begun; add --resume, or --overwrite to start again"
+                    )
+                else:
+                    self._results.write_bytes(b"")
+                    self._write_note(None)
+            except CitetraceError:
+                if not stored:
+                    self._note.unlink()
+                raise
+            if self.exit_status is not None:
+                yield self
+                return
+            with self._results.open("ab", buffering=0) as self._file:
+                yield self
+
+    def stored(self) -> Iterator[Outcome]:
+        with self._results.open("rb") as stored:
+            yield from map(_OUTCOME.validate_json, islice(stored, self._done))
+
+    def keep(self, outcome: Outcome) -> None:
+        line = memoryview(f"{outcome.to_json()}\n".encode())
+        while line:
+            line = line[self._file.write(line) :]
+
+    def finish(self, exit_status: int) -> None:
+        if self._results != self._output:
+            self._write_note(exit_status)
+            self._file.close()
+            self._results.unlink()
+
+    def _carry_on(self, stored: bytes) -> None:
+        try:
+            note = _Note.model_validate_json(stored)
+        except ValidationError:
+            raise CitetraceError(f"{self._output}: cannot resume: {self._note.name} is missing or damaged") from None
+        for name, value in self._made_from.items():
+            if note.made_from.get(name) != value:
+                raise CitetraceError(f"{self._output}: cannot resume: it was begun with another {name}")
+        if note.exit_status is not None and not self._results.exists():
+            self.exit_status = note.exit_status
+            return
+        with self._results.open("a+b") as results:
+            results.seek(0)
+            whole = 0
+            for line in results:
+                if line.endswith(b"\n"):
+                    self._require_outcome(line)
+                    self._done, whole = self._done + 1, whole + len(line)
+            results.truncate(whole)
+
+    def _require_outcome(self, line: bytes) -> None:
+        try:
+            _OUTCOME.validate_json(line)
+        except ValidationError:
+            raise CitetraceError(f"{self._results}: cannot resume: line {self._done + 1} is not a result") from None
+
+    def _write_note(self, exit_status: int | None) -> None:
+        self._note.write_text(_Note(made_from=self._made_from, exit_status=exit_status).model_dump_json())
+
+
+def _lock(note: BinaryIO, output: Path) -> None:
+    """Two runs on one output would double its records. The lock ends with the process, however that ends."""
+    if os.name == "posix":
+        import fcntl
+
+        try:
+            fcntl.flock(note, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CitetraceError(f"{output}: another run is writing to it") from None

@@ -1,0 +1,109 @@
+"""A record with its claims and citations found, and the questions that checking asks of it."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from citetrace.check.passages import Indexed, Passage, choose_passage
+from citetrace.limits import Limits
+from citetrace.records import Record, Source
+from citetrace.signals.conflicts import Conflict, find_conflicts
+from citetrace.text.chatter import asserts_something
+from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
+
+# Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
+_COMPARED_CHARACTERS = 2400
+_MOST_BESIDE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    record: Record
+    parsed: ParsedAnswer
+
+    @classmethod
+    def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits | None = None) -> Self:
+        limits = limits or Limits()
+        limits.require("sources", len(record.sources))
+        limits.require("characters", len(record.answer) + sum(len(source.text) for source in record.sources))
+        ids = {source.id for source in record.sources}
+        return cls(record, parse_answer(record.answer, ids, record.attributions, pattern=pattern, limits=limits))
+
+    @cached_property
+    def sources(self) -> dict[str, Indexed]:
+        """Those with something to read."""
+        return {source.id: Indexed(source) for source in self.record.sources if any(map(str.isalnum, source.text))}
+
+    @cached_property
+    def citing(self) -> dict[int, list[Mention]]:
+        """By claim."""
+        citing = defaultdict(list)
+        for mention in self.parsed.mentions:
+            if mention.claim is not None:
+                citing[mention.claim].append(mention)
+        return dict(citing)
+
+    @cached_property
+    def claims(self) -> list[int]:
+        """The sentences that cite or assert something."""
+        sentences, text = enumerate(self.parsed.claims), self.record.answer
+        return [index for index, sentence in sentences if index in self.citing or asserts_something(text, sentence)]
+
+    def cited_by(self, claim: int) -> tuple[str, ...]:
+        """The sources that can be read."""
+        return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.obstacle(m)))
+
+    def pair(self, mention: Mention) -> tuple[Source, str]:
+        """The source and the claim of a citation that has no obstacle."""
+        assert mention.claim is not None
+        return self.sources[mention.source].source, self.parsed.claims[mention.claim].text
+
+    def obstacle(self, mention: Mention) -> str | None:
+        """Why no model could read this citation."""
+        if not mention.readable:
+            return "malformed_marker"
+        if mention.source not in self.sources:
+            return "empty_source" if self.record.source(mention.source) else "no_such_source"
+        return "no_claim" if mention.claim is None else None
+
+    def about_citation(self, mention: Mention) -> "Query":
+        assert mention.claim is not None
+        beside = tuple(source for source in self.cited_by(mention.claim) if source != mention.source)
+        return Query(self, mention.claim, (mention.source,), beside)
+
+    def about_claim(self, claim: int) -> "Query":
+        """Against its cited sources together, or all the sources if it cites none."""
+        cited = self.cited_by(claim) if claim in self.citing else self.sources
+        return Query(self, claim, tuple(source for source in self.sources if source in cited))
+
+
+@dataclass(frozen=True)
+class Query:
+    """Do these sources support that sentence?"""
+
+    answer: Answer
+    claim: int
+    sources: tuple[str, ...]
+    beside: tuple[str, ...] = ()  # what else the sentence cites
+
+    @property
+    def text(self) -> str:
+        return self.answer.parsed.claims[self.claim].text
+
+    def passage(self, characters: int | None) -> Passage:
+        return choose_passage(self.text, [self.answer.sources[source] for source in self.sources], characters)
+
+    @cached_property
+    def compared(self) -> Passage:
+        return self.passage(_COMPARED_CHARACTERS)
+
+    @cached_property
+    def compared_beside(self) -> list[Passage]:
+        return [replace(self, sources=(source,)).compared for source in self.beside[:_MOST_BESIDE]]
+
+    @cached_property
+    def conflicts(self) -> list[Conflict]:
+        beside = [quote for passage in self.compared_beside for quote in passage.quotes]
+        return find_conflicts(self.text, self.compared.quotes, self.compared.titles, beside)

@@ -1,0 +1,118 @@
+"""Choose, by shared words, the part of some sources that a claim is read against."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from citetrace.records import Source, Span
+from citetrace.results import Evidence
+from citetrace.text.sentences import find_sentences
+from citetrace.text.words import stems
+
+# Scraped pages and JSON have "sentences" of any length.
+_PIECE = re.compile(r"(?s)\s*(.{1,400}\Z|.{150,400}[.,;}\]\n](?=\s|[A-Z])|.{150,400}(?=\s)|.{1,400})")
+_LONGEST_TITLE = 120
+_ALREADY_COVERED = 0.3
+_CANDIDATES = 24
+
+
+@dataclass(frozen=True)
+class Indexed:
+    source: Source
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        text = self.source.text
+        return [
+            Span(start=piece.start(1), end=piece.end(1))
+            for sentence in find_sentences(text)
+            for piece in _PIECE.finditer(text, sentence.start, sentence.end)
+        ]
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The sentences in which each stem stands."""
+        places = defaultdict(list)
+        for index, span in enumerate(self.sentences):
+            for stem in set(stems(span.of(self.source.text))):
+                places[stem].append(index)
+        return dict(places)
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    titles: str
+    sentences: tuple[Span, ...]  # in `text`
+    origins: tuple[Evidence, ...]  # the same sentences, in their sources
+
+    @property
+    def quotes(self) -> list[str]:
+        return [span.of(self.text) for span in self.sentences]
+
+
+NOTHING = Passage("", "", (), ())
+
+
+def choose_passage(claim: str, sources: Sequence[Indexed], characters: int | None) -> Passage:
+    """The sources whole, if they fit in `characters`; otherwise their best sentences, up to half of that."""
+    whole = characters is None or sum(len(one.source.title) + len(one.source.text) for one in sources) <= characters
+    if whole:
+        return _assemble(sources, [range(len(one.sentences)) for one in sources], whole=True)
+    assert characters is not None
+    chosen: list[set[int]] = [set() for _ in sources]
+    room = characters // 2
+    for owner, index in _by_merit(claim, sources):
+        span = sources[owner].sentences[index]
+        if index not in chosen[owner] and (span.end - span.start <= room or not any(chosen)):
+            chosen[owner].add(index)
+            room -= span.end - span.start
+    return _assemble(sources, [sorted(indices) for indices in chosen], whole=False)
+
+
+def _by_merit(claim: str, sources: Sequence[Indexed]) -> Iterator[tuple[int, int]]:
+    """Sentences that add most of the claim's rare words; then, for context, the neighbours of the best."""
+    total = sum(len(one.sentences) for one in sources)
+    weights, shared = {}, defaultdict(list)
+    for stem in dict.fromkeys(stems(claim)):
+        holders = [(owner, index) for owner, one in enumerate(sources) for index in one.places.get(stem, ())]
+        weights[stem] = math.log(1 + total / max(1, len(holders)))
+        for holder in holders:
+            shared[holder].append(stem)
+
+    def merit(holder: tuple[int, int]) -> tuple[float, int, int]:
+        return math.fsum(weights[stem] for stem in shared[holder]), -holder[0], -holder[1]
+
+    waiting = sorted(shared, key=merit, reverse=True)[:_CANDIDATES]
+    owner, centre = waiting[0] if waiting else (0, 0)
+    while waiting:
+        best = max(waiting, key=merit)
+        waiting.remove(best)
+        weights.update({stem: weights[stem] * _ALREADY_COVERED for stem in shared[best]})
+        yield best
+    for distance in range(_CANDIDATES):
+        for index in (centre - distance, centre + distance):
+            if 0 <= index < len(sources[owner].sentences):
+                yield owner, index
+
+
+def _assemble(sources: Sequence[Indexed], chosen: Sequence[Sequence[int]], *, whole: bool) -> Passage:
+    text, titles, sentences, origins = "", [], [], []
+    for one, indices in zip(sources, chosen, strict=True):
+        if not indices:
+            continue
+        source, title = one.source, one.source.title
+        titles.append(title)
+        text += "\n\n" * bool(text)
+        if title and (whole or (len(title) <= _LONGEST_TITLE and "://" not in title)):
+            text += f"{title}\n"
+        done = 0
+        for span in (one.sentences[index] for index in indices):
+            text += source.text[done : span.start] if whole else " " * bool(done)
+            sentences.append(Span(start=len(text), end=len(text) + span.end - span.start))
+            origins.append(Evidence(source=source.id, start=span.start, end=span.end))
+            text, done = text + span.of(source.text), span.end
+    return Passage(text, "\n".join(titles), tuple(sentences), tuple(origins))

@@ -1,0 +1,36 @@
+"""Write checked answers in each of `check`'s formats, as they come."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from citetrace.cli import streams
+from citetrace.formats.result_tables import write_csv, write_parquet
+from citetrace.records import Failure, Record
+from citetrace.render.pages import check_page
+from citetrace.render.terminal import answer_view, failure_view
+from citetrace.results import Checked
+
+FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".html": "html", ".htm": "html"}
+FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
+
+
+def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, title: str) -> None:
+    if chosen == "parquet" and output:
+        return write_parquet(checked, output)
+    # Without a byte order mark, Excel does not take a CSV file for UTF-8.
+    with streams.open_output(output, "utf-8-sig" if chosen == "csv" else "utf-8") as stream:
+        if chosen == "csv":
+            write_csv(checked, stream, "\t" if output and output.suffix.lower() == ".tsv" else ",")
+        elif chosen == "html":
+            stream.write(check_page(title, checked))
+        elif chosen == "jsonl":
+            for _, outcome in checked:
+                streams.write_line(outcome.to_json(), stream)
+        else:
+            console = streams.console_for(stream)
+            for record, outcome in checked:
+                if isinstance(outcome, Failure):
+                    console.print(failure_view(outcome))
+                elif isinstance(record, Record):
+                    console.print(answer_view(record, outcome))
+    return None

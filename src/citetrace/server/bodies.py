@@ -1,0 +1,59 @@
+"""What a request may say. It can name no model, file or address."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from citetrace.records import Id, Record, Text
+from citetrace.trace.request import find_citation, make_request
+from citetrace.traces import Trace
+
+if TYPE_CHECKING:
+    from citetrace.trace.tracer import Tracer
+
+# A trace's time grows with the square of its prompt's length.
+Prompt = Annotated[Text, Field(max_length=4000)]
+Phrases = Annotated[list[Prompt], Field(max_length=20)]
+
+
+class Explain(BaseModel):
+    """A `prompt`; or a `record` that the served model wrote, with the number of one `citation`, from 1."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    prompt: Prompt | None = None
+    expected: Annotated[Id, Field(max_length=200)] | None = None
+    raw: bool = False
+    trigger: Phrases = []
+    context: Phrases = []
+    senses: Annotated[dict[Prompt, Phrases], Field(max_length=20)] = {}
+    paraphrases: Phrases = []
+    source_pair: Phrases = []
+    donor: Prompt | None = None
+    record: Record | None = None
+    citation: int | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @model_validator(mode="after")
+    def _can_be_traced(self) -> Self:
+        if self.prompt is not None and self.record is None and self.citation is None:
+            make_request(**self.model_dump(exclude={"record", "citation", "seed"}))
+        elif self.prompt is None and self.record and self.citation is not None:
+            find_citation(self.record, self.citation, self.expected)
+        else:
+            raise ValueError("give either 'prompt', or 'record' with 'citation'")
+        return self
+
+    def trace(self, tracer: "Tracer") -> Trace:
+        if self.record and self.citation:
+            return tracer.explain_citation(self.record, self.citation, self.expected, seed=self.seed)
+        return tracer.explain(**self.model_dump(exclude={"record", "citation"}))
+
+
+class Health(BaseModel):
+    status: Literal["loading", "ready"]
+    model: str | None = None
+
+
+class Problem(BaseModel):
+    detail: str

@@ -1,0 +1,75 @@
+"""What is refused before a request reaches a route: a foreign host or origin, a missing key, an oversized body."""
+
+import ipaddress
+import secrets
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+_OPEN_PATHS = ("/", "/health")
+
+
+@dataclass(frozen=True)
+class Policy:
+    loopback: bool
+    api_key: str | None
+    body_bytes: int
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, policy: Policy) -> None:
+        self._app, self._policy = app, policy
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+            response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+            return await response(scope, receive, send)
+        received = 0
+
+        async def counting() -> Message:  # a chunked body does not say its length
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > self._policy.body_bytes:
+                raise self._too_large()
+            return message
+
+        return await self._app(scope, counting, send)
+
+    def _refusal(self, path: str, headers: Headers) -> HTTPException | None:
+        policy, host = self._policy, headers.get("host", "")
+        # On loopback there may be no key, so other sites' pages must not get in through the browser.
+        if policy.loopback and not is_loopback(_host_name(f"//{host}")):
+            return HTTPException(400, "the Host header must name this machine")
+        if not policy.api_key and "origin" in headers and not is_loopback(_host_name(headers["origin"])):
+            return HTTPException(403, "requests from other sites are refused")
+        if policy.api_key and path not in _OPEN_PATHS:
+            given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+            if not secrets.compare_digest(given.encode("latin-1"), policy.api_key.encode()):
+                return HTTPException(
+                    401, "send the API key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"}
+                )
+        return self._too_large() if int(headers.get("content-length", 0)) > policy.body_bytes else None
+
+    def _too_large(self) -> HTTPException:
+        return HTTPException(413, f"the body is over the limit of {self._policy.body_bytes:,} bytes")
+
+
+def _host_name(address: str) -> str | None:
+    try:
+        return urlsplit(address).hostname
+    except ValueError:
+        return None

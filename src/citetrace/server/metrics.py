@@ -1,0 +1,48 @@
+"""Prometheus metrics, and a log line for each request. Neither holds anything that a client wrote."""
+
+import logging
+import time
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+log = logging.getLogger("citetrace")
+
+_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter("citetrace_requests", "Requests answered.", ["route", "status"], registry=registry)
+        self.seconds = Histogram(
+            "citetrace_request_seconds",
+            "Time to answer, waiting included.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.verdicts = Counter("citetrace_citations", "Citations checked.", ["verdict"], registry=registry)
+        self.waiting = Gauge("citetrace_waiting", "Requests in the queue.", ["lane"], registry=registry)
+
+
+class Observer:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start = time.monotonic()
+
+        async def observing(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
+                self._metrics.requests.labels(route, message["status"]).inc()
+                self._metrics.seconds.labels(route).observe(seconds)
+                if route not in ("/health", "/metrics"):
+                    log.info("%s %d %.2f s", route, message["status"], seconds)
+            await send(message)
+
+        return await self._app(scope, receive, observing)

@@ -1,0 +1,52 @@
+"""Listen at once, load the model meanwhile, and on a signal finish what was accepted."""
+
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Callable
+
+import uvicorn
+
+from citetrace.errors import CitetraceError
+from citetrace.server.app import create_app
+from citetrace.server.guards import Policy
+from citetrace.server.metrics import log
+from citetrace.server.service import Service
+
+# Each may hold a body, so they are bounded too.
+_CONNECTIONS = 1000
+
+
+def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise CitetraceError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    services: list[Service] = []
+    errors: list[Exception] = []
+    app = create_app(lambda: next(iter(services), None), policy)
+    # uvicorn's access log would hold the addresses that clients ask for.
+    server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", limit_concurrency=_CONNECTIONS))
+
+    def load_meanwhile() -> None:
+        try:
+            services.append(load())
+            log.info("%s is ready", services[0].model)
+        except Exception as error:
+            errors.append(error)
+            server.should_exit = True
+
+    log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+    threading.Thread(target=load_meanwhile, daemon=True).start()
+    # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a failure.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    server.run([listener])
+    for service in services:
+        service.close()
+    if errors:
+        raise errors[0]

@@ -1,0 +1,133 @@
+"""Numbers, amounts, dates and times in English text, in a form in which "0.1 g" equals "100 mg"."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from citetrace.text.units import CURRENCIES, UNITS
+
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_MONTHS = "January February March April May June July August September October November December"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+
+_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
+_WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
+_WORDS |= {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
+_ALONE = {"once": 1, "twice": 2, "thrice": 3, "half": 0.5}
+_SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9, "trillion": 1e12}
+_CALENDAR = {name: ("month", n) for n, month in enumerate(_MONTHS.split(), start=1) for name in (month, month[:3])}
+_CALENDAR |= {"Sept": ("month", 9)} | {name: ("weekday", n) for n, name in enumerate(_WEEKDAYS.split())}
+_FRACTIONS = {"¼": 0.25, "½": 0.5, "¾": 0.75}
+
+_WORD, _SCALE = "|".join(_WORDS), "|".join(_SCALES)
+_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+_QUANTITY = re.compile(
+    rf"""(?<![a-z\d])(?:
+      (?P<year>\d{{4}})-(?P<month>[01]\d)-(?P<day>[0-3]\d)(?!\d)
+    | (?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]?\d)(?!\d)|(?=[ ]?[ap]\.?m\b))(?:[ ]?(?P<noon>[ap])\.?m\b)?
+    | (?P<calendar>(?-i:{"|".join(_CALENDAR)}))s?\b
+    | (?P<currency>[{"".join(CURRENCIES)}][ ]?)?
+      (?: (?P<above>[1-9])/(?P<below>[2-9])(?![\d/]) | (?P<fraction>[¼½¾])
+        | (?P<alone>{"|".join(_ALONE)})\b(?:[ ]an?\b)?
+        | (?P<minus>(?<![^\s(])[-−])?(?P<digits>\d{{1,15}}(?:,\d{{3}}(?!\d)){{0,5}}(?:\.\d{{1,15}})?)(?:st|nd|rd|th)?
+        | (?P<words>(?:{_WORD}|a(?=[ ](?:{_SCALE})))\b(?:[ -](?:(?:{_SCALE})[ ](?:and[ ])?)?(?:{_WORD})\b){{0,4}}))
+      (?:[ -]?(?P<scale>{_SCALE})\b|(?(currency)(?P<short>[km])\b|(?!)))?
+      (?:[ \u00a0-]?(?P<unit>{_UNIT})(?![a-z]))?
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_HEDGE = re.compile(
+    r"(?:\b(?:(?P<floor>over|more than|above|at least|exceed\w*|upwards of)|(?P<ceiling>under|less than|fewer than"
+    r"|below|up to|nearly|almost)|about|around|roughly|approximately|some|close to|estimated)\s|~)\s?$",
+    re.IGNORECASE,
+)
+_SPAN_OF = re.compile(r"\s?(?:[-–—]|to|and|or)\s?")
+_HEDGED_ERROR = 0.12
+_CONVERTED_ERROR = 0.03
+_BOUND_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class Quantity:
+    start: int
+    end: int
+    number: float  # as written
+    kind: str = ""  # what it measures, where that is known
+    unit: tuple[float, float] = (1.0, 0.0)  # the factor and offset that lead to its kind's base unit
+    step: float = 0.0  # the value of its last written digit
+    hedge: str | None = None
+
+    def agrees_with(self, stated: "Quantity") -> bool:
+        """Whether this is a fair way to give `stated`: converted, rounded or hedged."""
+        if self.kind != stated.kind:
+            return not (self.kind and stated.kind) and self._is_plain(stated) and self._covers(stated.number, 0)
+        converted = (stated.number * stated.unit[0] + stated.unit[1] - self.unit[1]) / self.unit[0]
+        ratio = math.log10(stated.unit[0] / self.unit[0])
+        return self._covers(converted, 0 if math.isclose(ratio, round(ratio), abs_tol=1e-9) else _CONVERTED_ERROR)
+
+    def _is_plain(self, other: "Quantity") -> bool:
+        return "weekday" not in (self.kind, other.kind) and (other.kind != "month" or self.kind == "month")
+
+    def _covers(self, value: float, error: float) -> bool:
+        if self.hedge == "floor" and self.number <= value <= self.number * _BOUND_RATIO:
+            return True
+        if self.hedge == "ceiling" and self.number / _BOUND_RATIO <= value <= self.number:
+            return True
+        is_year = not self.kind and 1000 <= self.number <= 2100 and self.number % 100
+        error = _HEDGED_ERROR if self.hedge and not is_year else error
+        rounding = min(self.step / 2, abs(self.number) * 0.05) * 0.999
+        return abs(value - self.number) <= max(rounding, abs(self.number) * (error + 1e-9))
+
+
+def find_quantities(text: str) -> list[Quantity]:
+    found = [quantity for match in _QUANTITY.finditer(text) for quantity in _read(match)]
+    for index in range(len(found) - 1):  # in "5 to 10 mg", the unit belongs to both
+        first, second = found[index : index + 2]
+        between = _SPAN_OF.fullmatch(text, first.end, second.start)
+        if between and not first.kind and second.kind not in ("month", "weekday", "clock"):
+            found[index] = Quantity(first.start, first.end, first.number, second.kind, second.unit, first.step)
+    return found
+
+
+def _read(match: re.Match[str]) -> Iterator[Quantity]:
+    if match["year"]:
+        for part in ("year", "month", "day"):
+            yield Quantity(*match.span(part), int(match[part]), "month" if part == "month" else "")
+    elif match["hour"]:
+        # Whether "5:30" is in the morning is seldom said, so the clock has twelve hours.
+        yield Quantity(*match.span(), int(match["hour"]) % 12 + int(match["minute"] or 0) / 60, "clock")
+    elif match["calendar"]:
+        if match["calendar"] != "May" or match.start() or match.string[match.end() :].lstrip()[:1].isdigit():
+            kind, number = _CALENDAR[match["calendar"]]
+            yield Quantity(*match.span(), number, kind)
+    else:
+        scale = _SCALES.get((match["scale"] or "").casefold()) or {"k": 1e3, "m": 1e6}.get(
+            (match["short"] or "").lower(), 1
+        )
+        kind, *unit = UNITS.get((match["unit"] or "").lower(), ("", 1.0, 0.0))
+        if match["currency"]:
+            kind, unit = CURRENCIES[match["currency"].strip()], [1.0, 0.0]
+        step = 10.0 ** -len((match["digits"] or "").partition(".")[2]) * scale
+        hedge = _HEDGE.search(match.string, max(0, match.start() - 16), match.start())
+        how = hedge and (hedge.lastgroup or "near")
+        yield Quantity(*match.span(), _number(match) * scale, kind, (unit[0], unit[1]), step, how)
+
+
+def _number(match: re.Match[str]) -> float:
+    if match["digits"]:
+        return float(match["digits"].replace(",", "")) * (-1 if match["minus"] else 1)
+    if match["above"]:
+        return int(match["above"]) / int(match["below"])
+    if not match["words"]:
+        return _FRACTIONS.get(match["fraction"]) or _ALONE.get(match["alone"].casefold(), 1)
+    total = group = 0.0
+    for word in re.split("[ -]", match["words"].casefold()):
+        if word in _SCALES and _SCALES[word] >= 1000:
+            total, group = total + group * _SCALES[word], 0
+        else:
+            group = group * _SCALES[word] if word in _SCALES else group + _WORDS.get(word, word == "a")
+    return total + group

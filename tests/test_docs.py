@@ -1,0 +1,87 @@
+"""The manual's examples run, with tiny models standing in under the real ones' names, and its links lead somewhere."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+from citetrace import defaults
+from citetrace.cli import app, main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a server, a cluster, people or the study's data, so only their options are checked.
+NOT_RUN = re.compile(r"serve|--engine ray|--url|facts\.jsonl|asked\.jsonl|--sheet|--compare")
+STAND_INS = {
+    '"..." --expected "..."': '"The founder of the firm is" --expected " Musk" --raw',
+    "other.json": "trace.json",
+    "--layer 23": "--layer 1",
+    "--id lighthouse --citation 2": "--id 'line 1' --citation 1",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory, detector_file):
+    folder = tmp_path_factory.mktemp("shipped")
+    shutil.copy(detector_file, folder / "default.json")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, detector_file, shipped):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("citetrace.check.detector._SHIPPED", shipped)
+    models = dict.fromkeys([defaults.MODEL, defaults.JUDGE_MODELS["chat"], "my-model"], model_folder)
+    for name, folder in (
+        models | dict.fromkeys([defaults.NLI_BASELINE, defaults.JUDGE_MODELS["nli"]], nli_folder)
+    ).items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).symlink_to(folder)
+    for name in ("answers.jsonl", "labelled.jsonl", "reports.jsonl"):
+        shutil.copy(labelled_file, name)
+    shutil.copy(detector_file, "mine.json")
+    Path("questions.jsonl").write_text(json.dumps({"question": "What?", "sources": ["The house.", "The river."]}))
+    Path("export.csv").write_text("reply,chunks\nThe house [1].,The house.")
+    Path("answer.md").write_text("The house [1].")
+    Path("notes").mkdir()
+    Path("notes/house.md").write_text("The house.")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, capsys):
+    for code in blocks(page, "python"):
+        exec(code, {})
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if not line.startswith("citetrace "):
+            continue
+        for placeholder, value in STAND_INS.items():
+            line = line.replace(placeholder, value)
+        _, command, *arguments = shlex.split(line, comments=True)
+        typer.main.get_command(app).commands[command].make_context(command, list(arguments))
+        if not NOT_RUN.search(line):
+            replace = ["--overwrite"] * ("-o" in arguments and "--resume" not in arguments)
+            # Cross-validating every classifier takes long, and has tests of its own.
+            quick = ["--classifier", "ridge"] * (command == "evaluate" and "--detector" not in arguments)
+            quick += ["--max-tokens", "16"] * (command == "answer")
+            with pytest.raises(SystemExit) as stop:
+                main([command, *arguments, *replace, *quick])
+            assert stop.value.code == 0, f"{line}\n{capsys.readouterr().err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], name

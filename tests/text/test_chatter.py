@@ -1,0 +1,59 @@
+import pytest
+
+from citetrace.text.chatter import asserts_something
+from citetrace.text.claims import parse_answer
+from citetrace.text.languages import guess_language
+
+
+def claims(answer):
+    return [one.text for one in parse_answer(answer, []).claims if asserts_something(answer, one)]
+
+
+@pytest.mark.parametrize(
+    "chatter",
+    [
+        "## Usual dose",
+        "**Usual dose**",
+        "Usual dose\n---",
+        "| Drug | Dose |\n|---|---|",
+        "Hello there! Great question.",
+        "I don’t know.",
+        "I'm sorry, but I cannot find that in the sources.",
+        "The passages do not mention children.",
+        "Here are the steps:",
+        "Would you like more detail?",
+        "I hope this helps! Let me know if you need more.",
+        "```\nprint('The dose is 5 mg.')\n```",
+    ],
+)
+def test_chatter_is_not_a_claim(chatter):
+    assert claims(f"{chatter}\nThe dose is 10 mg.") == ["The dose is 10 mg"]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "I don't know the price, but the dose is 5 mg",
+        "Thanks to insulin, diabetes is treatable",
+        "Sure, the dose is 5 mg",
+        "Hello Kitty was created in 1974",
+        "Bloating",
+    ],
+)
+def test_a_claim_may_open_like_chatter(claim):
+    assert claims(f"{claim}.") == [claim]
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("The dose is 10 mg, as in the leaflet for Besançon.", "English"),
+        ("La dose est de 10 mg pour les adultes.", "French"),
+        ("Die Dosis ist nicht zu hoch.", "German"),
+        ("剂量是100毫克。", "Han script"),
+        ("Доза составляет 10 мг.", "Cyrillic script"),
+        ("10 mg", None),
+    ],
+)
+def test_languages(text, language):
+    assert guess_language(text) == language
