@@ -109,13 +109,13 @@ def test_a_folder_is_answered_from(citetrace, model_folder, tmp_path):
         {"id": "1", "title": "b.md", "text": "# Café\nOld."},
         {"id": "2", "title": "sub/a.TXT", "text": "A tree."},
     ]
-    assert (status, "skipped 1 file" in err) == (0, True)
+    assert (status, "skipped what is not text" in err) == (0, True)
     _, out, _ = citetrace(*ask)
     assert ("[Source: " in out, "\x1b" in out) == (True, False)
     assert "this is an input" in citetrace(*ask, "-o", folder / "b.md", "--overwrite")[2]
     assert "with --question" in citetrace("answer", folder)[2]
-    (folder / "b.md").write_bytes(b"caf\xe9 noir")
-    assert "b.md: byte 4 is not valid text" in citetrace(*ask)[2]
+    (folder / "b.md").write_bytes(b"caf\x81 noir")
+    assert "b.md: not valid text" in citetrace(*ask)[2]
 
 
 def test_a_replay_detector_is_refused_for_another_writer(citetrace, labelled_file, detector_file, tmp_path):

@@ -29,6 +29,7 @@ def test_a_click_shows_that_citations_evidence_and_signals(open_page, html):
     assert shown.locator("mark").inner_text() == f"{CLAIM}."
     evidence, source = shown.locator("mark").bounding_box(), shown.locator(".source").bounding_box()
     assert source["y"] <= evidence["y"] < source["y"] + source["height"]
+    shown.get_by_text("Why?").click()
     assert {"Gain", "CAS", "BAS", "PFS", "PAS"} <= set(shown.locator("th").all_inner_texts())
     page.get_by_text("[7]*").press("Enter")
     assert "no such source" in shown.inner_text()
@@ -38,7 +39,7 @@ def test_users_text_stays_text(open_page, html):
     page = open_page(html)
     page.locator("button").nth(1).click()
     assert page.locator("img").count() == 0
-    assert page.inner_text("body").count(HOSTILE) == 7
+    assert page.inner_text("body").count(HOSTILE) == 8
 
 
 def test_the_filter_hides_only_answers_that_passed(open_page, html):

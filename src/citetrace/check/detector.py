@@ -99,11 +99,11 @@ class Thresholds:
 class Risks:
     citation: Scores
     claim: Scores | None
-    contradiction: Scores  # the least that both can be
+    contradiction: Scores  # a part of both
 
 
 class Heads(Frozen):
-    """A citation or a claim can be wrong for lack of support, or by a contradiction; its risk is the larger."""
+    """A citation or a claim can be wrong for lack of support, or by a contradiction; its risk is that of either."""
 
     citations: FlaggingHead
     claims: FlaggingHead | None = None
@@ -119,10 +119,10 @@ class Heads(Frozen):
         try:
             citation = self.citations.probability(signals)
             at_odds = self.contradiction.probability(signals) if self.contradiction else np.zeros_like(citation)
-            claim = np.maximum(self.claims.probability(signals), at_odds) if self.claims else None
+            claim = either(self.claims.probability(signals), at_odds) if self.claims else None
         except (IndexError, KeyError, ValueError):
             raise CitetraceError("the detector is damaged: it does not fit its model's signals") from None
-        return Risks(np.maximum(citation, at_odds), claim, at_odds)
+        return Risks(either(citation, at_odds), claim, at_odds)
 
     def risks(self, signals: Signals) -> Scores:
         return self.all_risks(signals).citation
@@ -144,6 +144,10 @@ def ceiling(signals: Signals, by: Match | None) -> Scores:
     if by is None:
         return np.ones(len(next(iter(signals.values()))))
     return np.asarray(0.15 + 2 * (1 - signals["conflict"][:, CONFLICT_SUMMARIES.index(by)]), dtype=np.float64)
+
+
+def either(first: Scores, second: Scores) -> Scores:
+    return first + second - first * second
 
 
 class Detector(Heads):

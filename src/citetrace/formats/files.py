@@ -54,7 +54,7 @@ def read_rows(
         except CitetraceError as error:
             raise CitetraceError(f"{path}: {error}") from None
     if empty:
-        raise CitetraceError(f"{path}: the file is empty")
+        raise CitetraceError(f"{path}: the file is empty of records")
 
 
 def _text_rows(
@@ -109,7 +109,24 @@ def read_lines(path: Path, shape: type[AnyRecord], options: Options | None = Non
             continue
         if isinstance(data, dict) and data.get("id") is None:
             data["id"] = row.place
-        yield Line(row.data if _is_noted_failure(row.data) else data, validate_or_fail(data, shape, row.place))
+        yield Line(
+            row.data if _is_noted_failure(row.data) else _with_the_rest(data, row.data),
+            validate_or_fail(data, shape, row.place),
+        )
+
+
+def _with_the_rest(native: Any, original: Any) -> Any:
+    """Commands that write records back keep every key, and a source's other fields, such as its address."""
+    if native is original or not isinstance(original, dict):
+        return native
+    given, read = original.get("sources"), native.get("sources")
+    if isinstance(given, list) and isinstance(read, list) and len(given) == len(read):
+        native = native | {
+            "sources": [(a if isinstance(a, dict) else {}) | b for a, b in zip(given, read, strict=True)]
+        }
+    return {
+        key: value for key, value in original.items() if key != "citations" or "attributions" not in native
+    } | native
 
 
 def read_records(path: Path, shape: type[AnyRecord], options: Options | None = None) -> Iterator[AnyRecord | Failure]:

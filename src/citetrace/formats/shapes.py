@@ -92,7 +92,9 @@ def _is_native(data: Any, layout: Layout) -> bool:
     if type(data) is not dict or layout.fields or layout.library or layout.first_id != 1:
         return False
     sources = data.get("sources")
-    plain = type(sources) is list and all(type(one) is dict and one.keys() <= _NATIVE_SOURCE for one in sources)
+    plain = type(sources) is list and all(
+        type(s) is str or (type(s) is dict and s.keys() <= _NATIVE_SOURCE) for s in sources
+    )
     asked = "question" in data or not any(name in data for name in ROLES["question"])
     return plain and asked and type(data.get("answer")) is str and "citations" not in data and "source_id" not in data
 

@@ -23,7 +23,7 @@ def table_rows(text: Text, limits: Limits, is_header: Callable[[Sequence[str]], 
     names = [name.strip() for name in header]
     if twice := [name for name in names if name and [other.casefold() for other in names].count(name.casefold()) > 1]:
         raise CitetraceError(f"two columns are named {twice[0]!r}")
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     for number in count(above + 1):
         place = f"row {number}"
         try:
@@ -48,7 +48,10 @@ def _find_header(
     first = ""
     for number, line in enumerate(islice(lines, _LINES_BEFORE_HEADER), start=1):
         first = first or line.strip()
-        splits = {sign: next(csv.reader([line[:10_000].replace("\0", "")], delimiter=sign), []) for sign in _DELIMITERS}
+        splits = {
+            sign: next(csv.reader([line[:10_000].replace("\0", "")], delimiter=sign, skipinitialspace=True), [])
+            for sign in _DELIMITERS
+        }
         delimiter = max(splits, key=lambda sign: len(splits[sign]))
         if is_header(splits[delimiter]):
             return number, delimiter, splits[delimiter]

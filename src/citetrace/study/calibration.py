@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from citetrace.check.classifiers import Classifier
-from citetrace.check.detector import Calibration, FlaggingHead, Match
+from citetrace.check.detector import Calibration, FlaggingHead, Match, either
 from citetrace.study.metrics import Flags, Values
 
 _QUANTILES = 201
@@ -40,12 +40,12 @@ def calibrate(
     capped_by: Match | None = None,
     ceilings: Values | float = 1.0,
 ) -> FlaggingHead:
-    """`contradiction` is the held-out probability of one, which no risk is under."""
+    """`contradiction` is the held-out probability of one, which is a part of each risk."""
     calibration = platt(held_out, unsupported, prevalence)
     if prior:
         calibration = _towards(prior, calibration, held_out, unsupported)
     risks = np.minimum(calibration.probability(held_out), ceilings)
-    risks = risks if contradiction is None else np.maximum(risks, contradiction)
+    risks = risks if contradiction is None else either(risks, contradiction)
     good = risks[~unsupported]
     quantiles = np.quantile(good, np.linspace(0, 1, min(_QUANTILES, max(2, len(good)))))
     return FlaggingHead(

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold
 from citetrace.check.classifiers import Linear
 from citetrace.check.detector import FlaggingHead, Head, Heads, Match, ceiling
 from citetrace.errors import CitetraceError
+from citetrace.signals.source import WEAKEST_SUMMARIES
 from citetrace.study import ridge
 from citetrace.study.calibration import calibrate, platt
 from citetrace.study.corpus import UNKNOWN, Corpus
@@ -27,7 +28,10 @@ _SENTENCE_WEIGHT = 0.02
 # With no real labels, of all good cases, all swaps and all inventions alike. So little, against the ridge's penalty,
 # keeps it from learning what only planted faults have.
 _PLANTED_KIND_WEIGHT = 10
+# With the other summaries it learns that planted names are odd, and then misses a plain "not".
+_TELLING = ("content_helped", "novel_contested")
 _CONTRADICTION_FOLDS = 4
+_CAP_BINDS = 0.25
 
 
 def train(corpus: Corpus) -> Heads:
@@ -54,14 +58,18 @@ def recalibrate(heads: Heads, corpus: Corpus) -> Heads:
             return head
         known = corpus.take(labels != UNKNOWN)
         scores, at_odds = head.classifier.score(known.signals), heads.all_risks(known.signals).contradiction
+        # People who reject what one sentence nearly repeats have another standard, which the cap must not overrule.
+        capped = ceiling(known.signals, head.capped_by) < _CAP_BINDS
+        rejected = labels[labels != UNKNOWN][capped]
+        capped_by = None if len(rejected) and rejected.mean() > _CAP_BINDS else head.capped_by
         return calibrate(
             head.classifier,
             scores,
             labels[labels != UNKNOWN] == 1,
             at_odds,
             prior=head.calibration,
-            capped_by=head.capped_by,
-            ceilings=ceiling(known.signals, head.capped_by),
+            capped_by=capped_by,
+            ceilings=ceiling(known.signals, capped_by),
         )
 
     citations, claims = again(heads.citations, corpus.citation), again(heads.claims, corpus.claim)
@@ -141,16 +149,20 @@ def _contradiction(corpus: Corpus) -> tuple[Head | None, Values]:
     used = edited | (citation_labels(corpus) == 0)
     if not _has_both_classes(corpus, edited.astype(np.intp), used):
         return None, np.zeros(len(corpus))
-    # The model's signals are left out: with them it learns that planted names are odd, and misses a plain "not".
-    columns = corpus.signals["conflict"].astype(np.float64)
+    blocks = {"conflict": corpus.signals["conflict"]}
+    if "weakest" in corpus.signals:
+        blocks["weakest"] = corpus.signals["weakest"] * np.isin(WEAKEST_SUMMARIES, _TELLING)
+    columns = np.hstack(list(blocks.values())).astype(np.float64)
     held_out = np.zeros(len(corpus))
     for training, test in GroupKFold(_CONTRADICTION_FOLDS).split(columns, groups=corpus.groups):
         training = training[used[training]]
         if edited[training].any():
             held_out[test] = _logistic(columns[training], edited[training]).decision_function(columns[test])
     fitted = _logistic(columns[used], edited[used])
+    parts = np.split(fitted.coef_[0], [blocks["conflict"].shape[1]])
+    weights = {name: part.tolist() for name, part in zip(blocks, parts, strict=False)}
     calibration = platt(held_out[used], edited[used], _CONTRADICTED)
-    classifier = Linear(log_odds=[], intercept=fitted.intercept_.item(), weights={"conflict": fitted.coef_[0].tolist()})
+    classifier = Linear(log_odds=[], intercept=fitted.intercept_.item(), weights=weights)
     return Head(classifier=classifier, calibration=calibration), calibration.probability(held_out)
 
 
