@@ -42,9 +42,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--cache", type=Path, default=default_folder())
+    parser.add_argument("--precision", default="float32")
     arguments = parser.parse_args()
     study = Study([arguments.file], read_labelled([arguments.file]), arguments.cache)
-    data = Dataset.of(study.examples(Reader(load(reading_model(study.records, "replay")), Replay())))
+    model = load(reading_model(study.records, "replay"), precision=arguments.precision)
+    data = Dataset.of(study.examples(Reader(model, Replay())))
     ungrouped = replace(data, groups=np.arange(len(data)))
     protocols = {
         "split by group, selected in the folds": selected_in_folds(data),

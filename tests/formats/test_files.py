@@ -98,6 +98,11 @@ def test_a_document_larger_than_the_buffer_is_read_up_to_where_it_breaks(tmp_pat
     assert failure.error.startswith("record 50: broken JSON at line 350")
 
 
+def test_a_log_whose_first_line_is_cut_loses_only_that(tmp_path):
+    failure, *rest = read(tmp_path, f"{LINE[:30]}\n{LINE}\n{LINE}".encode(), name="app.log")
+    assert (failure.error[:7], rest) == ("line 1:", [Record(**GOOD)] * 2)
+
+
 def test_windows_1252_is_warned_of(tmp_path):
     read(tmp_path, FILES["excel.csv"], name="in.csv", warn=(warnings := []).append)
     assert warnings == [f"{tmp_path / 'in.csv'} is not UTF-8, so it is read as Windows-1252"]
@@ -109,6 +114,7 @@ def test_windows_1252_is_warned_of(tmp_path):
         ("\"['a', 'b\",x", "opens like a list"),
         ("\"['a' ... 'z']\",x", "opens like a list"),
         ("\"['a', __import__('os').getcwd]\",x", "opens like a list"),
+        ('"a,b', "broken CSV"),
         ("a,b,c", "3 cells under 2 columns"),
         ("a,", "missing field 'answer'"),
     ],

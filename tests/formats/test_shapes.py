@@ -102,8 +102,8 @@ WITH_LIBRARY = {
     "trec": (
         {
             "topic": QUESTION,
-            "references": ["d-b", "d-a"],
-            "answer": [{"text": text, "citations": [1 - n]} for n, text in enumerate(SENTENCES)],
+            "references": ["d-b", "d-b", "d-a"],
+            "answer": [{"text": text, "citations": [2 - n]} for n, text in enumerate(SENTENCES)],
         },
         CORPUS,
     ),
@@ -237,6 +237,20 @@ def test_a_position_past_the_sources_is_no_such_source(checker):
         ("ok", None, None),
         ("no_such_source", None, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "answer", "ids"),
+    [
+        (["100", "205"], "Take 100 mg [1].", ["1", "2"]),
+        (["2", "1"], "Take it [1].", ["2", "1"]),
+        (["x1", "x2"], "Take it [Source: x2].", ["x1", "x2"]),
+        (["x1", "x2"], "Take it [x2.pdf].", ["x1.pdf", "x2.pdf"]),
+    ],
+)
+def test_a_stores_keys_and_file_names_count_only_where_they_are_cited(keys, answer, ids):
+    documents = [{"page_content": "Text", "id": key, "metadata": {"source": f"in/{key}.pdf"}} for key in keys]
+    assert [source["id"] for source in to_native({"context": documents, "answer": answer}, Layout())["sources"]] == ids
 
 
 def test_two_candidates_for_the_answer_are_not_guessed_between(checker):

@@ -29,7 +29,7 @@ def cited(answer, ids=("1", "2", "3")):
         ("Dr. Li gave 3.5 mg [1] at noon. Then more [2]", [("1", "Dr. Li gave 3.5 mg at noon"), ("2", "Then more")]),
         ("剂量是100毫克[1]。它很便宜[2]！", [("1", "剂量是100毫克"), ("2", "它很便宜")]),
         ("Steps\n- Lay it flat [1]\n- Fold it [2]", [("1", "Lay it flat"), ("2", "Fold it")]),
-        ("It is old.\n[1] says it is safe.\n[2]", [("1", "says it is safe"), ("2", "says it is safe")]),
+        ("It is old.\n[1] says it is safe.\n[2]", [("1", "Says it is safe"), ("2", "Says it is safe")]),
         ("Use `x[1]` here [2].", [("2", "Use `x[1]` here")]),
         ("```\ny = [1, 2, 3]\n```\nIt is a list [2].", [("2", "It is a list")]),
         ("Big [1](http://a.com/b) and old [[2]](#note).", [("1", "Big and old"), ("2", "Big and old")]),
@@ -104,11 +104,25 @@ def test_every_style_gives_the_same_claims(ids, marker):
         ("1. **Rest** is best [1].\n2. Drink [2].", [("1", "Rest is best"), ("2", "Drink")]),
         ("यह सुरक्षित है [1]। यह सस्ता है [2]।", [("1", "यह सुरक्षित है"), ("2", "यह सस्ता है")]),
         ("It is old [^1].\n\n[^1]: Atlas\n[2] Guide, https://a.b/c", [("1", "It is old")]),
-        ("It is old [1].\nSources:\n1. Atlas [2]\n", [("1", "It is old")]),
+        ("It is old [1].\nSources:\n1. Rivers give water [2]\n", [("1", "It is old"), ("2", "Rivers give water")]),
+        ("It is old [1].\nReferences:\n[1] Atlas\n    http://a.b\n\nThanks!", [("1", "It is old")]),
+        ("It is old [1].\nSources: [1] Mayo Clinic, [2] WHO", [("1", "It is old")]),
+        ("Picks:\n- [Tea](http://a.b) helps [1].", [("1", "[Tea](http://a.b) helps")]),
+        ("**It is safe.** [1] It is **cheap.** [2] It is red.", [("1", "It is safe"), ("2", "It is cheap")]),
+        ("According to Source 2, 3 people died.", [("2", "3 people died")]),
+        ("According to Sources 1, 2 and 3, 40% smoke.", [(n, "40% smoke") for n in "123"]),
+        ("2. ```bash\n   y[2]\n   ```\nIt is ``y[2]`` [3].", [("3", "It is ``y[2]``")]),
+        ("[1] It is safe. [2] It is cheap.", [("1", "It is safe"), ("2", "It is cheap")]),
+        ("Safe. As stated in Source 2. It is cheap.", [("2", "Safe")]),
+        ("It is 5 m<sup>2</sup> in the US¹ [2]-[3].", [(n, "It is 5 m<sup>2</sup> in the US") for n in "123"]),
     ],
 )
 def test_markers_in_prose_and_markdown(answer, expected):
     assert cited(answer) == expected
+
+
+def test_an_invented_id_of_the_same_build_is_a_citation():
+    assert cited("Safe [fig-3, chart] [fig-9].", ids=["fig-3"]) == [(s, "Safe") for s in ("fig-3", "chart", "fig-9")]
 
 
 def test_a_sources_own_id_wins_over_a_range_or_a_prefix():

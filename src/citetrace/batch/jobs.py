@@ -1,11 +1,11 @@
 """Checking a file as numbered batches, which any engine may take in any place."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, tee
-from typing import Any
 
 from citetrace.check.intake import batches
+from citetrace.check.options import CheckOptions
 from citetrace.records import Failure, Record
 from citetrace.results import Checked, Result
 
@@ -22,17 +22,14 @@ Engine = Callable[[Iterable[Batch]], Iterator[Outcome]]
 
 
 class Worker:
-    """`options` are those of `Checker`."""
+    def __init__(self, options: CheckOptions, model: str | None) -> None:
+        from citetrace.check.pipeline import Pipeline  # a driver that only hands out work needs no torch
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        from citetrace.check.checker import Checker  # a driver that only hands out work needs no torch
-
-        self._checker = Checker(**options)
+        self._pipeline = Pipeline(options, model)
 
     def check(self, batch: Batch) -> list[Outcome]:
-        checker = self._checker
-        numbered = enumerate(batch.records, start=batch.first)
-        return checker._check_batch([checker._intake.answer_or_failure(record, n) for n, record in numbered])
+        intake, numbered = self._pipeline.intake, enumerate(batch.records, start=batch.first)
+        return self._pipeline.check_batch([intake.answer_or_failure(record, number) for number, record in numbered])
 
     def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
         return chain.from_iterable(map(self.check, work))

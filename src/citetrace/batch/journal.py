@@ -91,7 +91,7 @@ class Journal:
 
     def _carry_on(self, stored: bytes) -> None:
         try:
-            note = _Note.model_validate_json(stored)
+            note = _Note.model_validate_json(stored.strip().split(b"\n")[0 if self._results.exists() else -1])
         except ValidationError:
             raise CitetraceError(f"{self._output}: cannot resume: {self._note.name} is missing or damaged") from None
         for name, value in self._made_from.items():
@@ -116,7 +116,9 @@ class Journal:
             raise CitetraceError(f"{self._results}: cannot resume: line {self._done + 1} is not a result") from None
 
     def _write_note(self, exit_status: int | None) -> None:
-        self._note.write_text(_Note(made_from=self._made_from, exit_status=exit_status).model_dump_json())
+        """The end is noted on a second line, so that a stop while writing it cannot damage the first."""
+        with self._note.open("w" if exit_status is None else "a") as note:
+            note.write(f"\n{_Note(made_from=self._made_from, exit_status=exit_status).model_dump_json()}")
 
 
 def _lock(note: BinaryIO, output: Path) -> None:

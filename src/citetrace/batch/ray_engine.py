@@ -3,8 +3,9 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,8 @@ from unittest import mock
 from pydantic import TypeAdapter
 
 from citetrace.batch.jobs import Batch, Outcome, Worker
+from citetrace.check.detector import load_detector
+from citetrace.check.options import CheckOptions
 from citetrace.errors import CitetraceError, require
 
 # Batches that are in memory at once. Workers load their model anew for each such window.
@@ -45,8 +48,9 @@ def private_ray() -> Iterator[Any]:
 
 
 class RayEngine:
-    def __init__(self, options: Mapping[str, Any], address: str | None, workers: int | None) -> None:
-        self._options, self._address, self._workers = dict(options), address, workers
+    def __init__(self, options: CheckOptions, model: str | None, address: str | None, workers: int | None) -> None:
+        load_detector(options.detector).thresholds(options.max_false_alarms)  # refused here, not on a worker
+        self._options, self._model, self._address, self._workers = options, model, address, workers
 
     def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
         work = iter(work)
@@ -67,17 +71,22 @@ class RayEngine:
         context.execution_options.preserve_order = True
         context.enable_progress_bars = context.print_on_execution_start = False
         resources = ray.cluster_resources()
-        gpus = 0 if self._options.get("device") == "cpu" else int(resources.get("GPU", 0))
+        gpus = 0 if self._options.device == "cpu" else int(resources.get("GPU", 0))
         cores = int(resources.get("CPU", 0))
         workers = self._workers or gpus or max(1, cores // _CORES_PER_WORKER)
         if workers > cores:
             raise CitetraceError(f"the Ray cluster has {cores} cores, too few for {workers} workers")
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
         share = int(min(cores // workers, _CORES_PER_WORKER, largest))
-        detector = Path(self._options["detector"])
+        detector = Path(self._options.detector)
         return data.from_items(window, override_num_blocks=len(window)).map(
             _RayWorker,
-            fn_constructor_args=(self._options, detector.read_bytes() if detector.is_file() else None, share),
+            fn_constructor_args=(
+                self._options,
+                self._model,
+                detector.read_bytes() if detector.is_file() else None,
+                share,
+            ),
             compute=data.ActorPoolStrategy(size=min(workers, len(window))),
             num_cpus=share,
             num_gpus=1 / -(-workers // gpus) if gpus else 0,
@@ -99,15 +108,15 @@ class RayEngine:
 
 
 class _RayWorker:
-    def __init__(self, options: dict[str, Any], detector: bytes | None, cores: int) -> None:
+    def __init__(self, options: CheckOptions, model: str | None, detector: bytes | None, cores: int) -> None:
         import torch
 
         torch.set_num_threads(cores)
         if detector is not None:  # its file is on the driver's machine
             self._folder = tempfile.TemporaryDirectory()
-            options = options | {"detector": Path(self._folder.name, "detector.json")}
-            options["detector"].write_bytes(detector)
-        self._worker = cache(lambda: Worker(options))  # later, so that a refusal can be passed on
+            options = replace(options, detector=Path(self._folder.name, "detector.json"))
+            Path(options.detector).write_bytes(detector)
+        self._worker = cache(lambda: Worker(options, model))  # later, so that a refusal can be passed on
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:

@@ -4,13 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from citetrace.check.answers import Answer
-from citetrace.check.detector import load_detector
 from citetrace.check.intake import Intake, batches
-from citetrace.check.matching import load_model_of
-from citetrace.check.reader import Reader
-from citetrace.check.settings import Extras
-from citetrace.check.verdicts import Verdicts
+from citetrace.check.options import CheckOptions
+from citetrace.check.pipeline import Pipeline
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model.loading import ModelSource, StockTokenizer
@@ -54,13 +50,10 @@ class Checker:
         attention_mb: float = ATTENTION_MB,
     ) -> None:
         self._intake = Intake.of(marker, first_id, limits)
-        loaded = load_detector(detector)
-        loaded.thresholds(max_false_alarms)  # a bad budget fails before the model loads
-        self._model = load_model_of(
-            loaded, model, tokenizer=tokenizer, device=device, precision=precision, attention_mb=attention_mb
+        options = CheckOptions(
+            detector, max_false_alarms, citations_only, self._intake, device, precision, attention_mb
         )
-        reader = Reader(self._model, loaded.reading, Extras.needed_for(loaded.signals))
-        self._verdicts = Verdicts(loaded, reader, max_false_alarms=max_false_alarms, citations_only=citations_only)
+        self._pipeline = Pipeline(options, model, tokenizer)
 
     def check(
         self,
@@ -78,15 +71,16 @@ class Checker:
         A source is `{"id", "title", "text"}`, a string, or a framework's document. A LlamaIndex response or a
         Haystack answer holds its own sources. `prompt` is the exact prompt; only a replay detector reads it.
         """
-        fields = {"id": id, "question": question or None, "prompt": prompt}
-        if record is None and (sources is not None or isinstance(answer, str | None)):
-            record = {"sources": sources, "answer": answer} | fields
-            return self._verdicts.results([self._intake.answer({k: v for k, v in record.items() if v is not None})])[0]
+        given = {"id": id, "question": question or None, "prompt": prompt}
         if record is not None and (sources is not None or answer is not None):
             raise CitetraceError("give either a record, or its sources and answer")
-        whole = self._intake.answer(answer if record is None else record).record
-        given = {name: value for name, value in fields.items() if value is not None}
-        return self._verdicts.results([self._intake.answer(whole.model_dump() | given)])[0]
+        if record is None and (sources is not None or isinstance(answer, str | None)):
+            given |= {"sources": sources, "answer": answer}
+            fields = {}
+        else:
+            fields = self._intake.answer(answer if record is None else record).record.model_dump()
+        fields |= {name: value for name, value in given.items() if value is not None}
+        return self._pipeline.check(self._intake.answer(fields))
 
     def __call__(self, record: Any) -> Result:
         """So that a checker can be a step in a LangChain chain."""
@@ -97,8 +91,4 @@ class Checker:
         if isinstance(records, str | Path | Mapping):
             raise CitetraceError(f"check_many takes an iterable of records, not a {type(records).__name__}")
         items = (self._intake.answer_or_failure(record, number) for number, record in enumerate(records, start=1))
-        return (outcome for batch in batches(items) for outcome in self._check_batch(batch))
-
-    def _check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
-        results = iter(self._verdicts.results([item for item in batch if isinstance(item, Answer)]))
-        return [next(results) if isinstance(item, Answer) else item for item in batch]
+        return (outcome for batch in batches(items) for outcome in self._pipeline.check_batch(batch))

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -79,5 +78,11 @@ def _places_in_answer(query: Query) -> dict[int, int]:
             range(max(mention.marker.start, span.start), min(mention.marker.end, span.end)) if mention.marker else ()
         ):
             written[at - span.start] = "\0"
-    matcher = SequenceMatcher(None, [c.lower() for c in query.text], [c.lower() for c in written], autojunk=False)
-    return {a + n: span.start + b + n for a, b, size in matcher.get_matching_blocks() for n in range(size)}
+    # The text is what was written with parts left out, such as an opening "Based on the sources,".
+    places, at = {}, max(0, "".join(written).find(query.text[1:12]) - 1)
+    for index, character in enumerate(query.text):
+        while at < len(written) and written[at].casefold() != character.casefold():
+            at += 1
+        if at < len(written):
+            places[index], at = span.start + at, at + 1
+    return places

@@ -41,6 +41,7 @@ def answer(
     detector: Annotated[
         str | None, typer.Option(metavar="NAME", help="Mark doubtful citations with this detector.")
     ] = None,
+    max_false_alarms: options.MaxFalseAlarms = None,
     constrained: Annotated[
         bool, typer.Option("--constrained", help="Close every sentence with a marker; the model chooses the id.")
     ] = False,
@@ -69,7 +70,7 @@ def answer(
     from citetrace.write.pen import Style
     from citetrace.write.writer import write_reports
 
-    writer, checking = _load(model, detector, device, precision)
+    writer, checking = _load(model, detector, max_false_alarms, device, precision)
     style = Style(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
     events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checking=checking)
     tally = Tally()
@@ -104,7 +105,9 @@ def _questions(file: Path, asked: list[str]) -> tuple[Iterable[Line[Question]], 
     return [Line(data, validate(data, Question)) for data in objects], len(objects), folder.read
 
 
-def _load(model: str | None, name: str | None, device: str, precision: str) -> "tuple[Transformer, Checking | None]":
+def _load(
+    model: str | None, name: str | None, budget: float | None, device: str, precision: str
+) -> "tuple[Transformer, Checking | None]":
     from citetrace.check.detector import load_detector
     from citetrace.check.matching import load_model_of
     from citetrace.model.loading import load
@@ -119,8 +122,8 @@ def _load(model: str | None, name: str | None, device: str, precision: str) -> "
     if detector is None:
         return writer, None
     if replays or writer.fingerprint == detector.model.fingerprint:
-        return writer, Checking(detector, writer)
-    return writer, Checking(detector, load_model_of(detector, device=device))
+        return writer, Checking(detector, writer, budget)
+    return writer, Checking(detector, load_model_of(detector, device=device), budget)
 
 
 def _recorded(

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -26,6 +26,7 @@ from citetrace.results import Checked
 if TYPE_CHECKING:
     from citetrace.batch.jobs import Engine
     from citetrace.batch.journal import Journal
+    from citetrace.check.options import CheckOptions
 
 
 def check(
@@ -76,21 +77,20 @@ def check(
     reading = inputs.reading_options(sources, fields, first_id, most)
     records = read_records(file, Record, reading)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
-    # What the results depend on, and what only decides where they are computed.
-    deciding: dict[str, Any] = {
-        "max_false_alarms": max_false_alarms,
-        "citations_only": citations_only,
-        "marker": marker,
-    }
-    deciding |= {"limits": vars(reading.limits), "precision": precision}
-    placing = {"detector": detector, "model": model, "device": device, "attention_mb": attention_mb}
-    run = _engine(deciding | placing, engine, ray_address, workers)
+
+    from citetrace.check.intake import Intake
+    from citetrace.check.options import CheckOptions
+
+    intake = Intake.of(marker, 1, vars(reading.limits))
+    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
+    run = _engine(how, model, engine, ray_address, workers)
+    deciding = [max_false_alarms, citations_only, marker, vars(reading.limits), precision, fields, first_id, chosen]
 
     tally, overview = Tally(), Summary()
     with ExitStack() as stack:
         journal = None
         if output and (output.is_file() or not output.exists()):
-            unopened = _journal(output, chosen, file, sources, detector, [deciding, fields, first_id, chosen])
+            unopened = _journal(output, chosen, file, sources, detector, deciding)
             journal = stack.enter_context(unopened.opened(resume=resume, overwrite=overwrite))
             if journal.exit_status is not None:
                 streams.report(f"{output} is complete.")
@@ -125,20 +125,15 @@ def _require_consistent(file: Path, output: Path | None, chosen: str, *, resume:
         require("pyarrow", "Parquet", extra="parquet")
 
 
-def _engine(checker: dict[str, Any], engine: str, address: str | None, workers: int | None) -> "Engine":
-    """Whatever can be refused is refused here, before an output is touched."""
+def _engine(how: "CheckOptions", model: str | None, engine: str, address: str | None, workers: int | None) -> "Engine":
     from citetrace.batch.jobs import Worker
     from citetrace.batch.ray_engine import RayEngine
-    from citetrace.check.detector import load_detector
-    from citetrace.check.intake import Intake
 
-    if engine == "local":
-        if address or workers:
-            raise CitetraceError("--ray-address and --workers go with --engine ray")
-        return Worker(checker).run
-    Intake.of(checker["marker"], 1, None)
-    load_detector(checker["detector"]).thresholds(checker["max_false_alarms"])
-    return RayEngine(checker, address, workers).run
+    if engine == "ray":
+        return RayEngine(how, model, address, workers).run
+    if address or workers:
+        raise CitetraceError("--ray-address and --workers go with --engine ray")
+    return Worker(how, model).run
 
 
 def _journal(output: Path, chosen: str, file: Path, sources: Path | None, detector: str, rest: object) -> "Journal":

@@ -10,7 +10,7 @@ from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import LabelReport
-from citetrace.formats.files import read_all_lines, to_line
+from citetrace.formats.files import Options, read_all_lines, to_line
 from citetrace.formats.sheets import read_sheet, write_sheet
 from citetrace.records import LabelledRecord, Support
 from citetrace.render.answers import count
@@ -64,7 +64,7 @@ def label(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Have a judge, or people, say whether each cited source attests its sentence."""
-    lines = read_all_lines(file, LabelledRecord)
+    lines = read_all_lines(file, LabelledRecord, Options(warn=streams.warn))
     if compare and (sheet or sample_size):
         raise CitetraceError("--compare goes without --sheet and --sample")
     if not compare and output is None:

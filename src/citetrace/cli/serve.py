@@ -1,7 +1,7 @@
 """`citetrace serve`."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -34,6 +34,8 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, "serve", extra="serve")
 
+    from citetrace.check.intake import Intake
+    from citetrace.check.options import CheckOptions
     from citetrace.server import run
     from citetrace.server.guards import Policy, is_loopback
     from citetrace.server.service import Service
@@ -41,11 +43,6 @@ def serve(
     policy = Policy(is_loopback(host), os.environ.get(_KEY_VARIABLE) or None, int(max_body_mb * 2**20))
     if not policy.loopback and not policy.api_key:
         raise CitetraceError(f"to listen on {host}, set {_KEY_VARIABLE} to a secret that clients must send")
-    checker: dict[str, Any] = {
-        "detector": detector,
-        "max_false_alarms": max_false_alarms,
-        "citations_only": citations_only,
-    }
-    checker |= {"marker": marker, "limits": vars(inputs.limits(most)), "model": model, "device": device}
-    checker |= {"precision": precision, "attention_mb": attention_mb}
-    run.serve(lambda: Service(checker, queue), policy, host, port)
+    intake = Intake.of(marker, 1, vars(inputs.limits(most)))
+    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
+    run.serve(lambda: Service(how, model, queue), policy, host, port)

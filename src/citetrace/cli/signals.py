@@ -6,17 +6,21 @@ from typing import Annotated
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
 from citetrace.formats.files import read_records
 from citetrace.records import Failure, Record
 from citetrace.render.answers import count
 
 
 def signals(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Answers with sources, one JSON object a line.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Answers with sources, as for `check`.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .npz file to write.")],
     model: options.Model = defaults.MODEL,
     reading: options.Reading = "reread",
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
@@ -24,7 +28,7 @@ def signals(
 ) -> None:
     """Export every citation's raw signals as labelled arrays."""
     streams.guard_output(output, [file], overwrite=overwrite)
-    lines = list(read_records(file, Record))
+    lines = list(read_records(file, Record, inputs.reading_options(sources, fields, first_id, most)))
     records = [line for line in lines if isinstance(line, Record)]
     for line in lines:
         if isinstance(line, Failure):

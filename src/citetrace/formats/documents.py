@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 from citetrace.errors import CitetraceError
@@ -12,6 +13,7 @@ ID_FIELDS = ("id", "docid", "doc_id", "_id", "document_id", "file_id", "id_")
 
 Document = dict[str, Any]
 
+_MARKED = re.compile(r'(?:[\[【](?:(?:source|id): ?)?|<co>|"document_id": ?")([^\[\]【】†<"\n]{1,500})', re.IGNORECASE)
 _RENUMBERED = re.compile(r"Source (\d+):\s*")
 _LABELLED = re.compile(r"(?:^|\n)[ \t]*\[?(?:passage|source|document)[ :\[]*(\d+)(?:\]:?|:)[ \t]*", re.IGNORECASE)
 
@@ -19,7 +21,7 @@ _LABELLED = re.compile(r"(?:^|\n)[ \t]*\[?(?:passage|source|document)[ :\[]*(\d+
 def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool = False) -> Any:
     """As native sources. What is not understood is passed on as it is, for validation to name.
 
-    A framework's ids are keys into its store, which the model has seldom seen: they count only if the answer has one.
+    A framework's ids are keys into its store, which the model has seldom seen: they count only if the answer cites one.
     """
     if hasattr(value, "tolist"):
         value = value.tolist()
@@ -32,9 +34,18 @@ def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool 
         return value
     read = [_document(one) for one in value]
     documents = [document for document, _ in read]
-    keys = [key for _, key in read]
-    if keys and None not in keys and any(len(as_id(key)) > 2 and as_id(key) in answer for key in keys):
-        return [document | {"id": key} for document, key in read]
+    named = {item.strip() for inside in _MARKED.findall(answer) for item in [inside, *inside.split(",")]}
+    files = [
+        str(_file_name(one) or document.get("title") or "") for one, document in zip(value, documents, strict=True)
+    ]
+    aliases = [files, [PurePath(name).name for name in files], [PurePath(name).stem for name in files]]
+    explicit = not by_position and any(document.get("id") is not None for document in documents)
+    for keys in [] if explicit else [["" if key is None else as_id(key) for _, key in read], *aliases]:
+        used = named.intersection(keys)
+        numbers = {name for name in named if name.isdecimal()}
+        by_number = numbers and numbers <= used and not by_position
+        if all(keys) and len(set(keys)) == len(keys) and (used - numbers or by_number):
+            return [document | {"id": key} for document, key in zip(documents, keys, strict=True)]
     if by_position or all(document.get("id") is None for document in documents):
         return [document | {"id": str(number)} for number, document in enumerate(documents, start=first_id)]
     return [{name: field for name, field in document.items() if field is not None} for document in documents]
@@ -42,8 +53,8 @@ def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool 
 
 def split_labelled(text: str) -> list[Document] | str:
     """Passages that were joined into one text under labels such as "passage 1:"."""
-    _, *parts = _LABELLED.split(text)
-    if not parts or len(set(parts[::2])) < len(parts[::2]):
+    before, *parts = _LABELLED.split(text)
+    if before.strip() or not parts or parts[::2] != [str(n) for n in range(1, len(parts) // 2 + 1)]:
         return text
     return [{"id": number, "text": body.strip()} for number, body in zip(parts[::2], parts[1::2], strict=True)]
 
@@ -64,10 +75,8 @@ def _document(one: Any) -> tuple[Document, Any]:
     if get(one, "page_content") is not None or get(one, "meta") is not None or get(one, "source_index") is not None:
         number = get(about, "source_index") or get(one, "source_index")
         key = get(about, "id") or get(one, "id")
-        if number is None and as_id(key).isdecimal() and get(one, "page_content") is not None:
-            number = key
         return {"id": number, "title": _title(one), "text": text}, key
-    return {"id": get(one, "id"), "title": _title(one), "text": text}, get(one, *ID_FIELDS[1:])
+    return {"id": get(one, "id"), "title": _title(one), "text": text}, get(one, *ID_FIELDS)
 
 
 def _text(one: Any) -> Any:
@@ -82,6 +91,10 @@ def _text(one: Any) -> Any:
             str(get(block, "text") or "") if not isinstance(block, str) else block for block in items(text)
         )
     return text
+
+
+def _file_name(one: Any) -> Any:
+    return get(get(get(one, "node") or one, "metadata", "meta"), "source", "file_name", "file_path")
 
 
 def _title(one: Any) -> Any:

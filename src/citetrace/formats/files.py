@@ -13,7 +13,7 @@ from citetrace.formats.decoding import STANDARD_INPUT, Text, Warn, open_bytes, r
 from citetrace.formats.folder import TEXT_SUFFIXES
 from citetrace.formats.json_rows import HOLDERS, document_rows, line_rows
 from citetrace.formats.rows import Row
-from citetrace.formats.shapes import Layout, to_native
+from citetrace.formats.shapes import ROLES, Layout, to_native
 from citetrace.formats.table_rows import parquet_rows, table_rows
 from citetrace.limits import Limits
 from citetrace.records import AnyRecord, Failure, Record, fail, validate_or_fail
@@ -63,9 +63,13 @@ def _text_rows(
     lines: list[str] = []
     while (line := text.line(limits.characters + 2)) and line.isspace() and len(lines) < 1000:
         lines.append(line)
-    text.put_back([*lines, line] if line else [])
+    second = text.line(limits.characters + 2) if line.endswith("\n") else ""
+    text.put_back([*lines, *filter(None, [line, second])])
     by_line = suffix in (".jsonl", ".ndjson")
-    if _OPENS_A_DOCUMENT.match(line) or (line.lstrip()[:1] == "{" and not by_line and not line.rstrip().endswith("}")):
+    opens_an_object = line.lstrip().startswith("{")
+    if opens_an_object and second.startswith("{") and second.rstrip().endswith("}"):
+        return _expanded(line_rows(text, limits))
+    if _OPENS_A_DOCUMENT.match(line) or (opens_an_object and not by_line and not line.rstrip().endswith("}")):
         return _expanded(document_rows(text, limits))
     if by_line or not line or line.lstrip().startswith("{") or suffix == ".json":
         return _expanded(line_rows(text, limits))
@@ -75,7 +79,10 @@ def _text_rows(
 def _expanded(rows: Iterator[Row]) -> Iterator[Row]:
     """One object may hold all the records: in a list, or by column as pandas and `datasets` write them."""
     for row in rows:
-        data = row.data if isinstance(row.data, dict) and type(row.data.get("answer")) is not str else {}
+        data = row.data if isinstance(row.data, dict) else {}
+        if any(type(data.get(name)) is str for name in ROLES["answer"]):
+            yield row
+            continue
         held = next((value for key in HOLDERS if isinstance(value := data.get(key), list)), None)
         columns = [list(value.values()) if isinstance(value, dict) else value for value in data.values()]
         by_column = len(columns) > 1 and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns)

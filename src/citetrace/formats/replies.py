@@ -99,7 +99,7 @@ def _found_file(result: Any) -> dict[str, Any]:
 
 
 def _whole_number(value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not float(value).is_integer():
+    if type(value) is not int and not (isinstance(value, float) and value.is_integer()):
         raise CitetraceError("a citation's position is not a whole number")
     return int(value)
 

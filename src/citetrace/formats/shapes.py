@@ -84,7 +84,9 @@ def to_native(data: Any, layout: Layout) -> Any:
     if reply is not None:
         native["answer"] = reply.text
         if reply.pointers and isinstance(sources, list):
-            native["attributions"] = attributions(reply.pointers, [as_id(source.get("id")) for source in sources])
+            listed = [] if holder else items(from_cell(fields.get("references"), "references"))  # may repeat an id
+            ids = map(as_id, listed or (source.get("id") for source in sources))
+            native["attributions"] = attributions(reply.pointers, list(ids))
     return native | _labels(native)
 
 
@@ -147,16 +149,16 @@ def _sources(fields: dict[str, Any], holder: str | None, reply: Reply | None, la
     text = reply.text if reply else ""
     if holder:
         given = from_cell(fields[holder], holder)
-        if isinstance(given, str) and holder in ("passages", "context"):
+        if isinstance(given, str) and holder != "sources":
             given = split_labelled(given)
         elif isinstance(given, dict) and isinstance(fields[holder], str) and not given.keys() & _NATIVE_SOURCE:
             given = given if all(key.isdecimal() for key in map(str, given)) else fields[holder]
-        if layout.library and (names := items(given)) and all(layout.library.entry(as_id(name)) for name in names):
+        if layout.library and (names := items(given)) and any(layout.library.entry(as_id(name)) for name in names):
             return _looked_up(names, layout)
         sources = read_documents(given, text, layout.first_id, by_position=holder == "docs")
         if holder == "retrieved_contexts" and (ids := items(from_cell(fields.get("retrieved_context_ids"), "ids"))):
-            if len(ids) != len(sources):
-                raise CitetraceError(f"{len(ids)} retrieved_context_ids for {len(sources)} retrieved_contexts")
+            if len(ids) != len(items(sources)):
+                raise CitetraceError(f"{len(ids)} retrieved_context_ids for {len(items(sources))} retrieved_contexts")
             sources = [source | {"id": name} for source, name in zip(sources, ids, strict=True)]
         return sources
     if numbered := [(found[1], value) for name, value in fields.items() if (found := _NUMBERED.fullmatch(name))]:
@@ -167,6 +169,8 @@ def _sources(fields: dict[str, Any], holder: str | None, reply: Reply | None, la
     named = [pointer.source for pointer in reply.pointers if isinstance(pointer.source, str)] if reply else []
     if names := items(from_cell(get(fields, "references", "retrieved_context_ids"), "references")) + named:
         return _looked_up(names, layout)
+    if fields.get("references") == []:
+        return []
     return read_documents(layout.library.everything(), text, layout.first_id) if layout.library else None
 
 

@@ -23,9 +23,19 @@ def table_rows(text: Text, limits: Limits, is_header: Callable[[Sequence[str]], 
     names = [name.strip() for name in header]
     if twice := [name for name in names if name and [other.casefold() for other in names].count(name.casefold()) > 1]:
         raise CitetraceError(f"two columns are named {twice[0]!r}")
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    consumed: list[str] = []
+
+    def noted() -> str:
+        consumed.append(text.line(limits.characters))
+        return consumed[-1]
+
+    def start() -> Iterator[list[str]]:
+        return csv.reader(iter(noted, ""), delimiter=delimiter, strict=True, skipinitialspace=True)
+
+    reader = start()
     for number in count(above + 1):
         place = f"row {number}"
+        consumed.clear()
         try:
             cells = next(reader)
             limits.require("characters", sum(map(len, cells)))
@@ -33,6 +43,9 @@ def table_rows(text: Text, limits: Limits, is_header: Callable[[Sequence[str]], 
             return
         except (csv.Error, CitetraceError) as error:
             yield Row(place, error=f"broken CSV: {error}" if isinstance(error, csv.Error) else str(error))
+            if isinstance(error, csv.Error):  # a stray quote has swallowed the rows after it
+                text.put_back([line for line in consumed[1:] if line])
+                reader = start()
             continue
         if not any(cell.strip() for cell in cells) or cells == header:
             continue

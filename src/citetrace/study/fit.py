@@ -102,7 +102,7 @@ def as_detector(
     fit: Fit, study: Study, reader: Reader, *, name: str, credit: str | None, base: Detector | None = None
 ) -> Detector:
     """`base` is the detector that was recalibrated, whose data still shaped the weights."""
-    model, earlier = reader.model, base and base.fitted_on
+    model, earlier = reader.model, base.fitted_on if base else None
     return Detector(
         name=name,
         model=ModelIdentity(
@@ -112,7 +112,7 @@ def as_detector(
         fitted_on=FittedOn.model_validate(
             {
                 "files": [*(earlier.files if earlier else ()), *map(describe_file, study.paths)],
-                "credit": "; ".join(filter(None, [earlier and earlier.credit, credit])) or None,
+                "credit": "; ".join(filter(None, [earlier.credit if earlier else None, credit])) or None,
                 "languages": earlier.languages if earlier else _languages([record.answer for record in study.records]),
                 "out_of_fold": fit.out_of_fold,
             }

@@ -7,7 +7,8 @@ from citetrace.text.words import stems
 
 _MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
 _LEAD = (
-    rf"(?:(?:unfortunately|however|sorry|note|therefore|but|based on the [\w ]{{0,20}}{_MATERIAL}[\w ]{{0,12}})[,:]? )*"
+    rf"(?:(?:unfortunately|however|sorry|note|therefore|but"
+    rf"|based on the [\w ]{{0,20}}{_MATERIAL}[\w ]{{0,12}})[,:]? ){{0,3}}+"
 )
 _COURTESY = re.compile(
     r"(?:(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening))(?:,? \w+){0,2}"

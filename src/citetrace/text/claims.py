@@ -9,12 +9,14 @@ from itertools import pairwise
 from citetrace.limits import Limits
 from citetrace.records import Attribution, Span
 from citetrace.text.ids import Cited
-from citetrace.text.layout import REFERENCES_LABEL, blank_out, body_end, statement_bounds
+from citetrace.text.layout import REFERENCES_LABEL, blank_out, reference_lists, statement_bounds
 from citetrace.text.markers import Marker, code_blocks, find_markers, find_own_markers
 
 _FULL_STOPS = ".!?。！？।؟"
-_BETWEEN_MARKERS = re.compile(r"[ \t]*(?:[,;]|and)?[ \t]*")
-_NEW_SENTENCE = re.compile(r"[ \t]+(\S)")
+_BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
+_NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
+_ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
+_BEFORE_A_SENTENCE = re.compile(r"(?:\A|[\n.!?。！？:])[-*_• \t]*\Z")
 _EMPHASIS = re.compile(r"\*\*|(?<!\w)__|__(?!\w)")
 _FROM_THE_SOURCES = re.compile(
     r"(?:based on|according to) (?:the|these) (?:(?:given|provided|above|information|in|from|the) ){0,5}"
@@ -63,9 +65,9 @@ class _Prose:
         self.leading: list[bool] = []  # whether it opens its sentence, as "According to Source 1," does
         self._removed = [0]
         done = length = 0
-        for start, end, count in _clusters(answer, markers):
+        clusters = _clusters(answer, markers)
+        for (start, end, count), leads in zip(clusters, _leading(answer, clusters), strict=True):
             piece = answer[done:start]
-            leads = answer[start].isupper()
             pieces.append(piece if leads or answer[end : end + 1].isalnum() else piece.rstrip(" \t\u00a0"))
             length += len(pieces[-1])
             self.cuts += [length] * count
@@ -80,7 +82,7 @@ class _Prose:
         for cut, leads in zip(self.cuts, self.leading, strict=True):
             end = cut + self.text.startswith(".", cut)
             following = _NEW_SENTENCE.match(self.text, end)
-            if self.text[end - 1 : end] == "." and following and following[1].isupper():
+            if following and following[1].isupper() and _ENDS_A_SENTENCE.search(self.text, max(0, end - 4), end):
                 bounds.add(end)
             elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(_FULL_STOPS)):
                 bounds.add(cut)
@@ -100,7 +102,7 @@ def parse_answer(
     limits: Limits = _DEFAULT_LIMITS,
 ) -> ParsedAnswer:
     """`pattern` takes the place of the known styles of marker."""
-    answer = answer[: body_end(answer)]
+    answer = blank_out(answer, reference_lists(answer))
     markers, citations = [], len(attributions)
     limits.require("citations", citations)
     for marker in (
@@ -208,6 +210,21 @@ def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
     return clusters
 
 
+def _leading(answer: str, clusters: list[tuple[int, int, int]]) -> list[bool]:
+    """Whether each opens a sentence: in prose, or in a line that begins with a marker and does not end with one."""
+    starts, ends = {start for start, _, _ in clusters}, {end for _, end, _ in clusters}
+    found, line_end, markers_lead = [], -1, False
+    for start, end, _ in clusters:
+        if start > line_end:
+            line_start, line_end = answer.rfind("\n", 0, start) + 1, answer.find("\n", start) % (len(answer) + 1)
+            markers_lead = (
+                line_start in starts and line_start + len(answer[line_start:line_end].rstrip(". \r")) not in ends
+            )
+        may_lead = (markers_lead or answer[start].isalpha()) and answer[end : end + 1] == " "
+        found.append(may_lead and bool(_BEFORE_A_SENTENCE.search(answer, max(0, start - 8), start)))
+    return found
+
+
 def _owner(cut: int, starts: list[int], prose: str, *, leads: bool) -> int | None:
     """The sentence that a marker stands in or follows; the next one if the marker opens its line or sentence."""
     if not starts:
@@ -229,4 +246,6 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
     if lead or (before >= 0 and prose.leading[before] and start - prose.cuts[before] <= 1):
         text = text[lead.end() if lead else 0 :]
         text = text[0].upper() + text[1:]
-    return Sentence(prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub("", text))
+    return Sentence(
+        prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub("", text).strip() or text
+    )

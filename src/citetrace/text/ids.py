@@ -11,7 +11,7 @@ _PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS + "０１２３４５６７８９", "
 _ITEM = re.compile(r"(?:(?!\band\b)[^,;，、˒&])*")
 _SEPARATOR = re.compile(r"\s*(?:,\s*and\b|[,;，、˒&]|and\b)")
 _LEAD = re.compile(rf"\^|#|{NAMING_WORD}(?:\s*(?P<colon>[:：])\s*|\s*#|[ _.]*(?=\d)|\s+)", re.IGNORECASE)
-_RANGE = re.compile(r"([0-9]{1,30})\s*[-–—]\s*([0-9]{1,30})")
+_RANGE = re.compile(r"([0-9]{1,30})[\s\]]*[-–—][\s\[]*([0-9]{1,30})")
 _NUMBER = re.compile(r"[0-9]+")
 _ONE_WORD = re.compile(r"[^\s:]+")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:pdf|txt|md|docx?|html?|csv|json|pptx?|xlsx?)", re.IGNORECASE)
@@ -29,7 +29,6 @@ class Cited:
     start: int
     end: int
     literal: tuple[int, int] | None  # where the id itself stands, letter for letter
-    in_range: bool = False
 
 
 def read_ids(
@@ -41,7 +40,9 @@ def read_ids(
     if "†" in inside:  # what follows is a file's name or line numbers
         inside = inside.partition("†")[0]
     cited: list[Cited] = []
-    for start, item in _items(inside):
+    items = list(_items(inside))
+    any_word = any_word or any(_could_be_an_id(item, source_ids) for _, item in items)
+    for start, item in items:
         if cited and _PLACE.fullmatch(item):
             continue
         found = _read_item(item, offset + start, source_ids, widest_range, any_word)
@@ -53,6 +54,14 @@ def read_ids(
 
 def looks_like_ids(inside: str) -> bool:
     return bool(_LOOKS_LIKE_IDS.fullmatch(inside.strip()))
+
+
+def _could_be_an_id(item: str, source_ids: Collection[str]) -> bool:
+    """A source's id that is not a number, or a word of the same build, as an invented one would be."""
+    if item.isdigit() or not item:
+        return False
+    like = len(item) > 3 and any(map(str.isdigit, item)) and not _RANGE.fullmatch(item) and not _LEAD.match(item)
+    return item in source_ids or (like and any(len(known) == len(item) and not known.isdigit() for known in source_ids))
 
 
 def _items(inside: str) -> Iterator[tuple[int, str]]:
@@ -77,7 +86,7 @@ def _read_item(item: str, start: int, source_ids: Collection[str], widest_range:
         literal = {
             int(ends[n]): (start + ends.start(n), start + ends.end(n)) for n in (1, 2) if _is_bare(item, ends, n)
         }
-        return [Cited(str(n), start, start + len(item), literal.get(n), True) for n in range(first, last + 1)]
+        return [Cited(str(n), start, start + len(item), literal.get(n)) for n in range(first, last + 1)]
     if _NUMBER.fullmatch(plain) or _FILE_NAME.fullmatch(plain) or (any_word and _ONE_WORD.fullmatch(plain)):
         return [_one(plain, item, start)]
     return []

@@ -2,42 +2,42 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from citetrace.text.sentences import sentence_bounds
 
 _REFERENCES = r"[#*_ \t]{0,20}(?:sources?|references?|citations?|bibliography|works cited|footnotes)[*_: \t]{0,20}"
 REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
-_ENTRY = re.compile(r"[-*• \t]*(?:(?P<bracketed>\[[^\]]{1,200}\](?P<colon>:)?)|\d{1,3}[.)](?= ))[^\w]{0,9}\w")
-_BULLET = re.compile(r"[ \t>]*(?:[-*+•]|\d{1,3}[.)])[ \t]+|[ \t]*>[ \t>]*")
-_ADDRESS = re.compile(r"https?://|www\.|\bdoi\b|\.(?:pdf|docx?|html?|txt|md)\b", re.IGNORECASE)
+_ON_ONE_LINE = re.compile(rf"{_REFERENCES}\[[^\]]{{1,200}}\] ?[^\W\d]{{2}}(?<!an)", re.IGNORECASE)
+_BULLET = re.compile(r"[ \t>]*+(?:[-*+•]|\d{1,3}[.)])[ \t]+|[ \t]*+>[ \t>]*")
+_NAMED_ENTRY = re.compile(r"[-*• \t]*+(?:\[[^\]]{1,200}\]|(?:source|passage|document) \d+:)\W{0,9}\w", re.IGNORECASE)
+_UNHEADED_ENTRY = re.compile(r"[-*• \t]*+\[\^?\d+\](?::|[^(].*(?:https?://|www\.))|\[\^[^\]]+\]:")
+_MARKER = re.compile(r"\[(?:sources?:? ?)?\d[\d, –-]{0,20}\]", re.IGNORECASE)
 _LINE = re.compile(r"[^\n\r]+")
-_LONGEST_LIST = 2000
 
 
-def body_end(answer: str) -> int:
-    """Where a closing list of references begins. It names the sources and claims nothing.
-
-    It has a heading, or else each of its lines is a footnote or gives an address.
-    """
+def reference_lists(answer: str) -> list[tuple[int, int]]:
+    """They name the sources and claim nothing. One has a heading, or ends the answer in footnotes or addresses."""
     if "\n" not in answer:
-        return len(answer)
-    at = end = len(answer)
-    entries, certain = 0, True
-    for line in reversed(answer.split("\n")[-_LONGEST_LIST:]):
-        at -= len(line) + 1
-        if at < 0:
-            break
-        if not line.strip(" \t\r-_"):
+        return []
+    lines = [line for line in _LINE.finditer(answer) if not line[0].isspace()]
+    spans, listing = [], False
+    for index, line in enumerate(lines):
+        if listing and _is_entry(line[0]):
+            spans.append(line.span())
             continue
-        if REFERENCES_LABEL.fullmatch(line.rstrip()):
-            return at if entries else end
-        entry = _ENTRY.match(line)
-        if not entry and not (_BULLET.match(line) and _ADDRESS.search(line)):
-            break
-        entries += 1
-        certain = certain and bool(entry and entry["bracketed"] and (entry["colon"] or _ADDRESS.search(line)))
-        end = at if certain else end
-    return end
+        following = lines[index + 1][0] if index + 1 < len(lines) else ""
+        listing = bool(REFERENCES_LABEL.fullmatch(line[0])) and _is_entry(following)
+        if listing or _ON_ONE_LINE.match(line[0]):
+            spans.append(line.span())
+    closing = takewhile(lambda line: _UNHEADED_ENTRY.match(line[0]) and _is_entry(line[0]), reversed(lines[1:]))
+    return sorted({*spans, *(line.span() for line in closing)})
+
+
+def _is_entry(line: str) -> bool:
+    """A line that goes on to cite something is a claim."""
+    opening = _NAMED_ENTRY.match(line) or _BULLET.match(line) or re.match(r"[ \t]{2}|https?://", line)
+    return bool(opening and not _MARKER.search(line, opening.end()))
 
 
 def blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:

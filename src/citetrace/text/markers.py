@@ -6,16 +6,25 @@ from dataclasses import dataclass
 
 from citetrace.text.ids import NAMING_WORD, SUPERSCRIPTS, Cited, looks_like_ids, read_ids
 
-_IDS = r"\#?\d{1,9}(?:(?:[ ]?[,&–-][ ]?|,?[ ]and[ ])(?:(?:source|passage|document)[ ])?\d{1,9}){0,30}(?!\w|[.,]\d)"
-_NAMED = rf"(?:source|passage|document)s?[ ]{_IDS}"
+_NOUN = r"(?:source|passage|document)"
+_ID = r"\#?\d{1,9}(?![\w%]|[.,]\d)"
+# After a singular, a comma ends the list: "According to Source 2, 3 people died."
+_NAMED = (
+    rf"{_NOUN}(?:s[ ]{_ID}(?:(?:,[ ]?{_ID}){{0,30}},?[ ](?:and|&)[ ]{_ID}|(?:,[ ]?{_ID}(?=[,.)]))*|)|[ ]{_ID})"
+    rf"(?:(?:[–-]|[ ](?:and|&)[ ]|(?:,|,?[ ]and)[ ]{_NOUN}[ ]){_ID}){{0,30}}"
+)
 _TOLD = r"(?:stated|mentioned|noted|described|shown|seen|explained|indicated|reported|outlined|suggested|found)"
 _TELLS = r"(?:states?|says?|mentions?|notes?|explains?|indicates?|reports?|suggests?|shows?|adds?)"
 
 # Code comes first so that brackets inside it are consumed and never seen as markers. Every repeat is bounded or
 # cannot start again inside itself, which keeps the search linear.
-_CODE = r"^[ \t]{0,12}(?P<fence>```|~~~)[^`\n]{0,80}\n(?s:.*?)(?:^[ \t]{0,12}(?P=fence)|\Z)|`[^`\n]{0,2000}`"
+_CODE = (
+    r"^[ \t>]{0,12}(?:(?:[-*]|\d{1,3}\.)[ ])?(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}\n"
+    r"(?s:.*?)(?:^[ \t>]{0,12}(?P=fence)|\Z)|``[^`\n]{1,2000}``|`[^`\n]{0,2000}`"
+)
 _BRACKETED = rf"""
-      (?P<doubled>\[)?\[(?P<brackets>[^\[\]\n]{{1,500}})\](?(doubled)\])
+      \[(?P<spread>\d{{1,9}}\][-–]\[\d{{1,9}})\]
+    | (?P<doubled>\[)?\[(?P<brackets>[^\[\]\n]{{1,500}})\](?(doubled)\])
         (?P<link>\((?:[^\s()]|\([^\s()]{{0,80}}\)){{1,2000}}(?:[ ]"[^"\n]{{0,200}}")?\))?
     | 【(?P<lenticular>[^【】\n]{{1,200}})】 | ［(?P<wide>[^［］\n]{{1,200}})］
     | [(（][ ]?(?:see[ ](?:also[ ])?|from[ ]|(?:ref|source):[ ](?=[a-z]+[ ]\d))?
@@ -36,10 +45,12 @@ _WITHOUT_PROSE = re.compile(rf"(?=[\[`(（【［<{SUPERSCRIPTS}]|^)(?:{_CODE}|{_
 _WITH_PROSE = re.compile(f"{_CODE}|{_BRACKETED}|{_IN_PROSE}", _FLAGS)
 _ONLY_CODE = re.compile(_CODE, _FLAGS)
 _NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
-_STYLES = ("brackets", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
+_STYLES = ("brackets", "spread", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
 _YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
 # After a number, a variable or a unit, a raised digit is a power.
-_BEFORE_A_POWER = re.compile(r"(?:(?<!\d{3})\d|[)⁻⁺]|(?<![^\W\d])(?:[a-zα-ω]{1,2}|sin|cos|tan|log|sec))\Z", re.I)
+_BEFORE_A_POWER = re.compile(
+    r"(?:(?<![\w-])\d{1,3}|[\d+*/-] ?\w\)|[⁻⁺]|(?<![^\W\d])(?:[a-zA-Zα-ω]|[cdkmn]m|ft|in|mi|mc|sin|cos|tan|log|sec))\Z"
+)
 _DEFINES_A_FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:", re.MULTILINE)
 
 
@@ -90,7 +101,7 @@ def _is_address(link: str) -> bool:
 
 
 def _is_something_else(match: re.Match[str], style: str, source_ids: Collection[str]) -> bool:
-    if style == "superscript":
+    if style in ("superscript", "raised"):
         return bool(_BEFORE_A_POWER.search(match.string, max(0, match.start() - 5), match.start()))
     if match[style].startswith("^") and _DEFINES_A_FOOTNOTE.match(match.string, match.start()):
         return True

@@ -19,11 +19,11 @@ _REREADINGS_KEPT = 1024
 class Checking:
     """`model` is the detector's. For a replay detector it is also the writer, whose own signals are then used."""
 
-    def __init__(self, detector: Detector, model: Transformer) -> None:
+    def __init__(self, detector: Detector, model: Transformer, max_false_alarms: float | None = None) -> None:
         self._reread: dict[Pair, Reading] = {}
         self._reader = Reader(model, detector.reading, Extras.needed_for(detector.signals), self._reread)
-        self._quickly = Verdicts(detector, self._reader, citations_only=True)
-        self._fully = Verdicts(detector, self._reader)
+        self._quickly = Verdicts(detector, self._reader, max_false_alarms=max_false_alarms, citations_only=True)
+        self._fully = Verdicts(detector, self._reader, max_false_alarms=max_false_alarms)
 
     def sentence(self, answer: Answer, plan: Plan, tape: Tape) -> Result:
         """For the few citations that have just become readable, measuring only what the detector needs."""
