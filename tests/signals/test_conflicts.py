@@ -51,6 +51,8 @@ def test_quantities_agree_when_converted_rounded_or_hedged(claimed, stated, agre
         ("The drug is not safe in pregnancy", "The drug is safe in pregnancy.", {"not"}),
         ("The drug is unsafe in pregnancy", "The drug is safe in pregnancy.", {"unsafe"}),
         ("The drug is unsafe in pregnancy", "The drug isn't safe in pregnancy.", set()),
+        ("It runs without a keeper since 1989", "In 1989 its keeper left.", set()),
+        ("Take it without food", "Take it with food.", {"without"}),
         ("The drug is safe", "The drug is safe, but it is not cheap.", set()),
     ],
 )

@@ -178,7 +178,10 @@ def _negations(said: Sentence, stated: Sentence, match: float) -> Iterator[Confl
     agreed = any(one.negation and any(other.negation for other in same) for one, same in shared)
     if bool(we_deny) != bool(they_deny) and not agreed:
         one = (we_deny or they_deny)[0]
-        yield Conflict("negation", *(one.negation or (one.start, one.end)), match)
-    if any(one.negation for one in ours) != any(other.negation for other in theirs):
+        firm = one.firmly_denied or any(other.firmly_denied for other in theirs if one.agrees_with(other))
+        if firm or any(word.word == "with" for word in (stated if we_deny else said)):
+            yield Conflict("negation", *(one.negation or (one.start, one.end)), match)
+    denials = [[one for one in side if one.negation] for side in (ours, theirs)]
+    if not all(denials) and any(one.firmly_denied for side in denials for one in side):
         span = next((one.negation for one in ours if one.negation), (0, 0))
         yield Conflict("negation_anywhere", *span, match)

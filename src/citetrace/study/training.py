@@ -24,7 +24,7 @@ _CONTRADICTED = 0.03
 # Beside real labels. Planted faults are easier than real ones, and must not drown them.
 _PLANTED_WEIGHT = 0.07
 # Supported sentences, as good citations. They are many, and teach only that a short claim is no fault.
-_SENTENCE_WEIGHT = 0.02
+_SENTENCE_WEIGHT = 0.05
 # With no real labels, of all good cases, all swaps and all inventions alike. So little, against the ridge's penalty,
 # keeps it from learning what only planted faults have.
 _PLANTED_KIND_WEIGHT = 10

@@ -16,6 +16,7 @@ _NEGATION = re.compile(
     r"|lack(?:s|ed|ing)?|avoid\w*|refus\w+|den(?:y|ies|ied)|prohibited|forbidden|banned)\b|\b\w+n['’]t\b",
     re.IGNORECASE,
 )
+_SOFT_NEGATION = re.compile(r"without|unable|lack|avoid|refus", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;:()]|\b(?:but|although|because|while|whereas|unless|if)\b", re.IGNORECASE)
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e)$")
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "non", "dis")
@@ -32,6 +33,7 @@ class Detail:
     stem: str
     quantity: Quantity | None = None
     negation: tuple[int, int] | None = None  # the word that denies it
+    firmly_denied: bool = False  # by "not" and its like, not by "without" or "avoid", which paraphrases bring and drop
 
     def agrees_with(self, stated: "Detail") -> bool:
         if self.quantity and stated.quantity:
@@ -69,7 +71,8 @@ def find_details(sentence: str) -> tuple[Detail, ...]:
         kind = _kind(match[0], quantity, opens=not details or sentence[max(0, start - 2) : start] == ": ")
         start, end = (quantity.start, quantity.end) if quantity else (start, end)
         denied = negation if reach and kind != "function" else None
-        details.append(Detail(start, end, kind, word, stem(_ENDING.sub("", word)), quantity, denied))
+        firmly = denied is not None and not _SOFT_NEGATION.match(sentence, *denied)
+        details.append(Detail(start, end, kind, word, stem(_ENDING.sub("", word)), quantity, denied, firmly))
         reach -= bool(denied)
     return tuple(details)
 
