@@ -23,3 +23,6 @@ class Limits:
     def require(self, name: str, amount: int) -> None:
         if amount > (limit := getattr(self, name)):
             raise CitetraceError(f"over the limit of {limit:,} for {name}; raise it with --max {name}=N")
+
+
+DEFAULT_LIMITS = Limits()

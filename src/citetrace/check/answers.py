@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from citetrace.check.passages import Indexed, Passage, choose_passage
-from citetrace.limits import Limits
+from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import Record, Source
 from citetrace.signals.conflicts import Conflict, find_conflicts
 from citetrace.text.chatter import asserts_something
@@ -24,8 +24,7 @@ class Answer:
     parsed: ParsedAnswer
 
     @classmethod
-    def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits | None = None) -> Self:
-        limits = limits or Limits()
+    def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits = DEFAULT_LIMITS) -> Self:
         limits.require("sources", len(record.sources))
         limits.require("characters", len(record.answer) + sum(len(source.text) for source in record.sources))
         ids = {source.id for source in record.sources}

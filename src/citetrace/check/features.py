@@ -39,7 +39,7 @@ SUMMARIES = {
 _FOR_PEOPLE = ("gain", "overlap")
 
 
-def features(query: Query, reading: Reading) -> dict[str, Array]:
+def features(query: Query, reading: Reading, *, conflicts: bool = True) -> dict[str, Array]:
     raw, passage, answer = reading.arrays, query.compared, query.answer
     signals = {name: raw[name] for name in AXES if name in raw}
     if "with_source" in raw:
@@ -48,10 +48,11 @@ def features(query: Query, reading: Reading) -> dict[str, Array]:
         signals["weakest"] = weakest_summaries(query.text, passage.text, raw)
     earlier = [sentence.text for sentence in answer.parsed.claims[max(0, query.claim - 3) : query.claim]]
     beside = [other.text for other in query.compared_beside]
+    if conflicts:
+        signals["conflict"] = conflict_summaries(query.conflicts)
     return signals | {
         "overlap": overlap_summaries(query.text, passage.quotes, passage.titles, answer.record.question),
         "company": company_summaries(query.text, passage.text, beside, earlier),
-        "conflict": conflict_summaries(query.conflicts),
     }
 
 

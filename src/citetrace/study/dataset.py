@@ -43,11 +43,15 @@ class Dataset:
     generators: Rows
 
     @classmethod
-    def of(cls, examples: Sequence[Example]) -> Self:
+    def of(cls, examples: Sequence[Example], *, conflicts: bool = True) -> Self:
+        """`conflicts` are slow to find, and only saved detectors use them."""
         groups = [group_of(example.record) for example in examples]
         supports = np.array([example.label.support for example in examples])
         require_both_classes((group, support == "none") for group, support in zip(groups, supports, strict=True))
-        rows = [features(example.answer.about_citation(example.mention), example.reading) for example in examples]
+        rows = [
+            features(example.answer.about_citation(example.mention), example.reading, conflicts=conflicts)
+            for example in examples
+        ]
         return cls(
             signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
             unsupported=supports == "none",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from citetrace.limits import Limits
+from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import Attribution, Span
 from citetrace.text.ids import Cited
 from citetrace.text.layout import REFERENCES_LABEL, blank_out, reference_lists, statement_bounds
@@ -23,7 +23,6 @@ _FROM_THE_SOURCES = re.compile(
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
     re.IGNORECASE,
 )
-_DEFAULT_LIMITS = Limits()
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +98,7 @@ def parse_answer(
     attributions: Sequence[Attribution] = (),
     *,
     pattern: re.Pattern[str] | None = None,
-    limits: Limits = _DEFAULT_LIMITS,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> ParsedAnswer:
     """`pattern` takes the place of the known styles of marker."""
     answer = blank_out(answer, reference_lists(answer))

@@ -42,6 +42,7 @@ _IN_PROSE = rf"""
 _FLAGS = re.MULTILINE | re.IGNORECASE | re.VERBOSE
 # The lookahead lets the search skip quickly over text that cannot open a marker.
 _WITHOUT_PROSE = re.compile(rf"(?=[\[`(（【［<{SUPERSCRIPTS}]|^)(?:{_CODE}|{_BRACKETED})", _FLAGS)
+_MAY_OPEN = re.compile(rf"[\[(（【［<{SUPERSCRIPTS}]")
 _WITH_PROSE = re.compile(f"{_CODE}|{_BRACKETED}|{_IN_PROSE}", _FLAGS)
 _ONLY_CODE = re.compile(_CODE, _FLAGS)
 _NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
@@ -66,7 +67,7 @@ def find_markers(answer: str, source_ids: Collection[str], *, widest_range: int 
     """In every style of docs/formats.md."""
     in_prose = _NAMES_A_SOURCE.search(answer)
     styles = (*_STYLES, "attributed", "subject") if in_prose else _STYLES
-    for match in (_WITH_PROSE if in_prose else _WITHOUT_PROSE).finditer(answer):
+    for match in _WITH_PROSE.finditer(answer) if in_prose else _bracketed(answer):
         style = next((style for style in styles if match[style]), None)
         if style is None or _is_something_else(match, style, source_ids):
             continue
@@ -94,6 +95,19 @@ def code_blocks(answer: str) -> list[tuple[int, int]]:
     if "```" not in answer and "~~~" not in answer:
         return []
     return [match.span() for match in _ONLY_CODE.finditer(answer) if match["fence"]]
+
+
+def _bracketed(answer: str) -> Iterator[re.Match[str]]:
+    """With no code to pass over, it is quicker to jump from one opening sign to the next."""
+    if "`" in answer or "~~~" in answer:
+        yield from _WITHOUT_PROSE.finditer(answer)
+        return
+    at = 0
+    while opening := _MAY_OPEN.search(answer, at):
+        match = _WITHOUT_PROSE.match(answer, opening.start())
+        at = match.end() if match else opening.end()
+        if match:
+            yield match
 
 
 def _is_address(link: str) -> bool:

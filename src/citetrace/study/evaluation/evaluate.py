@@ -24,7 +24,7 @@ def evaluate_methods(
     study: Study, reader: Reader, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
 ) -> Evaluation:
     examples = study.examples(reader)
-    data = Dataset.of(examples)
+    data = Dataset.of(examples, conflicts=False)
     own = _judges_own_methods(study.judges, reader.model.name)
     notes = [f"{method} is left out, because it is the judge's own method." for method in own if method not in skip]
     if reader.settings.way == "reread":
