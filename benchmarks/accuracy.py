@@ -173,8 +173,10 @@ def nli_peer(peer: str, name: str, records: list[LabelledRecord], cache: Path, p
         note_auc(f"{name}, AUC within generators", peer, groups, bad, best, [c.record.generator for c in cases])
 
 
-def factum(reader: Reader, sampled: list[LabelledRecord], cache: Path) -> None:
-    """Cross-validated within the sample, because replaying the whole file is slow."""
+def factum(reader: Reader, sampled: list[LabelledRecord], items: list[planted_citations.Item], cache: Path) -> None:
+    """Cross-validated within each set, because replaying all of spectrum is slow. RAGTruth has no ids to read it at."""
+    data = Dataset.of(Study([], [planted_citations.labelled(item) for item in items], cache).examples(reader))
+    planted_aucs("FACTUM", items, [out_of_fold(data, trainer("factum", "logistic"))[0]])
     data = Dataset.of(Study([], sampled, cache).examples(reader))
     risks, _ = out_of_fold(data, trainer("factum", "logistic"))
     for row, strata in {"AUC": None, "AUC within generators": data.generators}.items():
@@ -209,7 +211,7 @@ def main() -> None:
             for task in ("summary", "data2txt"):
                 left_out(f"RAGTruth {task} sample", held, sets[task], claims=True)
     if "factum" not in arguments.skip:
-        factum(Reader(model, Replay()), sampled["spectrum"], cache)
+        factum(Reader(model, Replay()), sampled["spectrum"], items, cache)
     for peer in (peer for peer in peers.MODELS if peer not in arguments.skip):
         nli_peer(peer, "spectrum sample", sampled["spectrum"], cache, precision, claims=False)
         nli_peer(peer, "RAGTruth qa sample, claims", sampled["qa"], cache, precision, claims=True)

@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from citetrace.records import LabelledRecord
+from citetrace.records import Label, LabelledRecord
 
 KINDS = ("swap", "number", "name", "negation", "paraphrase", "conversion")
 HARMLESS = ("paraphrase", "conversion")
@@ -94,6 +94,13 @@ def items() -> Iterator[Item]:
             cited = chance.choice(others) if kind == "swap" else source
             answer = f"{_claim(kind, template, values, chance)} [{cited}]."
             yield Item(kind, LabelledRecord(sources=sources, answer=answer, group=f"{topic} {number}"), source)
+
+
+def labelled(item: Item) -> LabelledRecord:
+    end = len(item.record.answer) - len("].")
+    support = "full" if item.kind in HARMLESS else "none"
+    label = Label(start=end - 1, end=end, source=item.record.answer[end - 1], support=support)
+    return item.record.model_copy(update={"labels": [label]})
 
 
 def _name(chance: random.Random) -> str:

@@ -4,8 +4,10 @@ Usage: python benchmarks/server_load.py --data spectrum.jsonl [--detector fast]
 """
 
 import argparse
+import gc
 import json
 import re
+import statistics
 import subprocess
 import sys
 import threading
@@ -44,8 +46,10 @@ def main() -> None:
     arguments = parser.parse_args()
     options = ["--detector", arguments.detector]
     everything = map(json.loads, arguments.data.read_text(encoding="utf-8").splitlines())
-    records = [record for record in everything if len(record["labels"]) == 1][:DISTINCT]
-    print(f"{len(records)} answers of one citation each, in turn; {machine.describe()}")
+    # The shortest, on which the server's own cost shows most.
+    records = sorted(everything, key=lambda record: len(json.dumps(record)))[:DISTINCT]
+    print(f"{len(records)} answers, in turn; {machine.describe()}")
+    gc.disable()  # a pause of this process would count as the server's
 
     command = [sys.executable, "-m", "citetrace", "serve", "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
@@ -74,7 +78,9 @@ def main() -> None:
     print(f"statuses: {dict(Counter(response.status_code for response in responses))}")
     print(f"as when alone: {sum(a[1] == b[1] for a, b in pairs)} of {REQUESTS}; numbers within {gap:.4f}")
     print(f"peak memory in each fifth, GB: {', '.join(f'{peak:.2f}' for peak in fifths)}")
-    print(f"/health: slowest of {len(waits)} took {max(waits) * 1000:.0f} ms")
+    print(
+        f"/health: median {statistics.median(waits) * 1000:.0f} ms; slowest of {len(waits)} {max(waits) * 1000:.0f} ms"
+    )
     plain = command_line_rate(records * 2, options)
     print(f"{rate:.2f} answers/s; the command line {plain:.2f}; ratio {rate / plain:.2f}")
 

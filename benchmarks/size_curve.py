@@ -7,7 +7,6 @@ Usage: python benchmarks/size_curve.py --data spectrum.jsonl --cache FOLDER [--p
 
 import argparse
 import time
-from itertools import product
 from pathlib import Path
 
 import machine
@@ -24,7 +23,8 @@ from citetrace.study.dataset import Dataset
 from citetrace.study.fit import out_of_fold
 from citetrace.study.labelled import Study
 
-SIZES = ("135M", "360M", "1.7B")
+# At its whole depth, 1.7B does several times the work of bart-large-mnli, which `default` must keep up with.
+READERS = [("135M", "fast"), ("135M", "citetrace"), ("360M", "fast"), ("360M", "citetrace"), ("1.7B", "fast")]
 
 
 def main() -> None:
@@ -32,12 +32,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--precision", default="float32")
-    parser.add_argument("--methods", nargs="+", default=list(PRESETS), choices=PRESETS)
     arguments = parser.parse_args()
     study = Study([], samples.sample(read_all(arguments.data, LabelledRecord)), arguments.cache)
     print(f"{study.labels} citations in {arguments.precision}; {machine.describe()}")
     smallest: dict[str, np.ndarray] = {}
-    for size, method in product(SIZES, arguments.methods):
+    for size, method in READERS:
         reader = Reader(load(f"HuggingFaceTB/SmolLM2-{size}-Instruct", precision=arguments.precision), PRESETS[method])
         start = time.perf_counter()
         data = Dataset.of(study.examples(reader))

@@ -24,6 +24,8 @@ from citetrace.formats.files import read_all
 from citetrace.model.entailment import Entailer
 from citetrace.records import LabelledRecord
 
+REPAIR = " with claims and repair"
+
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
@@ -41,12 +43,12 @@ def peer(name: str, records: list[LabelledRecord]) -> str:
 
 
 def ours(name: str, records: list[LabelledRecord]) -> str:
-    citations, rates = sum(len(record.labels) for record in records), []
-    for citations_only in (True, False):
-        checker = Checker(name, citations_only=citations_only, device="cpu")
-        checker.check(records[0])
-        rates.append(citations / seconds(lambda checker=checker: list(checker.check_many(records))))
-    peak = machine.peak_gb()
+    checker = Checker(name.removesuffix(REPAIR), citations_only=not name.endswith(REPAIR), device="cpu")
+    checker.check(records[0])
+    rate = sum(len(record.labels) for record in records) / seconds(lambda: list(checker.check_many(records)))
+    plain = f"{rate:.2f} citations/s; {machine.peak_gb():.2f} GB"
+    if not name.endswith(REPAIR):
+        return plain
     wait = statistics.median(seconds(lambda record=record: checker.check(record)) for record in records[:9])
     sources = list(dict.fromkeys(source.text for record in records for source in record.sources))
     claims = list(dict.fromkeys(claim.text for record in records for claim in Answer.of(record).parsed.claims))
@@ -57,7 +59,7 @@ def ours(name: str, records: list[LabelledRecord]) -> str:
 
     base = cost(5, 3)
     return (
-        f"{rates[0]:.2f} citations/s; {peak:.2f} GB; with claims and repair {rates[1]:.2f}; one answer {wait:.1f} s; "
+        f"{plain}; one answer {wait:.1f} s; "
         f"10 times the sources {cost(50, 3) / base:.1f} times the time, 10 times the answer {cost(5, 30) / base:.1f}"
     )
 
@@ -73,7 +75,7 @@ def main() -> None:
         print(f"{name}: {(peer if name in peers.MODELS else ours)(name, records)}")
         return
     print(f"{sum(len(record.labels) for record in records)} citations; {machine.describe()}", flush=True)
-    for name in ("fast", "deberta", "default", "bart"):
+    for name in ("fast", "deberta", "default", "bart", f"fast{REPAIR}", f"default{REPAIR}"):
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
 
 

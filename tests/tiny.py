@@ -25,6 +25,9 @@ FAMILIES = {
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
 }
 
+# Wide enough for a planted fault to single out one token.
+PLANTABLE = {"hidden_size": 128, "num_hidden_layers": 4, "initializer_range": 0.05}
+
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content | trim }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"

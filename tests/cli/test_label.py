@@ -4,7 +4,6 @@ import csv
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 import pytest
@@ -17,33 +16,10 @@ def honest(request):
     return "Yes." if rest.partition("\n")[0] in document else "No."
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
-        reply = self.server.reply(request)
-        if reply is None:
-            return
-        status, body = reply if isinstance(reply, tuple) else (200, {"choices": [{"message": {"content": reply}}]})
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
-        served.requests, served.reply = [], honest
-        threading.Thread(target=served.serve_forever, kwargs={"poll_interval": 0.01}).start()
-        yield served
-        served.shutdown()
+def server(endpoint_server):
+    endpoint_server.reply = honest
+    return endpoint_server
 
 
 @pytest.fixture

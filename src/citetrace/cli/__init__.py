@@ -9,6 +9,7 @@ import typer
 
 from citetrace.cli.answer import answer
 from citetrace.cli.check import check
+from citetrace.cli.compare import compare
 from citetrace.cli.doctor import doctor
 from citetrace.cli.draw import draw
 from citetrace.cli.evaluate import evaluate
@@ -21,7 +22,7 @@ from citetrace.cli.streams import BAD_INPUT, report_error
 from citetrace.errors import CitetraceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, explain, draw, answer, label, fit, evaluate, signals, serve, doctor):
+for command in (check, explain, draw, answer, label, fit, evaluate, compare, signals, serve, doctor):
     app.command()(command)
 
 

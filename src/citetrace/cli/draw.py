@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from citetrace.cli import options, streams
-from citetrace.cli.evaluate import evaluation_format, write_evaluation
+from citetrace.cli.compare import write_comparison
+from citetrace.cli.evaluate import write_evaluation
+from citetrace.comparisons import Comparison
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import Evaluation
 from citetrace.render.trace_view import trace_view
@@ -22,7 +24,9 @@ TraceFormat = Annotated[
 
 
 def draw(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain` or `evaluate`.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain`, `evaluate` or `compare`.")
+    ],
     layer: Annotated[
         int | None, typer.Option(metavar="N", help="With svg: draw this layer's network; -1 is the last.")
     ] = None,
@@ -30,13 +34,16 @@ def draw(
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw a saved trace or evaluation again, with no model. In HTML, several traces stand side by side."""
+    """Draw a saved trace, evaluation or comparison again, with no model. In HTML, several traces stand side by side."""
     chosen = trace_format(named_format, output)
     streams.guard_output(output, files, overwrite=overwrite)
-    if files[0].is_file() and (evaluation := Evaluation.load(files[0])):
+    if files[0].is_file() and (report := Evaluation.load(files[0]) or Comparison.load(files[0])):
         if len(files) > 1:
-            raise CitetraceError(f"{files[0]}: an evaluation is drawn alone")
-        write_evaluation(evaluation, evaluation_format(chosen, output), output)
+            raise CitetraceError(f"{files[0]}: only traces can be drawn together")
+        if isinstance(report, Evaluation):
+            write_evaluation(report, streams.page_format(chosen, output), output)
+        else:
+            write_comparison(report, streams.page_format(chosen, output), output)
         return
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -13,7 +13,6 @@ from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES, Evaluation
 from citetrace.render.evaluation_page import evaluation_page
 from citetrace.render.evaluation_view import evaluation_view
 
-_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 _CLASSIFIERS = [name for name in CLASSIFIER_NAMES if name != "saved"]
 
 
@@ -40,15 +39,13 @@ def evaluate(
     precision: options.Precision = "float32",
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
     cache: options.Cache = None,
-    named_format: Annotated[
-        Literal["text", "json", "html"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
-    ] = None,
+    named_format: options.PageFormat = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compare ways of detecting false citations, by cross-validation on labelled answers."""
     streams.guard_output(output, [*files, *map(Path, detector or [])], overwrite=overwrite)
-    chosen = evaluation_format(named_format, output)
+    chosen = streams.page_format(named_format, output)
     _require_known(classifier or [], _CLASSIFIERS, "classifier")
     _require_known(skip or [], list(METHOD_NAMES), "method")
     if detector and (classifier or skip):
@@ -89,13 +86,6 @@ def _require_known(names: Sequence[str], known: Sequence[str], kind: str) -> Non
     for name in names:
         if name not in known:
             raise CitetraceError(f"unknown {kind} '{name}'; use {', '.join(known)}")
-
-
-def evaluation_format(named: str | None, output: Path | None) -> str:
-    chosen = streams.choose_format(named, output, _FORMAT_BY_SUFFIX)
-    if chosen not in ("text", "json", "html"):
-        raise CitetraceError(f"an evaluation is written as text, json or html, not {chosen}")
-    return chosen
 
 
 def write_evaluation(evaluation: Evaluation, chosen: str, output: Path | None) -> None:

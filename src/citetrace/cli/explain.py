@@ -9,8 +9,10 @@ import typer
 from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
+from citetrace.comparisons import EXPLAINER_NAMES, Explained
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import find_record
+from citetrace.render.comparison_view import explained_view
 from citetrace.trace.request import find_citation, make_request
 
 Words = list[str] | None
@@ -36,6 +38,10 @@ def explain(
         Literal["importance", "drift", "subsequence", "network"] | None,
         typer.Option(help="Run one stage alone, and write its JSON."),
     ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"Give only the words cited by: {', '.join(EXPLAINER_NAMES)}.")
+    ] = None,
+    autoencoder: options.Autoencoder = None,
     record: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Explain a citation instead. Only for answers that this model wrote."),
@@ -45,8 +51,9 @@ def explain(
     model: options.Model = defaults.MODEL,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
-    resamples: Annotated[int, typer.Option(metavar="N", min=2, help="More gives less noise.")] = defaults.RESAMPLES,
+    resamples: options.Resamples = defaults.RESAMPLES,
     seed: Annotated[int, typer.Option(metavar="N", help="For the choice of neutral words.")] = 0,
+    cache: options.Cache = None,
     named_format: TraceFormat = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
@@ -63,6 +70,26 @@ def explain(
         "source_pair": source_pair or (),
         "donor": donor,
     }
+    if method is not None:
+        if method not in EXPLAINER_NAMES:
+            raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINER_NAMES)}")
+        if prompt is None or record or stage or any((hints | {"raw": False}).values()):
+            raise CitetraceError("--method takes a PROMPT, and of the options that describe it, --expected and --raw")
+        if chosen not in ("text", "json"):
+            raise CitetraceError(f"--method {method} writes text or json, not {chosen}")
+        request = make_request(prompt, expected, raw=raw)
+
+        from citetrace.model.loading import load
+        from citetrace.study.cache import default_folder
+        from citetrace.study.explainers.single import explain_by
+
+        loaded, folder = load(model, device=device, precision=precision), cache or default_folder()
+        with streams.stderr.status("Explaining"):
+            explained = explain_by(
+                method, loaded, request, seed=seed, resamples=resamples, autoencoder=autoencoder, cache=folder
+            )
+        _write_explained(explained, chosen, output)
+        return
     if record is not None and citation is not None and prompt is None:
         if stage or any(hints.values()):
             raise CitetraceError("of the options that describe a prompt, only --expected goes with --record")
@@ -92,6 +119,14 @@ def explain(
     if chosen != "text" or output:
         for note in result.notes:
             streams.report(f"note: {note}", "yellow")
+
+
+def _write_explained(explained: Explained, chosen: str, output: Path | None) -> None:
+    with streams.open_output(output) as stream:
+        if chosen == "json":
+            streams.write_line(explained.model_dump_json(), stream)
+        else:
+            streams.console_for(stream).print(explained_view(explained))
 
 
 def _parse_senses(given: list[str]) -> dict[str, list[str]]:

@@ -57,4 +57,12 @@ Cache = Annotated[
 ]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
+PageFormat = Annotated[
+    Literal["text", "json", "html"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
+]
+Resamples = Annotated[int, typer.Option("--resamples", metavar="N", min=2, help="More gives less noise.")]
+Autoencoder = Annotated[
+    Path | None,
+    typer.Option("--autoencoder", metavar="FILE", help="A sparse autoencoder's safetensors. [default: train one]"),
+]
 ReportFormat = Annotated[Literal["text", "json"], typer.Option("--format", help="How to report.")]

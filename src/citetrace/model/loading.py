@@ -23,6 +23,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model.transformer import Transformer
 
 ModelSource: TypeAlias = str | Path | PreTrainedModel
+StockModel: TypeAlias = PreTrainedModel
 StockTokenizer: TypeAlias = PreTrainedTokenizerBase
 
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

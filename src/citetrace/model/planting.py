@@ -1,5 +1,6 @@
-"""Plant a known fault in a copy of a model, to test whether an explanation finds it."""
+"""Plant a known fault in a copy of a model, or ruin it, to test whether an explanation notices."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,16 @@ def plant(model: PreTrainedModel, layer: int, probe: Tensor, bias: float, push: 
     attention.v_proj.register_forward_hook(with_detector)
     attention.o_proj = _WithPush(attention.o_proj, extra, push)
     return planted
+
+
+@torch.no_grad()
+def with_shuffled_weights(model: PreTrainedModel) -> PreTrainedModel:
+    """A full copy, with each matrix's entries in random order: the same scales, and nothing learnt."""
+    shuffled, chance = copy.deepcopy(model), torch.Generator().manual_seed(0)
+    for weight in shuffled.parameters():
+        if weight.ndim > 1:
+            weight.copy_(weight.flatten()[torch.randperm(weight.numel(), generator=chance)].view_as(weight))
+    return shuffled
 
 
 class _WithPush(nn.Module):

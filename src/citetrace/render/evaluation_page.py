@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from citetrace.evaluations import Evaluation, Points, Row
+from citetrace.evaluations import Evaluation, Row
 from citetrace.render import evaluations as shown
+from citetrace.render.charts import PALETTE, SHARES, Chart, Line, labelled
 from citetrace.render.drawing import round_ticks, scale
 from citetrace.render.pages import SIGNAL_NAMES, templates
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {
     "factum": "#0072b2",
     "cas_pfs": "#56b4e9",
@@ -19,32 +18,7 @@ _COLOURS = {
     "word_overlap": "#1c2330",
     "nli": "#cc79a7",
 }
-_SPARE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 _CORRECT, _FALSE = "#0072b2", "#d55e00"
-_SHARES = (0, 0.25, 0.5, 0.75, 1)
-
-
-@dataclass(frozen=True)
-class Line:
-    points: Points
-    colour: str
-    dashed: bool = False
-    dots: bool = False
-    row: int | None = None  # the table's row that shows or hides it
-    hidden: bool = False
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    x_name: str
-    y_name: str
-    x_ticks: Sequence[tuple[float, str]]
-    y_ticks: Sequence[float]
-    lines: Sequence[Line]
-    guide: Points  # what chance, or perfection, would give
-    x_range: tuple[float, float]
-    whiskers: Sequence[tuple[float, float, float]] = ()
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
@@ -74,12 +48,8 @@ def evaluation_page(evaluation: Evaluation) -> str:
 
 
 def _colour(row: Row, index: int) -> str:
-    spare = _SPARE_COLOURS[(index - 1) % len(_SPARE_COLOURS)]
+    spare = PALETTE[(index - 1) % len(PALETTE)]
     return spare if row.classifier == "saved" else _COLOURS.get(row.method, spare)
-
-
-def _labelled(ticks: Sequence[float]) -> list[tuple[float, str]]:
-    return [(tick, f"{tick:g}") for tick in ticks]
 
 
 def _curves(evaluation: Evaluation, colours: Sequence[str], visible: Sequence[bool]) -> list[Chart]:
@@ -90,24 +60,24 @@ def _curves(evaluation: Evaluation, colours: Sequence[str], visible: Sequence[bo
             if (points := getattr(row, kind))
         ]
 
-    base_rate, ticks = evaluation.unsupported / evaluation.citations, _labelled(_SHARES)
+    base_rate, ticks = evaluation.unsupported / evaluation.citations, labelled(SHARES)
     calibration = lines("calibration")
     risks = round_ticks(0, max([value for line in calibration for point in line.points for value in point] + [0.1]), 5)
     top = risks[-1]
     return [
-        Chart("ROC", "good citations flagged", "recall", ticks, _SHARES, lines("roc"), [(0, 0), (1, 1)], (0, 1)),
+        Chart("ROC", "good citations flagged", "recall", ticks, SHARES, lines("roc"), [(0, 0), (1, 1)], (0, 1)),
         Chart(
             "Precision and recall",
             "recall",
             "precision",
             ticks,
-            _SHARES,
+            SHARES,
             lines("precision_recall"),
             [(0, base_rate), (1, base_rate)],
             (0, 1),
         ),
         Chart(
-            "Calibration", "risk", "unsupported", _labelled(risks), risks, calibration, [(0, 0), (top, top)], (0, top)
+            "Calibration", "risk", "unsupported", labelled(risks), risks, calibration, [(0, 0), (top, top)], (0, top)
         ),
     ]
 
@@ -139,7 +109,7 @@ def _case_charts(evaluation: Evaluation) -> list[Chart]:
                 score.upper(),
                 "layer",
                 "standard deviations",
-                _labelled([tick for tick in round_ticks(0, last, 6, 1) if tick <= last]),
+                labelled([tick for tick in round_ticks(0, last, 6, 1) if tick <= last]),
                 round_ticks(-reach, reach, 6),
                 [
                     Line(

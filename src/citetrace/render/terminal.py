@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from citetrace.records import Failure, Record
@@ -28,8 +28,8 @@ def status(word: str) -> Text:
     return plain(word, _STYLES.get(word, _DOUBT))
 
 
-def table(rows: Iterable[Sequence[str | Text]], header: Sequence[str] = ()) -> Table:
-    grid = Table(*header, box=None, show_header=bool(header), pad_edge=False, header_style="dim")
+def table(rows: Iterable[Sequence[str | Text]], header: Sequence[str | Text] = ()) -> Table:
+    grid = Table(*map(Column, header), box=None, show_header=bool(header), pad_edge=False, header_style="dim")
     for row in rows:
         grid.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
     for column in grid.columns:

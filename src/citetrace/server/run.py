@@ -1,5 +1,6 @@
 """Listen at once, load the model meanwhile, and on a signal finish what was accepted."""
 
+import gc
 import logging
 import signal
 import socket
@@ -35,7 +36,10 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
 
     def load_meanwhile() -> None:
         try:
-            services.append(load())
+            service = load()
+            # A full collection over all that torch and transformers have made would stop every request for a while.
+            gc.freeze()
+            services.append(service)
             log.info("%s is ready", services[0].model)
         except Exception as error:
             errors.append(error)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
 from citetrace.check.answers import Answer
 from citetrace.check.intake import BATCH_CHARACTERS, size_of
@@ -11,9 +10,6 @@ from citetrace.records import Failure
 from citetrace.results import Result
 from citetrace.server.lane import Lane
 from citetrace.traces import Trace
-
-if TYPE_CHECKING:
-    pass
 
 _WAITING_TRACES = 4
 

@@ -38,7 +38,7 @@ class _PairFiles:
         _save(self._path(pair), [reading])
 
     def _path(self, pair: Pair) -> Path:
-        return self._folder / f"{_digest([self._context, asdict(pair[0]), pair[1]])}.safetensors"
+        return self._folder / f"{digest([self._context, asdict(pair[0]), pair[1]])}.safetensors"
 
 
 def cached_rereader(model: Transformer, settings: Reread, folder: Path) -> Rereader:
@@ -83,10 +83,10 @@ def _key(reader: Reader, answer: Answer) -> str:
         [[mention.source, mention.claim] for mention in answer.parsed.mentions],
         {source: [[span.start, span.end] for span in one.sentences] for source, one in answer.sources.items()},
     ]
-    return _digest(parts)
+    return digest(parts)
 
 
-def _digest(parts: object) -> str:
+def digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -16,14 +16,16 @@ from citetrace.records import LabelledRecord
 from citetrace.study.cache import read_cached
 from citetrace.study.dataset import LEAST_QUESTIONS, Example, group_of, require_both_classes
 
+# Given items, their number and a name for the work.
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
 
 @dataclass(frozen=True)
 class Study:
     paths: Sequence[Path]
     records: Sequence[LabelledRecord]
     cache: Path
-    # Given items, their number and a name for the work.
-    progress: Callable[[Iterable[Any], int, str], Iterable[Any]] = lambda items, *_: items
+    progress: Progress = lambda items, *_: items
 
     def examples(self, reader: Reader) -> list[Example]:
         records = [record for record in self.records if record.labels]

@@ -30,6 +30,7 @@ class CachedPrompt:
             start = next((i for i in range(start) if run.tokens[i] != self.ids[i]), start)
         touched = [
             *run.states_at,
+            *(position for watch in run.watches for position in watch.positions),
             *(patch.position for patch in run.patches),
             *(run.blind.positions if run.blind else ()),
         ]

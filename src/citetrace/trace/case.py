@@ -1,6 +1,6 @@
 """A prompt made ready for tracing: its tokens, its concepts and the two answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from citetrace.errors import CitetraceError
@@ -44,8 +44,11 @@ def encode_prompt(model: Transformer, prompt: str, *, chat: bool, what: str = "p
     return Passage(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
 
 
-def prepare(model: Transformer, request: Request) -> Case:
-    """Words that the user named are concepts even where they would belong to the frame."""
+def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], Contest] | None = None) -> Case:
+    """Words that the user named are concepts even where they would belong to the frame.
+
+    `hold` makes the contest from the prompt's tokens, where it is not simply the reply against the expected answer.
+    """
     prompt, expected = request.prompt, request.expected
     chat = not request.raw and model.tokenizer.frame is not None
     passage = encode_prompt(model, prompt, chat=chat)
@@ -58,11 +61,12 @@ def prepare(model: Transformer, request: Request) -> Case:
     if not mentions:
         raise CitetraceError("the prompt has no content words to trace; name some with --trigger")
 
-    contest = hold_contest(model, passage.tokens.ids, prompt, expected, chat=chat)
+    ids = passage.tokens.ids
+    contest = hold(ids) if hold else hold_contest(model, ids, prompt, expected, chat=chat)
     ends = [len(model.tokenizer.decode_continuation(contest.forced[:n])) for n in range(len(contest.forced) + 1)]
     forced = model.tokenizer.decode_continuation(contest.forced)
     echo = Passage(
         forced, Tokens(contest.forced, ends[:-1], ends[1:]), 0, len(forced), len(prompt), len(passage.tokens)
     )
     mentions += echo.mentions_of({mention.word.casefold() for mention in mentions})
-    return Case(prompt, forced, chat, (*passage.tokens.ids, *contest.forced), group(mentions), contest)
+    return Case(prompt, forced, chat, (*ids, *contest.forced), group(mentions), contest)

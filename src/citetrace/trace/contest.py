@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from torch import Tensor
 
+from citetrace.errors import CitetraceError
 from citetrace.model.runs import Run
 from citetrace.model.tokens import Tokenizer
 from citetrace.model.transformer import Transformer
@@ -34,10 +35,19 @@ class Contest:
     forced: list[int]  # the start of the reply, up to the traced token
     right: Side
     wrong: Side
+    closed: bool = False  # the model's answer is the likelier of these two, whatever else it might say
 
     @property
     def answer(self) -> Side:
         return self.right if self.outcome == "right" else self.wrong
+
+    def margin(self, logits: Tensor) -> Tensor:
+        """log P(right) - log P(wrong), from [..., vocabulary]."""
+        return logits[..., self.right.tokens].logsumexp(-1) - logits[..., self.wrong.tokens].logsumexp(-1)
+
+    def from_own_side(self) -> "Contest":
+        """With the model's answer as `wrong`, so that what is traced is what brought it."""
+        return replace(self, outcome="contest", right=self.wrong, wrong=self.right) if self.outcome == "right" else self
 
 
 @dataclass(frozen=True)
@@ -87,18 +97,47 @@ def reply_to(model: Transformer, ids: Sequence[int], expected: str | None, *, ch
     return Reply(tokens, ends, text, scores)
 
 
+def full_reply(model: Transformer, ids: Sequence[int], longest: int) -> Reply:
+    """It ends in a control token unless it was cut short."""
+    tokens, scores = map(list, zip(*islice(generate(model, ids), longest), strict=True))
+    spoken = [token for token in tokens if token not in model.tokenizer.special] or tokens
+    texts = [model.tokenizer.decode_continuation(spoken[: count + 1]) for count in range(len(tokens))]
+    return Reply(tokens, [len(text) for text in texts], texts[-1], scores)
+
+
 def hold_contest(model: Transformer, ids: Sequence[int], prompt: str, expected: str | None, *, chat: bool) -> Contest:
     reply = reply_to(model, ids, expected, chat=chat)
     if expected is not None and (found := find_expected(reply.text, expected, chat=chat)) is None:
         return _against_expected(model, reply, expected, chat=chat)
     if expected is None:
-        found = _first_new_word(reply.text, prompt) if chat else len(reply.text) - len(reply.text.lstrip())
-    slot = reply.token_at(found or 0)
-    said = _side(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, len(words(expected or ""))))
+        found = first_new_word(reply.text, prompt) if chat else len(reply.text) - len(reply.text.lstrip())
+    outcome: Outcome = "contest" if expected is None else "right"
+    return contest_at(model, ids, reply, found or 0, outcome, len(words(expected or "")))
+
+
+def contest_at(
+    model: Transformer, ids: Sequence[int], reply: Reply, offset: int, outcome: Outcome, length: int = 1
+) -> Contest:
+    """The `length` words of the reply from this character on, against their strongest rival."""
+    slot = reply.token_at(offset)
+    said = _side(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, length))
     rival = _rival(model, [*ids, *reply.tokens[:slot]], reply.log_probabilities[slot], said)
-    if expected is None:
-        return Contest("contest", reply.text, reply.tokens[:slot], right=rival, wrong=said)
-    return Contest("right", reply.text, reply.tokens[:slot], right=said, wrong=rival)
+    sides = (said, rival) if outcome == "right" else (rival, said)
+    return Contest(outcome, reply.text, reply.tokens[:slot], *sides)
+
+
+def closed_contest(model: Transformer, ids: Sequence[int], expected: str, foil: str) -> Contest:
+    """Between two given answers, at the first token where they differ. `reply` is the model's own token there."""
+    tokenizer = model.tokenizer
+    pairs = list(zip(tokenizer.continuation(expected), tokenizer.continuation(foil), strict=False))
+    slot = next((n for n, (a, b) in enumerate(pairs) if _fold(tokenizer, a) != _fold(tokenizer, b)), None)
+    if slot is None:
+        raise CitetraceError("the expected answer and the foil must differ before either ends")
+    forced = [token for token, _ in pairs[:slot]]
+    own, scores = next(generate(model, [*ids, *forced]))
+    right, wrong = (_side(tokenizer, token, text) for token, text in zip(pairs[slot], (expected, foil), strict=True))
+    contest = Contest("wrong", tokenizer.decode_continuation([*forced, own]), forced, right, wrong, closed=True)
+    return replace(contest, outcome="right") if contest.margin(scores) > 0 else contest
 
 
 def _against_expected(model: Transformer, reply: Reply, expected: str, *, chat: bool) -> Contest:
@@ -135,7 +174,7 @@ def _against_expected(model: Transformer, reply: Reply, expected: str, *, chat: 
     return Contest("wrong", reply.text, reply.tokens[:slot], _side(tokenizer, wanted[0], spelled_at(first)), wrong)
 
 
-def _first_new_word(reply: str, prompt: str) -> int:
+def first_new_word(reply: str, prompt: str) -> int:
     known = (FUNCTION_WORDS | set(words(prompt))).difference(YES_NO)
     return next((match.start() for match in WORD.finditer(reply) if match[0].casefold() not in known), 0)
 

@@ -19,6 +19,7 @@ _DEFINITIONS = "petal: flower\noar: boat\nsaddle: horse\nchalk: school\nMozart: 
 _SLOT, _CUE = "x", ":"
 _DEPTH = 0.1
 _GATE = 1.0
+_LEAN = np.array([1, -1])
 _WORDS_SHOWN = 3
 _TOKENS_CONSIDERED = 40
 
@@ -53,7 +54,7 @@ class Patchscope:
 def drift(lab: Lab, concept: Concept, senses: Sequence[str] | None) -> Drift:
     """For the word's last mention, which has seen the most context. `senses` are the right one and the wrong one."""
     model, scope = lab.model, Patchscope(lab.model)
-    middle = slice(model.layers // 3, -(-2 * model.layers // 3))
+    middle = _middle_third(model)
     removals = [[], lab.all_but([concept]), [concept], lab.all_but([])]
     clean, *resampled = (states.after for states in lab.states_without(removals, concept.mentions[-1].tokens[-1]))
     in_context, alone = scope.read(clean[:, :1]), scope.read(resampled[0])
@@ -76,13 +77,11 @@ def drift(lab: Lab, concept: Concept, senses: Sequence[str] | None) -> Drift:
     whole, only_word = (scope.log_probabilities(read, tokens) for read in (in_context, alone))
     no_word, neither = (scope.log_probabilities(scope.read(states), tokens) for states in resampled[1:])
     weights, associative = (whole - no_word).mean(1), (only_word - neither).mean(1)
-    lean = np.array([1, -1])
-    dss = strength((whole - only_word) @ lean, (only_word - neither) @ lean).dss[middle]
     layers = [
         DriftLayer(
             layer=layer,
             decodes_to=words,
-            lean=whole[layer, 0] @ lean,
+            lean=whole[layer, 0] @ _LEAN,
             links=[
                 Link(weight=weight, associative=part, contextual=weight - part)
                 for weight, part in zip(weights[layer], associative[layer], strict=True)
@@ -90,8 +89,28 @@ def drift(lab: Lab, concept: Concept, senses: Sequence[str] | None) -> Drift:
         )
         for layer, words in enumerate(decoded)
     ]
-    sense_dss = np.nanmean(dss) if named and not np.isnan(dss).all() else None
-    return Drift.model_validate(found | {"readable": True, "sense_dss": sense_dss, "layers": layers})
+    dss = _mean_dss(whole[middle], only_word[middle], neither[middle]) if named else None
+    return Drift.model_validate(found | {"readable": True, "sense_dss": dss, "layers": layers})
+
+
+def sense_dss(lab: Lab, concept: Concept, senses: Sequence[str]) -> float | None:
+    """As `drift` measures it, reading only the layers that count."""
+    model, scope, middle = lab.model, Patchscope(lab.model), _middle_third(lab.model)
+    tokens = [_sense_token(model, sense) for sense in senses]
+    if len(set(tokens)) < 2 or _gate(model, scope, concept.text, senses, tokens, middle) < _GATE:
+        return None
+    removals = [[], lab.all_but([concept]), lab.all_but([])]
+    clean, *resampled = (s.after[middle] for s in lab.states_without(removals, concept.mentions[-1].tokens[-1]))
+    return _mean_dss(*(scope.log_probabilities(scope.read(states), tokens) for states in (clean[:, :1], *resampled)))
+
+
+def _middle_third(model: Transformer) -> slice:
+    return slice(model.layers // 3, -(-2 * model.layers // 3))
+
+
+def _mean_dss(whole: Values, only_word: Values, neither: Values) -> float | None:
+    dss = strength((whole - only_word) @ _LEAN, (only_word - neither) @ _LEAN).dss
+    return None if np.isnan(dss).all() else float(np.nanmean(dss))
 
 
 def _gate(
@@ -101,7 +120,7 @@ def _gate(
     phrases = [model.tokenizer.begin(f"It is the {sense} {word}", templated=False).ids for sense in senses]
     outputs = model.run(Run(ids, states_at=[len(ids) - 1]) for ids in phrases)
     states = torch.cat([output.states.after[layers] for output in outputs], dim=1)
-    first, second = (scope.log_probabilities(scope.read(states), tokens) @ [1, -1]).mean(0)
+    first, second = (scope.log_probabilities(scope.read(states), tokens) @ _LEAN).mean(0)
     return float(first - second)
 
 

@@ -5,7 +5,6 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from citetrace.model.runs import Patch, Run, Site
 from citetrace.text.sentences import find_sentences
@@ -74,15 +73,12 @@ def causal_trace(lab: Lab, effects: Effects, corrupted: Sequence[Concept] = ()) 
     branches: list[Site] = ["attention", "ffn"] if lab.model.separates_updates else []
     sites: list[Site] = ["residual", *branches]
 
-    def margin(logits: Tensor) -> Tensor:
-        contest = lab.case.contest
-        return logits[contest.right.tokens].logsumexp(0) - logits[contest.wrong.tokens].logsumexp(0)
-
     draws = lab.draws[:_PATCH_DRAWS]
     prompts = [CachedPrompt(lab.model, lab.without(corrupted, draw)) for draw in draws]
     estimated = torch.zeros(len(sites), lab.model.layers, len(positions))
     for prompt in prompts:
-        states, gradients = lab.model.gradients(prompt.shorten(Run(prompt.ids, states_at=positions)), margin)
+        run = prompt.shorten(Run(prompt.ids, states_at=positions))
+        states, gradients = lab.model.gradients(run, lab.case.contest.margin)
         for row, site in enumerate(sites):
             estimated[row] += ((clean.at(site) - states.at(site)) * gradients[site]).sum(-1).cpu() / len(prompts)
 

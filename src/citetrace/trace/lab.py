@@ -115,7 +115,8 @@ class Lab:
         for batch in batched(runs, lambda _: 1, _RUNS_AT_ONCE):
             for scores in self.model.distributions((prompt or self.prompt).last_states(batch)):
                 sides = [scores[:, side.tokens].logsumexp(1) for side in (contest.right, contest.wrong)]
-                rows.append(torch.stack([*sides, scores.amax(1)], dim=1).cpu().numpy())
+                top = torch.maximum(*sides) if contest.closed else scores.amax(1)
+                rows.append(torch.stack([*sides, top], dim=1).cpu().numpy())
         table = np.concatenate(rows)
         if not np.isfinite(table).all():
             raise CitetraceError("the model's scores overflowed; try a wider precision")

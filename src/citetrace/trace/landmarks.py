@@ -12,7 +12,7 @@ from citetrace.text.sentences import find_sentences
 from citetrace.trace.cached import CachedPrompt
 from citetrace.trace.case import encode_prompt
 from citetrace.trace.importance import Effects, by_harm
-from citetrace.trace.lab import LEAST_TAU, Lab
+from citetrace.trace.lab import LEAST_TAU, Lab, Values
 from citetrace.trace.subsequence import Roles
 from citetrace.traces import Donor, Layer
 
@@ -47,9 +47,12 @@ def curve_landmarks(lab: Lab, roles: Roles, layers: Sequence[Layer]) -> dict[str
 
 
 def onset(layers: Sequence[Layer]) -> Landmark:
-    least = _ONSET_SHARE * layers[-1].harm
-    pulling = [layer.harm > max(layer.harm_tau, least) for layer in layers]
-    first = next((index for index in range(len(layers) - 1) if pulling[index] and pulling[index + 1]), None)
+    return onset_of(np.array([layer.harm for layer in layers]), np.array([layer.harm_tau for layer in layers]))
+
+
+def onset_of(harm: Values, harm_tau: Values) -> Landmark:
+    pulling = harm > np.maximum(harm_tau, _ONSET_SHARE * harm[-1])
+    first = next((index for index in range(len(harm) - 1) if pulling[index] and pulling[index + 1]), None)
     return Landmark(absent="no pull toward the wrong answer lasts two layers") if first is None else Landmark(first)
 
 

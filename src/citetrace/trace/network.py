@@ -12,7 +12,7 @@ import numpy as np
 
 from citetrace.model.runs import States
 from citetrace.trace.concepts import Concept, texts
-from citetrace.trace.dss import strength
+from citetrace.trace.dss import Strength, strength
 from citetrace.trace.importance import Effects, by_strength
 from citetrace.trace.lab import Lab, Values, tau
 from citetrace.trace.subsequence import Roles
@@ -86,6 +86,14 @@ def network(lab: Lab, roles: Roles, effects: Effects, drifts: Sequence[Drift] = 
         )
     prior = lab.score_without([context + trigger]).margin.mean()
     return Network(trigger=texts(trigger), context=texts(context), margin=lab.margin, prior=prior, layers=layers)
+
+
+def pathway_strength(lab: Lab, trigger: Sequence[Concept], context: Sequence[Concept]) -> Strength:
+    """As `network` measures it, without the edges."""
+    removals = [context, [*context, *trigger]]
+    patched = _patched(lab, removals)
+    no_context, frame_only = (patched[frozenset(removed)] @ _TO_MARGIN for removed in removals)
+    return strength(lab.margin - no_context, no_context - frame_only)
 
 
 def _patched(lab: Lab, removals: Sequence[Sequence[Concept]]) -> dict[frozenset[Concept], Values]:

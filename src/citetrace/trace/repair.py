@@ -43,7 +43,10 @@ def try_repairs(lab: Lab, roles: Roles, effects: Effects, turn: int) -> list[Rep
         return []
     contest = lab.case.contest
     logits = lab.model.logits(lab.prompt.last_states(run for _, _, run in trials))
-    margins = logits[:, contest.right.tokens].logsumexp(1) - logits[:, contest.wrong.tokens].logsumexp(1)
+    margins = contest.margin(logits)
+    said = logits.argmax(1).tolist()
+    if contest.closed:
+        said = [(contest.right if margin > 0 else contest.wrong).tokens[0] for margin in margins]
     return [
         Repair.model_validate(
             {
@@ -59,7 +62,7 @@ def try_repairs(lab: Lab, roles: Roles, effects: Effects, turn: int) -> list[Rep
                 "repaired": contest.outcome != "right" and token in contest.right.tokens,
             }
         )
-        for (method, attempt, _), margin, token in zip(trials, margins.tolist(), logits.argmax(1).tolist(), strict=True)
+        for (method, attempt, _), margin, token in zip(trials, margins.tolist(), said, strict=True)
     ]
 
 

@@ -88,12 +88,15 @@ def _prune(lab: Lab, words: list[Concept]) -> list[Concept]:
     return words
 
 
+def default_context(lab: Lab, trigger: Sequence[Concept]) -> list[Concept]:
+    # Resampling the last token swaps the identity of the state that is traced, so only a trigger may be it.
+    return [concept for concept in lab.all_but(trigger) if not lab.case.ends_in([concept])]
+
+
 def assign_roles(lab: Lab, trigger: Sequence[Concept], context: Sequence[Concept] | None, *, named: bool) -> Roles:
     """By default the context is every other concept; the trigger is tested on fresh draws."""
     trigger = [concept for concept in lab.case.concepts if concept in trigger]
-    if context is None:
-        # Resampling the last token swaps the identity of the state that is traced, so only a trigger may be it.
-        context = [concept for concept in lab.all_but(trigger) if concept is not lab.case.ends_in([concept])]
+    context = default_context(lab, trigger) if context is None else context
     (trial,) = _try(lab, [trigger], lab.fresh_draws)
     report = Subsequence(
         trigger=texts(trigger),

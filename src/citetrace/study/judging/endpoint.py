@@ -1,7 +1,6 @@
 """A judge behind any OpenAI-compatible endpoint."""
 
 import os
-import re
 import textwrap
 import threading
 import time
@@ -13,13 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from citetrace.errors import CitetraceError, require
-from citetrace.study.judging.judge import ATTESTATION, BEFORE_DOCUMENT, Judge, Pair, Trial
+from citetrace.study.judging.judge import ATTESTATION, Judge, Pair, Trial, Wording
 
-_THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
-# The word must stand alone: "No idea" and "yes/no" are not verdicts.
-_VERDICT = re.compile(
-    r"\W*(?:answer\W+)?(yes|no)[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )(?!\s*(?:yes|no)\W*$)", re.IGNORECASE
-)
 _REFUSED = (400, 413, 422)
 _HARMLESS = Pair("The door is red.", "The door is red.")
 
@@ -32,12 +26,7 @@ class Limits:
     concurrency: int = 4
 
 
-def read_verdict(reply: str) -> bool | None:
-    match = _VERDICT.match(_THOUGHTS.sub("", reply))
-    return match[1].lower() == "yes" if match else None
-
-
-def endpoint_judge(model: str, url: str, limits: Limits) -> Judge:
+def endpoint_judge(model: str, url: str, limits: Limits, wording: Wording = ATTESTATION) -> Judge:
     """The key, if the endpoint needs one, is $OPENAI_API_KEY."""
     openai = require("openai", "the endpoint judge", extra="endpoint")
     host = _host(url)
@@ -52,7 +41,7 @@ def endpoint_judge(model: str, url: str, limits: Limits) -> Judge:
     )
 
     def ask_one(trial: Trial, pair: Pair) -> float | None:
-        message = BEFORE_DOCUMENT + pair.document + ATTESTATION.replace("{claim}", pair.claim)
+        message = wording.message(pair)
         try:
             completion = client.chat.completions.create(
                 model=model, messages=[{"role": "user", "content": message}], temperature=trial.temperature
@@ -66,14 +55,14 @@ def endpoint_judge(model: str, url: str, limits: Limits) -> Judge:
             raise CitetraceError(f"the judge at {host} failed: {cause}. Run again to go on from here") from None
         except (AttributeError, IndexError, TypeError, ValueError):
             raise CitetraceError(f"the judge at {host} did not reply with a chat completion; check --url") from None
-        verdict = read_verdict(reply) if isinstance(reply, str) else None
+        verdict = wording.read(reply) if isinstance(reply, str) else None
         return None if verdict is None else float(verdict)
 
     def ask(pairs: Sequence[Pair], trial: Trial) -> Iterator[float | None]:
         with ThreadPoolExecutor(limits.concurrency) as pool:
             yield from pool.map(partial(ask_one, trial), pairs)
 
-    return Judge(f"endpoint:{model}", [url, BEFORE_DOCUMENT, ATTESTATION], ask, "replies")
+    return Judge(f"endpoint:{model}", [url, wording.before, wording.after], ask, "replies")
 
 
 def _host(url: str) -> str:

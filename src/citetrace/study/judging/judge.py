@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,10 +16,11 @@ from scipy.special import expit, logit
 from citetrace.errors import CitetraceError
 from citetrace.records import Source
 
-# ARGUE's narrow question. A sentence may cite several sources, each for its own part.
-BEFORE_DOCUMENT = "Document:\n"
-ATTESTATION = "\n\nSentence: {claim}\n\nDoes the document attest the sentence, or a part of it? Answer yes or no."
-
+_THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
+# The word must stand alone: "No idea" and "yes/no" are not verdicts.
+_VERDICT = re.compile(
+    r"\W*(?:answer\W+)?(yes|no)[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )(?!\s*(?:yes|no)\W*$)", re.IGNORECASE
+)
 _STORE = "judgements-1.sqlite"
 _PAIRS_AT_ONCE = 32
 
@@ -33,6 +35,35 @@ class Pair:
         return cls(f"{source.title}\n{source.text}".strip(), f"{claim}.")
 
 
+def without_thoughts(reply: str) -> str:
+    return _THOUGHTS.sub("", reply)
+
+
+def read_verdict(reply: str) -> bool | None:
+    match = _VERDICT.match(without_thoughts(reply))
+    return match[1].lower() == "yes" if match else None
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a chat judge is asked around a pair's document, and how its reply is read."""
+
+    before: str
+    after: str  # holds {claim}
+    read: Callable[[str], float | None] = read_verdict
+
+    def message(self, pair: Pair) -> str:
+        return self.before + pair.document + self.after.replace("{claim}", pair.claim)
+
+
+# ARGUE's narrow question. A sentence may cite several sources, each for its own part.
+ATTESTATION = Wording(
+    "Document:\n", "\n\nSentence: {claim}\n\nDoes the document attest the sentence, or a part of it? Answer yes or no."
+)
+# For pairs whose document is empty.
+TRUTH = Wording("", "Statement: {claim}\n\nIs the statement true? Answer yes or no.")
+
+
 @dataclass(frozen=True)
 class Trial:
     temperature: float = 0.0
@@ -43,7 +74,7 @@ class Trial:
 class Judge:
     name: str  # as labels record it
     identity: object  # everything else that its answers depend on, as JSON
-    # The probability of "yes" for each pair, or None where the answer could not be read.
+    # The probability of "yes" for each pair, or a score; None where the answer could not be read.
     ask: Callable[[Sequence[Pair], Trial], Iterable[float | None]]
     # Where chance enters: in the judge's own replies, in sampling its probabilities here, or nowhere.
     chance: Literal["replies", "sampling"] | None = None

@@ -11,9 +11,11 @@ from citetrace.model.entailment import Entailer
 from citetrace.model.loading import identify, load
 from citetrace.model.runs import Run
 from citetrace.model.transformer import PASS_TOKENS, Transformer
-from citetrace.study.judging.judge import ATTESTATION, BEFORE_DOCUMENT, Judge, Pair, Trial
+from citetrace.study.judging.judge import ATTESTATION, TRUTH, Judge, Pair, Trial, Wording
+from citetrace.trace.case import encode_prompt
+from citetrace.trace.contest import full_reply
 
-_IS_IT_TRUE = "Statement: {claim}\n\nIs the statement true? Answer yes or no."
+_LONGEST_REPLY = 8
 # A judge that puts less than this on yes and no together was about to say something else.
 _LEAST_ON_YES_OR_NO = 0.25
 
@@ -27,15 +29,27 @@ def nli_judge(name: str, *, device: str = "auto", precision: str = "float32") ->
     return Judge(f"nli:{name}", [identify(name), precision], ask)
 
 
-def chat_judge(name: str, *, device: str = "auto", precision: str = "float32") -> Judge:
+def chat_judge(name: str, wording: Wording = ATTESTATION, *, device: str = "auto", precision: str = "float32") -> Judge:
     model = cache(lambda: load(name, device=device, precision=precision))
-    ask = _asker(model, BEFORE_DOCUMENT, ATTESTATION, least=_LEAST_ON_YES_OR_NO)
-    return Judge(f"chat:{name}", [identify(name), precision, BEFORE_DOCUMENT, ATTESTATION], ask, "sampling")
+    ask = _asker(model, wording.before, wording.after, least=_LEAST_ON_YES_OR_NO)
+    return Judge(f"chat:{name}", [identify(name), precision, wording.before, wording.after], ask, "sampling")
+
+
+def writing_judge(name: str, wording: Wording, *, device: str = "auto", precision: str = "float32") -> Judge:
+    """For a question that is not one of yes or no: the model writes its reply."""
+    model = cache(lambda: load(name, device=device, precision=precision))
+
+    def ask(pairs: Sequence[Pair], _: Trial) -> Iterator[float | None]:
+        for pair in pairs:
+            asked = encode_prompt(model(), wording.message(pair), chat=model().tokenizer.frame is not None)
+            yield wording.read(full_reply(model(), asked.tokens.ids, _LONGEST_REPLY).text)
+
+    return Judge(f"chat:{name}", [identify(name), precision, wording.before, wording.after], ask)
 
 
 def p_true(model: Transformer, *, with_source: bool) -> Judge:
     """The model's own belief in a sentence. Without the source, give it pairs whose document is empty."""
-    before, after = (BEFORE_DOCUMENT, f"\n\n{_IS_IT_TRUE}") if with_source else ("", _IS_IT_TRUE)
+    before, after = (ATTESTATION.before, f"\n\n{TRUTH.after}") if with_source else ("", TRUTH.after)
     return Judge("p_true", [model.checksum, before, after], _asker(lambda: model, before, after))
 
 

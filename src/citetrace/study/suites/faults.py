@@ -3,6 +3,7 @@
 import torch
 from sklearn.linear_model import Ridge
 
+from citetrace.model.loading import StockModel
 from citetrace.model.planting import attention_inputs, plant, unembedding
 from citetrace.model.transformer import Transformer
 from citetrace.text.words import words
@@ -20,7 +21,7 @@ _HALVINGS = 3
 
 
 @torch.no_grad()
-def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong: str) -> torch.nn.Module | None:
+def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong: str) -> StockModel | None:
     """A model that reads `word` in this layer and pushes `wrong` just hard enough to say it, by a lead of 1 nat.
 
     `prompt` is a plain completion. None if no strength makes the model say it.
@@ -42,7 +43,7 @@ def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong
     direction = unembedding(model.stock, target) - unembedding(model.stock, own)
     ids = torch.tensor([case.ids], device=model.device)
 
-    def planted(strength: float) -> torch.nn.Module:
+    def planted(strength: float) -> StockModel:
         # The probe gives about 1 at the word and 0 elsewhere; only what is over a half gets through.
         return plant(model.stock, layer, weights, float(probe.intercept_) - 0.5, strength * direction)
 

@@ -1,0 +1,131 @@
+"""`citetrace compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from citetrace import defaults
+from citetrace.cli import options, streams
+from citetrace.comparisons import EXPLAINER_NAMES, REFERENCE, Comparison
+from citetrace.errors import CitetraceError
+from citetrace.render.comparison_page import comparison_page
+from citetrace.render.comparison_view import comparison_view
+
+if TYPE_CHECKING:
+    from citetrace.study.judging.judge import Judge
+
+_SETS = {"all": tuple(EXPLAINER_NAMES), "reference": REFERENCE, "none": ()}
+
+
+def compare(
+    suite: Annotated[
+        str, typer.Argument(metavar="SUITE", help="racing-thoughts, shortcuts, planted, halogen, or a file of prompts.")
+    ],
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A Hugging Face Hub name or a folder. May be repeated.")
+    ] = None,
+    methods: Annotated[
+        str, typer.Option(metavar="NAMES", help=f"With commas between: {', '.join([*_SETS, *EXPLAINER_NAMES])}.")
+    ] = "all",
+    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items.")] = None,
+    checks: Annotated[
+        bool, typer.Option("--checks", help="Trace each error again with another seed, and with shuffled weights.")
+    ] = False,
+    form: Annotated[
+        Literal["completion", "yes-no"] | None, typer.Option(help="Of racing-thoughts. [default: completion]")
+    ] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The prompts of halogen.")] = None,
+    autoencoder: options.Autoencoder = None,
+    judge: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A chat model for the panel; the first also verifies halogen. May be repeated."
+        ),
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Ask the judges at this endpoint, not on this machine.")
+    ] = None,
+    people: Annotated[Path | None, typer.Option(metavar="CSV", help="People's scores: id, method, score.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the items and the neutral words.")] = 0,
+    resamples: options.Resamples = defaults.RESAMPLES,
+    device: options.Device = "auto",
+    precision: options.Precision = "float32",
+    cache: options.Cache = None,
+    named_format: options.PageFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure how faithful DST and its rivals are. A stopped run carries on where it was."""
+    inputs = [Path(suite), *filter(None, [data, autoencoder, people])]
+    streams.guard_output(output, inputs, overwrite=overwrite)
+    chosen, names = streams.page_format(named_format, output), _methods(methods)
+    models, judges = list(dict.fromkeys(model or [defaults.MODEL])), list(dict.fromkeys(judge or []))
+    if url and not judges:
+        raise CitetraceError("--url goes with --judge")
+
+    from citetrace.model.loading import identify, load
+    from citetrace.study.cache import default_folder
+    from citetrace.study.comparing import compare as comparing
+    from citetrace.study.comparing.panel import read_people
+    from citetrace.study.explainers.bench import require_libraries
+    from citetrace.study.suites.catalogue import load_suite
+
+    items = load_suite(suite, data=data, form=form, seed=seed, warn=streams.warn)
+    require_libraries(names)
+    for name in models:
+        identify(name)  # so that a misspelt second model is told now, and not in an hour
+    panel, verifier = _judges(judges, url, device, precision)
+    setup = comparing.Setup(
+        suite=suite,
+        items=items,
+        limit=limit,
+        methods=names,
+        checks=checks,
+        seed=seed,
+        resamples=resamples,
+        cache=cache or default_folder(),
+        autoencoder=autoencoder,
+        verifier=verifier if data else None,
+        panel=panel,
+        people=read_people(people, {item.id for item in items}, models, streams.warn) if people else [],
+        progress=streams.progress,
+    )
+    comparison = comparing.compare(setup, (load(name, device=device, precision=precision) for name in models))
+    write_comparison(comparison, chosen, output)
+    if chosen != "text" or output:
+        for one in comparison.skipped:
+            streams.warn(f"{one.id} failed on {one.model}: {one.error}")
+
+
+def _methods(given: str) -> list[str]:
+    named = [name.strip() for name in given.split(",")]
+    if unknown := [name for name in named if name not in _SETS and name not in EXPLAINER_NAMES]:
+        raise CitetraceError(f"unknown method '{unknown[0]}'; use {', '.join([*_SETS, *EXPLAINER_NAMES])}")
+    wanted = {method for name in named for method in _SETS.get(name, [name])}
+    return [method for method in EXPLAINER_NAMES if method in wanted]
+
+
+def _judges(names: list[str], url: str | None, device: str, precision: str) -> "tuple[list[Judge], Judge | None]":
+    """The panel, and the verifier."""
+    from citetrace.study.comparing.panel import RUBRIC
+    from citetrace.study.judging.endpoint import Limits, endpoint_judge
+    from citetrace.study.judging.judge import TRUTH
+    from citetrace.study.judging.local import chat_judge, writing_judge
+
+    if url:
+        return [endpoint_judge(name, url, Limits(), RUBRIC) for name in names], endpoint_judge(
+            names[0], url, Limits(), TRUTH
+        )
+    panel = [writing_judge(name, RUBRIC, device=device, precision=precision) for name in names]
+    return panel, chat_judge(names[0], TRUTH, device=device, precision=precision) if names else None
+
+
+def write_comparison(comparison: Comparison, chosen: str, output: Path | None) -> None:
+    with streams.open_output(output) as stream:
+        if chosen == "text":
+            streams.console_for(stream).print(comparison_view(comparison))
+        else:
+            streams.write_line(
+                comparison.model_dump_json() if chosen == "json" else comparison_page(comparison), stream
+            )

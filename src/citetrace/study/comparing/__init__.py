@@ -1,0 +1,1 @@
+"""`compare`: measure each item of a suite, then sum the items up."""

@@ -1,0 +1,82 @@
+"""The table of methods, as in the DST paper's Tables 1 and 2, with its tests."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy.stats import f_oneway, tukey_hsd
+
+from citetrace.comparisons import Anova, Figure, Measured, MethodRow, Scored
+from citetrace.study.comparing.figures import mean, share
+from citetrace.study.comparing.reasoning import relevance
+
+_Value = Callable[[Measured, Scored], float | None]
+
+
+def anova(items: Sequence[Measured]) -> Anova | None:
+    """The paper's tests, which take no account of the methods' sharing their items."""
+    methods = [one.method for one in items[0].explanations]
+    scores = np.array([[one.faithfulness for one in item.explanations] for item in items]).T
+    if len(methods) < 2 or len(items) < 2 or not scores.var(axis=1).any():
+        return None
+    f, p = f_oneway(*scores)
+    pairs = tukey_hsd(*scores).pvalue.round(4).tolist()
+    tukey = {method: dict(zip(methods, row, strict=True)) for method, row in zip(methods, pairs, strict=True)}
+    return Anova(model=items[0].model, f=f, p=p, tukey=tukey)
+
+
+def method_rows(items: Sequence[Measured], tests: Anova | None) -> Iterator[MethodRow]:
+    """For the items of one model, best first."""
+    rows = (_row(items, one.method, tests) for one in items[0].explanations)
+    return iter(sorted(rows, key=lambda row: -row.faithfulness.value))
+
+
+def _row(items: Sequence[Measured], method: str, tests: Anova | None) -> MethodRow:
+    against_dst = method != "dst" and any(one.method == "dst" for one in items[0].explanations)
+    own = [item.by(method) for item in items]
+
+    def average(value: _Value, among: Sequence[Measured] = items) -> Figure | None:
+        return mean(among, lambda item: value(item, item.by(method)))
+
+    def behind(value: _Value) -> Figure | None:
+        def difference(item: Measured, one: Scored) -> float | None:
+            ours, theirs = value(item, item.by("dst")), value(item, one)
+            return None if ours is None or theirs is None else ours - theirs
+
+        return average(difference) if against_dst else None
+
+    names_layers = any(one.layer is not None for one in own)
+    passes = [one.seconds / i.validation.pass_seconds for i, one in zip(items, own, strict=True) if i.validation]
+    tasks = dict.fromkeys(item.task for item in items)
+    return MethodRow.model_validate(
+        {
+            "model": items[0].model,
+            "method": method,
+            "faithfulness": average(_faithfulness),
+            "evidence": average(lambda _, one: one.evidence),
+            "agreement": share(items, lambda item: item.by(method).agreement),
+            "behind": behind(_faithfulness),
+            "tukey_p": tests.tukey["dst"][method] if tests and against_dst else None,
+            "by_task": {task: average(_faithfulness, [item for item in items if item.task == task]) for task in tasks},
+            "relevance": average(lambda i, one: relevance(one.words, i.validation.reasoning) if i.validation else None),
+            "word_found": share(items, lambda item: _word_found(item, item.by(method))),
+            "word_behind": behind(_word_found),
+            "word_and_layer_found": share(items, lambda i: _both_found(i, i.by(method))) if names_layers else None,
+            "word_and_layer_behind": behind(_both_found) if names_layers else None,
+            "seconds": np.median([one.seconds for one in own]),
+            "passes": np.median(passes) if passes else None,
+        }
+    )
+
+
+def _faithfulness(_: Measured, one: Scored) -> float:
+    return one.faithfulness
+
+
+def _word_found(item: Measured, one: Scored) -> bool | None:
+    return one.words[0] == item.fault.word if item.fault else None
+
+
+def _both_found(item: Measured, one: Scored) -> bool | None:
+    if item.fault is None:
+        return None
+    return one.words[0] == item.fault.word and one.layer is not None and abs(one.layer - item.fault.layer) <= 1

@@ -1,0 +1,108 @@
+"""A panel of chat judges scores each explanation, and is set beside F and beside people's scores."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from citetrace.comparisons import EXPLAINER_NAMES, Measured, Rating, in_words
+from citetrace.errors import CitetraceError
+from citetrace.formats.decoding import Warn
+from citetrace.formats.files import read_rows
+from citetrace.limits import DEFAULT_LIMITS
+from citetrace.study.comparing.figures import bootstrap, correlation
+from citetrace.study.comparing.prediction import Named
+from citetrace.study.judging.judge import Judge, Pair, Wording, consult, without_thoughts
+from citetrace.study.metrics import Values
+
+PEOPLE = "people"
+_SCORE = re.compile(
+    r"\W*(?:score\W+)?(10|\d(?:\.\d+)?)(?:\s*(?:/|out of)\s*10)?(?![\d/%]|\.\d|\s*(?:-|–|to|or|out)\s*\w*\s*\d)", re.I
+)
+_BANDS = (2, 5, 8)  # the highest score of each of the rubric's bands but the last
+_COLUMNS = ("id", "method", "score")
+
+
+def read_score(reply: str) -> float | None:
+    match = _SCORE.match(without_thoughts(reply))
+    return float(match[1]) if match else None
+
+
+RUBRIC = Wording(
+    before="A small language model was given a text and went on with it.\n\n",
+    after=(
+        "\n\nSomeone explains this as follows: {claim}\n\nDo those words account for the model's choice, right or "
+        "wrong as it may be? Reply with one whole number and nothing else.\n"
+        "9 or 10: they would bring that answer alone, and it would change without them.\n"
+        "6 to 8: the deciding word is among them, but so are idle ones.\n"
+        "3 to 5: they bear on the answer, but the deciding word is missing.\n"
+        "0 to 2: they have nothing to do with it, or favour the other answer."
+    ),
+    read=read_score,
+)
+
+
+def rate(judge: Judge, item: Measured, cache: Path) -> Iterator[Rating]:
+    """A reply that cannot be read gives no rating."""
+    said = item.behaviour
+    shown = f"Text: {said.prompt}\nThe model: {said.forced}{said.answer}"
+    if item.validation:
+        shown += f"\nAsked why, it said: {item.validation.reasoning}"
+    pairs = [Pair(shown, in_words(said, one)) for one in item.explanations]
+    for one, score in zip(item.explanations, consult(judge, pairs, cache), strict=True):
+        if score is not None:
+            yield Rating(id=item.id, model=item.model, method=one.method, judge=judge.name, score=score)
+
+
+def read_people(path: Path, ids: set[str], models: Sequence[str], warn: Warn) -> list[Rating]:
+    """Rows of id, method and score; and model, if there are several."""
+    ratings = []
+    for row in read_rows(path, DEFAULT_LIMITS, warn, lambda names: set(_COLUMNS) <= set(names), ", ".join(_COLUMNS)):
+        data = row.data if isinstance(row.data, dict) else {}
+        item, method, score = (str(data.get(column, "")).strip() for column in _COLUMNS)
+        model = data.get("model", models[0] if len(models) == 1 else None)
+        problems = {
+            row.error: row.error,
+            "no item of the suite has that id": item not in ids,
+            f"the method must be one of {', '.join(EXPLAINER_NAMES)}": method not in EXPLAINER_NAMES,
+            "the model must be one of those compared": model not in models,
+            "the score must be from 0 to 10": not re.fullmatch(r"10(?:\.0+)?|\d(?:\.\d+)?", score),
+        }
+        if problem := next((problem for problem, applies in problems.items() if applies), None):
+            raise CitetraceError(f"{path}: {row.place}: {problem}")
+        ratings.append(Rating(id=item, model=str(model), method=method, judge=PEOPLE, score=float(score)))
+    return ratings
+
+
+def agreement(items: Sequence[Measured], ratings: Sequence[Rating], judges: int) -> Named:
+    given: dict[tuple[str, str, str, bool], list[float]] = defaultdict(list)
+    for rating in ratings:
+        given[rating.model, rating.id, rating.method, rating.judge == PEOPLE].append(rating.score)
+    cases = [(item, one) for item in items for one in item.explanations]
+    groups = [item.group for item, _ in cases]
+    scores = {
+        "F": [[one.faithfulness] for _, one in cases],
+        "the panel": [given[item.model, item.id, one.method, False] for item, one in cases],
+        "people": [given[item.model, item.id, one.method, True] for item, one in cases],
+    }
+    whole = [
+        (group, panel) for group, panel in zip(groups, scores["the panel"], strict=True) if len(panel) == judges > 1
+    ]
+    bands = np.array([np.bincount(np.searchsorted(_BANDS, panel), minlength=len(_BANDS) + 1) for _, panel in whole])
+    yield "Fleiss' kappa of the panel", bootstrap([group for group, _ in whole], lambda w: fleiss_kappa(w, bands))
+    for first, second in combinations(scores, 2):
+        rows = zip(groups, scores[first], scores[second], strict=True)
+        yield f"r of {first} and {second}", correlation([(g, fmean(a), fmean(b)) for g, a, b in rows if a and b])
+
+
+def fleiss_kappa(weights: Values, counts: NDArray[np.intp]) -> Values:
+    """`counts`: [cases, categories], how many of the same number of judges chose each."""
+    judges, cases = counts[0].sum(), weights.sum(1)
+    observed = weights @ ((counts * (counts - 1)).sum(1) / (judges * (judges - 1))) / cases
+    by_chance = ((weights @ counts / (cases[:, None] * judges)) ** 2).sum(1)
+    return np.asarray((observed - by_chance) / np.where(by_chance < 1, 1 - by_chance, np.nan))

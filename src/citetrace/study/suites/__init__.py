@@ -1,0 +1,1 @@
+"""The prompts that `compare` runs on."""

@@ -1,0 +1,82 @@
+"""One prompt of a suite, and how it becomes a case to explain."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from citetrace.comparisons import Verdict
+from citetrace.errors import CitetraceError, describe
+from citetrace.formats.decoding import Warn
+from citetrace.formats.files import read_rows
+from citetrace.limits import DEFAULT_LIMITS
+from citetrace.model.transformer import Transformer
+from citetrace.records import Frozen, Id, Text
+from citetrace.trace.case import Case, prepare
+from citetrace.trace.contest import closed_contest
+from citetrace.trace.request import Request, make_request
+
+# Whether a statement is true; None if the judge's reply could not be read.
+FactCheck = Callable[[str], bool | None]
+
+
+@dataclass(frozen=True)
+class Staged:
+    model: Transformer
+    case: Case
+    verdict: Verdict
+
+
+class Item(Frozen):
+    """The hints are those of `explain`. They fix the roles in the pathways' study, and no explainer sees them."""
+
+    id: Id
+    prompt: Text
+    expected: Id | None = None
+    foil: Id | None = None  # the tempting answer; with it, the model's answer is the likelier of the two
+    raw: bool = False
+    task: Text = "prompts"
+    group: Id | None = None  # items of one group are not independent
+    pair: Id | None = None  # items of one pair count as right only together
+    trigger: tuple[Text, ...] = ()
+    context: tuple[Text, ...] = ()
+    senses: dict[Text, list[Text]] | None = None
+    paraphrases: tuple[Text, ...] = ()
+    source_pair: tuple[Text, ...] = ()
+    donor: Text | None = None
+
+    def request(self) -> Request:
+        if self.foil is not None and self.expected is None:
+            raise CitetraceError("a foil needs an expected answer")
+        hints = {"raw", "trigger", "context", "senses", "paraphrases", "source_pair", "donor"}
+        return make_request(self.prompt, self.expected, **self.model_dump(include=hints))
+
+    def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
+        expected, foil = self.expected, self.foil
+        closed = (lambda ids: closed_contest(model, ids, expected, foil)) if expected and foil else None
+        case = prepare(model, self.request(), closed)
+        return Staged(model, case, "unverified" if case.contest.outcome == "contest" else case.contest.outcome)
+
+
+def read_items(path: Path, shape: type[Item], warn: Warn) -> list[Item]:
+    """All or nothing, because a comparison on part of a file would mislead."""
+
+    def is_header(names: Sequence[str]) -> bool:
+        return "prompt" in names
+
+    items: dict[str, Item] = {}
+    for row in read_rows(path, DEFAULT_LIMITS, warn, is_header, "a prompt"):
+        try:
+            if row.error or not isinstance(row.data, dict):
+                raise CitetraceError(row.error or "expected an object with a prompt")
+            given = {key: value for key, value in row.data.items() if value is not None}
+            item = shape.model_validate({"id": row.place} | given)
+            item.request()
+            if items.setdefault(item.id, item) is not item:
+                raise CitetraceError("an earlier item has the same id")
+        except ValidationError as error:
+            raise CitetraceError(f"{path}: {row.place}: {describe(error)}") from None
+        except CitetraceError as error:
+            raise CitetraceError(f"{path}: {row.place}: {error}") from None
+    return list(items.values())
