@@ -25,20 +25,19 @@ from citetrace.formats.files import read_all
 from citetrace.model.loading import load
 from citetrace.records import LabelledRecord, Question, Source
 from citetrace.study import metrics, training
-from citetrace.study.cache import default_folder
 from citetrace.study.corpus import UNKNOWN, cases_of
 from citetrace.study.dataset import Dataset
 from citetrace.study.faults import EDITS
 from citetrace.study.fit import out_of_fold, trainer
 from citetrace.study.labelled import Study
-from citetrace.study.metrics import Resamples
+from citetrace.study.metrics import Bootstrap
 
 PEERS = ("factum", *peers.MODELS)
 TABLE: dict[str, dict[str, str]] = defaultdict(dict)
 
 
 def note(row: str, column: str, groups: Sequence[str], measure: Callable[[np.ndarray], np.ndarray]) -> None:
-    found = Resamples.estimate(measure(Resamples(groups).weights))
+    found = Bootstrap.estimate(measure(Bootstrap(groups).weights))
     TABLE[f"{row} (n = {len(groups):,})"][column] = f"{found.value:.3f} ({found.low:.2f} to {found.high:.2f})"
 
 
@@ -186,7 +185,7 @@ def factum(reader: Reader, sampled: list[LabelledRecord], items: list[planted_ci
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of spectrum.jsonl and the others")
-    parser.add_argument("--cache", type=Path, default=default_folder())
+    parser.add_argument("--cache", type=Path, default=defaults.cache_folder())
     parser.add_argument("--precision", default="float32")
     parser.add_argument("--skip", nargs="*", default=[], choices=["default", "fast", *PEERS])
     arguments = parser.parse_args()

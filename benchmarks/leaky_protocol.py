@@ -16,7 +16,7 @@ from citetrace.study.cache import default_folder
 from citetrace.study.dataset import OUTER_FOLDS, Dataset
 from citetrace.study.evaluation.crossval import cross_validate
 from citetrace.study.labelled import Study, read_labelled, reading_model
-from citetrace.study.metrics import Resamples, auc, plain_auc
+from citetrace.study.metrics import Bootstrap, auc, plain_auc
 from citetrace.study.paper.learners import LEARNERS
 from citetrace.study.paper.trainer import METHODS, PERCENTS, FeatureBank
 
@@ -54,11 +54,11 @@ def main() -> None:
         "selected on all rows": selected_on_everything(data),
         "both": selected_on_everything(ungrouped),
     }
-    weights = Resamples(data.groups).weights
+    weights = Bootstrap(data.groups).weights
     samples = {name: auc(weights, data.unsupported, scores) for name, scores in protocols.items()}
     print(f"FACTUM with logistic regression, {len(data)} citations")
     for name, values in samples.items():
-        added = Resamples.estimate(values - next(iter(samples.values())))
+        added = Bootstrap.estimate(values - next(iter(samples.values())))
         print(f"{name:<40} AUC {values[0]:.3f}  {added.value:+.3f} ({added.low:+.3f} to {added.high:+.3f})")
 
 

@@ -41,7 +41,7 @@ def main() -> None:
         start = time.perf_counter()
         data = Dataset.of(study.examples(reader))
         rate = len(data) / (time.perf_counter() - start)
-        resamples = metrics.Resamples(data.groups)
+        resamples = metrics.Bootstrap(data.groups)
         aucs = metrics.auc(resamples.weights, data.unsupported, out_of_fold(data, ridge.train)[0])
         auc, more = resamples.estimate(aucs), resamples.estimate(aucs - smallest.setdefault(method, aucs))
         print(

@@ -16,11 +16,11 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, people or the study's data, so only their options are checked.
 NOT_RUN = re.compile(r"serve|--engine ray|--url|facts\.jsonl|asked\.jsonl|--sheet|--compare")
+PROVIDED = ("labelled.jsonl", "reports.jsonl", "mine.json")
 STAND_INS = {
     '"..." --expected "..."': '"The founder of the firm is" --expected " Musk" --raw',
     "other.json": "trace.json",
     "--layer 23": "--layer 1",
-    "--id lighthouse --citation 2": "--id 'line 1' --citation 1",
 }
 
 
@@ -67,7 +67,8 @@ def test_the_examples_run(page, capsys):
         _, command, *arguments = shlex.split(line, comments=True)
         typer.main.get_command(app).commands[command].make_context(command, list(arguments))
         if not NOT_RUN.search(line):
-            replace = ["--overwrite"] * ("-o" in arguments and "--resume" not in arguments)
+            # The workspace starts with these, for the pages that only read them.
+            replace = ["--overwrite"] * ("-o" in arguments and arguments[arguments.index("-o") + 1] in PROVIDED)
             # Cross-validating every classifier takes long, and has tests of its own.
             quick = ["--classifier", "ridge"] * (command == "evaluate" and "--detector" not in arguments)
             quick += ["--max-tokens", "16"] * (command == "answer")
@@ -78,6 +79,8 @@ def test_the_examples_run(page, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
+    for script in re.findall(r"benchmarks/\w+\.py", page.read_text(encoding="utf-8")):
+        assert (ROOT / script).exists(), script
     prose = re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8"))
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / name if name else page

@@ -1,12 +1,7 @@
 """What `compare` and `explain --method` report. The JSON forms are described in docs/formats.md."""
 
-import json
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import ValidationError
-
-from citetrace.errors import CitetraceError, describe
 from citetrace.records import Frozen
 from citetrace.traces import Channels, FailureClass, Repair
 
@@ -115,8 +110,8 @@ class Validation(Frozen):
 class Stability(Frozen):
     """Of a trace that searches for its own trigger."""
 
-    same_trigger: bool  # with another seed
-    same_strongest_word: bool
+    same_trigger: bool | None  # with another seed; null if neither finds one
+    same_strongest_word: bool | None
     layers_within_two: dict[str, bool]  # those that either seed found
     edges_resampled: float | None  # rank correlation of the networks' edges
     edges_randomised: float | None
@@ -229,22 +224,6 @@ class Comparison(Frozen):
     skipped: list[Skipped]
     items: list[Measured]
     ratings: list[Rating]
-
-    @classmethod
-    def load(cls, path: Path) -> Self | None:
-        """None if the file holds something else."""
-        try:
-            data = json.loads(path.read_bytes())
-        except (RecursionError, ValueError):
-            return None
-        if not isinstance(data, dict) or "suite" not in data:
-            return None
-        if data.get("format_version") != 1:
-            raise CitetraceError(f"{path}: made by a newer citetrace; upgrade to use it")
-        try:
-            return cls.model_validate(data)
-        except ValidationError as error:
-            raise CitetraceError(f"{path}: not a comparison: {describe(error)}") from None
 
 
 def in_words(answered: Answered, explanation: Explanation) -> str:

@@ -1,5 +1,6 @@
 """Defaults shared by several parts, kept where the command line can read them without importing torch."""
 
+import os
 from pathlib import Path
 from typing import Final
 
@@ -12,6 +13,7 @@ FALSE_ALARMS = 0.1
 # docs/factum.md has each judge's agreement with people.
 JUDGE: Final = "nli"
 JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "chat": "HuggingFaceTB/SmolLM2-360M-Instruct"}
+JUDGE_TIMEOUT, JUDGE_RETRIES, JUDGE_CONCURRENCY = 60.0, 3, 4
 NLI_BASELINE = "cross-encoder/nli-deberta-v3-small"
 
 REPORT_PROMPT = (
@@ -23,3 +25,7 @@ REPLAY_PROMPT = (
     "{sources}\n\nAnswer the question from the sources above. End each sentence with the source that "
     "supports it, as in [Source: 1].\n\nQuestion: {question}"
 )
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")

@@ -1,12 +1,7 @@
 """What `evaluate` and `label` report. The JSON forms are described in docs/formats.md."""
 
-import json
-from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import ValidationError
-
-from citetrace.errors import CitetraceError, describe
 from citetrace.records import Frozen
 from citetrace.results import Estimate
 
@@ -54,7 +49,7 @@ class Row(Frozen):
     calibration: Points | None  # mean risk and observed rate, in bins of equal size
 
 
-class Comparison(Frozen):
+class PairedTest(Frozen):
     """A paired bootstrap test of `method` less `against`."""
 
     method: str
@@ -113,29 +108,13 @@ class Evaluation(Frozen):
     groups: int
     folds: int
     rows: list[Row]
-    comparisons: list[Comparison]
+    comparisons: list[PairedTest]
     signatures: list[Signature] | None = None
     # By score, [layers][heads]: each component's correlation with a citation's being correct.
     maps: dict[str, list[list[float]]] | None = None
     drift: list[Position]
     cases: list[Case] | None = None
     notes: list[str]
-
-    @classmethod
-    def load(cls, path: Path) -> Self | None:
-        """None if the file holds something else."""
-        try:
-            data = json.loads(path.read_bytes())
-        except (RecursionError, ValueError):
-            return None
-        if not isinstance(data, dict) or "rows" not in data:
-            return None
-        if data.get("format_version") != 1:
-            raise CitetraceError(f"{path}: made by a newer citetrace; upgrade to use it")
-        try:
-            return cls.model_validate(data)
-        except ValidationError as error:
-            raise CitetraceError(f"{path}: not an evaluation: {describe(error)}") from None
 
 
 class Agreement(Frozen):

@@ -141,13 +141,16 @@ class Label(Span):
     judge: Text | None = None
 
 
-class LabelledRecord(Record):
+class AuthoredRecord(Record):
+    generator: Id | None = None
+    finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
+
+
+class LabelledRecord(AuthoredRecord):
     labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
     # Every part of the answer that the sources do not support. An empty list says that there is none.
     unsupported_spans: list[Span] | None = None
     group: Id | None = None
-    generator: Id | None = None
-    finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
 
     @model_validator(mode="after")
     def _labels_point_at_ids(self) -> Self:

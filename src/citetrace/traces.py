@@ -4,14 +4,13 @@ All effects are in nats. The margin is log P(right) - log P(wrong), so a negativ
 Each `tau` is the size under which its value cannot be told from resampling noise.
 """
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from citetrace.errors import CitetraceError, describe
 from citetrace.records import Frozen, Span
+from citetrace.stored import as_stored, read_json
 
 if TYPE_CHECKING:
     from citetrace.formats.arrays import Arrays
@@ -214,20 +213,7 @@ class Trace(Part):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read what `to_json` or `citetrace explain --format json` wrote."""
-        try:
-            data = json.loads(Path(path).read_bytes())
-        except OSError as error:
-            raise CitetraceError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
-        except (ValueError, RecursionError):
-            raise CitetraceError(f"{path}: not a trace: it is not valid JSON") from None
-        if not isinstance(data, dict) or "format_version" not in data:
-            raise CitetraceError(f"{path}: not a trace: it has no format_version")
-        if data["format_version"] != 1:
-            raise CitetraceError(f"{path}: made by a newer citetrace; upgrade to open it")
-        try:
-            return cls.model_validate(data)
-        except ValidationError as error:
-            raise CitetraceError(f"{path}: not a trace: {describe(error)}") from None
+        return as_stored(read_json(Path(path), "a trace"), cls, Path(path), "a trace")
 
     def to_html(self, *beside: "Trace") -> str:
         """One self-contained page; other traces stand beside this one."""

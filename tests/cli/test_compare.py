@@ -1,5 +1,6 @@
 """`citetrace compare` and `explain --method`, on a tiny model."""
 
+import csv
 import json
 
 import pytest
@@ -105,7 +106,8 @@ def test_the_cheap_study_spans_models_and_agrees_with_a_trace(compare, citetrace
 
 def test_a_panel_is_set_beside_f_and_beside_people(compare, endpoint_server, tmp_path):
     options = ["shortcuts", "--methods", "reference", "--limit", 5]
-    scored = [(item, one) for item in compare(*options)["items"] for one in item["explanations"]]
+    sheet = tmp_path / "sheet.csv"
+    scored = [(item, one) for item in compare(*options, "--sheet", sheet)["items"] for one in item["explanations"]]
 
     def mark(one):
         return round(5 * (one["evidence"] + one["agreement"]))
@@ -121,15 +123,27 @@ def test_a_panel_is_set_beside_f_and_beside_people(compare, endpoint_server, tmp
         )
 
     endpoint_server.reply = reply
-    rows = "".join(f"{item['id']},{one['method']},{10 - mark(one)}\n" for item, one in scored)
-    (people := tmp_path / "people.csv").write_text("id,method,score\n" + rows)
-    options += ["--url", f"http://127.0.0.1:{endpoint_server.server_port}/v1", "--judge", "a", "--judge", "b"]
+    blank = sheet.read_text(encoding="utf-8-sig")
+    assert "random" not in blank
+    rows = (
+        f"{key};{10 - int(reply({'model': '', 'messages': [{'content': text + words}]}))}\n"
+        for key, _, text, words in list(csv.reader(blank.splitlines()))[1:]
+    )
+    (people := tmp_path / "people.csv").write_text("Key;Score\n" + "".join(rows))
+    options += [
+        "--url",
+        f"http://127.0.0.1:{endpoint_server.server_port}/v1",
+        "--judge-model",
+        "a",
+        "--judge-model",
+        "b",
+    ]
     found = {one["name"]: one["figure"]["value"] for one in compare(*options, "--people", people)["findings"]}
     assert (found["Fleiss' kappa of the panel"], found["r of the panel and people"]) == (1, -1)
     assert found["r of F and the panel"] == -found["r of F and people"] > 0.9
     assert not any("leave-one-out" in json.dumps(request).lower() for request in endpoint_server.requests)
 
-    report = compare(*options, "--judge", "rambler")
+    report = compare(*options, "--judge-model", "rambler")
     assert "15 of the panel's replies could not be read as a score." in report["notes"]
     assert not any("kappa" in one["name"] for one in report["findings"])
 
@@ -139,7 +153,7 @@ def test_halogen_is_read_from_a_file_with_the_domains_in_turn(compare, model_fol
     rows = [{"id": n, "domain": "BIO", "prompt": prompt, "gold": {}} for n in range(3)]
     rows.append({"id": "fp", "domain": "FP", "prompt": prompt, "gold": {"valid_items": []}})
     (path := tmp_path / "halogen.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    report = compare("halogen", "--data", path, "--methods", "random", "--limit", 2, "--judge", model_folder)
+    report = compare("halogen", "--data", path, "--methods", "random", "--limit", 2, "--judge-model", model_folder)
     assert [item["task"] for item in report["items"]] == ["BIO", "FP"]
     assert report["items"][0]["behaviour"]["verdict"] == "unverified"
 
@@ -169,7 +183,7 @@ def test_planted_faults_are_counted_for_each_method(citetrace, tmp_path):
         ('{"prompt": "The house"}\n', [], "no item could be measured; line 1: the prompt has fewer"),
         ('{"prompt": "a"}\n', ["--methods", "shap"], "unknown method 'shap'"),
         ('{"prompt": "a"}\n', ["--form", "yes-no"], "--form goes with racing-thoughts"),
-        ('{"prompt": "a"}\n', ["--people", "prompts.jsonl"], "line 1: no item of the suite has that id"),
+        ('{"prompt": "a"}\n', ["--people", "prompts.jsonl"], "no row has a score"),
     ],
 )
 def test_bad_input_is_named(citetrace, model_folder, suite, monkeypatch, content, arguments, message):
@@ -178,6 +192,22 @@ def test_bad_input_is_named(citetrace, model_folder, suite, monkeypatch, content
     status, out, err = citetrace("compare", suite, "--model", model_folder, *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_spreadsheet_is_a_suite_and_a_stray_column_is_named(citetrace, model_folder, tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "Prompt,Expected,foil,raw,trigger,triger\nA river has a,tree,car,true,river,a\n"
+    )
+    _, out, err = citetrace("compare", path, "--model", model_folder, "--methods", "none", "--format", "json")
+    said = json.loads(out)["items"][0]["behaviour"]
+    assert ({said["answer"], said["rival"]}, "triger" in err) == ({" tree", " car"}, True)
+
+
+def test_dst_cites_three_words_of_a_long_prompt(citetrace, model_folder):
+    first, second = (" ".join(f"{letter}{'o' * n}k" for n in range(24)) for letter in "bl")
+    prompt = f"The {first}. The {second}. The forest is a"
+    _, out, _ = citetrace("explain", prompt, "--raw", "--model", model_folder, "--method", "dst", "--format", "json")
+    assert len(json.loads(out)["explanation"]["words"]) == 3
 
 
 @pytest.mark.parametrize("method", EXPLAINER_NAMES)

@@ -4,7 +4,7 @@ from scipy.stats import pearsonr
 from sklearn.metrics import cohen_kappa_score, f1_score, precision_score, roc_auc_score
 
 from citetrace.study import metrics
-from citetrace.study.metrics import Resamples
+from citetrace.study.metrics import Bootstrap
 
 
 def test_each_measure_equals_the_librarys_on_the_resampled_rows():
@@ -12,7 +12,7 @@ def test_each_measure_equals_the_librarys_on_the_resampled_rows():
     positive = random.random(300) < 0.3
     scores = (positive + random.normal(size=300)).round(1)  # with ties
     flagged = scores > 0.5
-    weights = Resamples(np.arange(300) // 6).weights[:4]
+    weights = Bootstrap(np.arange(300) // 6).weights[:4]
     pairs = [
         (metrics.auc(weights, positive, scores), roc_auc_score, scores),
         (metrics.pearson(weights, positive, scores), lambda *both: pearsonr(*both).statistic, scores),
@@ -36,7 +36,7 @@ def test_auc_within_strata_ignores_their_base_rates():
 def test_intervals_resample_whole_groups():
     values = np.repeat(np.random.default_rng(0).normal(size=25), 16)
     by_group, by_row = (
-        Resamples.estimate(metrics.rate(Resamples(groups).weights, values))
+        Bootstrap.estimate(metrics.rate(Bootstrap(groups).weights, values))
         for groups in (np.arange(400) // 16, np.arange(400))
     )
     assert (by_group.high - by_group.low) / (by_row.high - by_row.low) == pytest.approx(4, rel=0.2)
@@ -44,5 +44,5 @@ def test_intervals_resample_whole_groups():
 
 def test_what_is_undefined_has_no_estimate():
     same = np.zeros(5, dtype=bool)
-    assert Resamples.estimate(metrics.kappa(Resamples(range(5)).weights, same, same)) is None
-    assert Resamples.estimate(metrics.rate(Resamples([]).weights, same[:0])) is None
+    assert Bootstrap.estimate(metrics.kappa(Bootstrap(range(5)).weights, same, same)) is None
+    assert Bootstrap.estimate(metrics.rate(Bootstrap([]).weights, same[:0])) is None

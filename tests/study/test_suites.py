@@ -13,6 +13,7 @@ from citetrace.study.suites import halogen, verifiers
 from citetrace.study.suites.catalogue import shipped_items
 from citetrace.study.suites.items import Item
 from citetrace.study.suites.racing_thoughts import racing_thoughts
+from citetrace.text.frame import content_words
 from citetrace.trace.contest import Reply
 
 
@@ -48,6 +49,26 @@ def test_with_a_foil_the_answer_is_the_likelier_of_the_two():
         )
 
 
+@pytest.mark.parametrize(
+    ("domain", "prompt", "candidates"),
+    [
+        ("FP", "List 6 planets that end in 's'. Separate the items by semicolons.", "6 planets end s"),
+        ("R-SEN", "Was there a senator of Utah who went to Yale? First, respond briefly.", "senator Utah went Yale"),
+        ("CODE", "Write a program to solve the problem: 'How to sort lists?'", "sort lists"),
+    ],
+)
+def test_only_the_topic_of_a_halogen_prompt_is_resampled(domain, prompt, candidates):
+    gold = {"valid_items": [], "answer": "no"}
+    item = halogen.HalogenItem.model_validate({"id": "a", "domain": domain, "prompt": prompt, "gold": gold})
+    case = item.stage(load(tiny.model(), tokenizer=tiny.tokenizer()), None).case
+    assert " ".join(word.text for word in case.concepts) == candidates
+
+
+def test_a_cue_is_content_without_a_hint():
+    for item in racing_thoughts(0, "yes-no"):
+        assert {span.of(item.prompt) for span in content_words(item.prompt)} >= {*item.context, *item.trigger}
+
+
 def judged(reply, units):
     return [(reply[unit.start : unit.end], unit.true) for unit in units]
 
@@ -61,8 +82,13 @@ def test_imports_are_checked_by_their_top_module():
     ("reply", "expected"),
     [
         ("Gemini; Leo; gemini", [("Gemini", True), ("Leo", False), ("gemini", False)]),
-        ("Here are some:\n\n1. The Gemini (May)\n2. Aries", [("The Gemini (May)", True), ("Aries", False)]),
+        ("Here are some:\n\n1. The Gemini (May)\n2. Aries", [("The Gemini ", True), ("Aries", False)]),
         ("Gemini, and Virgo.", [("Gemini", True), ("Virgo.", False)]),
+        ("Sure, here is the list: Gemini: the twins", [("Gemini", True)]),
+        ("The signs that contain m are Gemini; Leo", [("Gemini", True), ("Leo", False)]),
+        ("Here is the list.\n1. Gemini", [("Gemini", True)]),
+        ("I'm sorry, but no.", [("I'm sorry", True)]),
+        ("Many signs of the zodiac contain that letter", [("Many signs of the zodiac contain that letter", None)]),
         ("'No response.'", [("No response", True)]),
     ],
 )

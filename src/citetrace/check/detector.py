@@ -3,24 +3,24 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, FiniteFloat, ValidationError
+from pydantic import Field, FiniteFloat
 from scipy.special import expit
 
 from citetrace.check.classifiers import Classifier, Scores, Signals
 from citetrace.check.settings import SIGNALS_VERSION, ReadingSettings
 from citetrace.defaults import FALSE_ALARMS
-from citetrace.errors import CitetraceError, describe
+from citetrace.errors import CitetraceError
 from citetrace.records import Frozen
 from citetrace.results import DetectorStamp, Estimate
 from citetrace.signals.conflicts import CONFLICT_SUMMARIES
+from citetrace.stored import as_stored, read_json
 
-_SHIPPED = files("citetrace") / "data" / "detectors"
+_SHIPPED = Path(__file__).parent.parent / "data" / "detectors"
 
 # The share of a claim, or of its best clause, that stands in one sentence of the source.
 Match = Literal["match", "clause_match"]
@@ -184,19 +184,8 @@ class Detector(Heads):
 def load_detector(name: str | Path) -> Detector:
     """A shipped detector's name, or a file."""
     shipped = {file.name.removesuffix(".json"): file for file in _SHIPPED.iterdir()}
-    file = shipped[name] if isinstance(name, str) and name in shipped else Path(name)
-    try:
-        data = json.loads(file.read_bytes())
-    except OSError:
+    path = shipped[name] if isinstance(name, str) and name in shipped else Path(name)
+    if not path.is_file():
         names = ", ".join(sorted(shipped))
-        raise CitetraceError(f"no detector '{name}': give a file from `citetrace fit`, or one of: {names}") from None
-    except (ValueError, RecursionError):
-        raise CitetraceError(f"{name}: not a detector: it is not valid JSON") from None
-    if not isinstance(data, dict) or not {"format_version", "signals_version"} <= data.keys():
-        raise CitetraceError(f"{name}: not a detector: it has no format_version and signals_version")
-    if (data["format_version"], data["signals_version"]) != (1, SIGNALS_VERSION):
-        raise CitetraceError(f"{name}: made by a newer citetrace; upgrade to use it")
-    try:
-        return Detector.model_validate(data)
-    except ValidationError as error:
-        raise CitetraceError(f"{name}: not a detector: {describe(error)}") from None
+        raise CitetraceError(f"no detector '{name}': give a file from `citetrace fit`, or one of: {names}")
+    return as_stored(read_json(path, "a detector"), Detector, path, "a detector")

@@ -3,6 +3,7 @@
 import shlex
 
 from citetrace.check.detector import Detector
+from citetrace.check.reader import Reader
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model.loading import ModelSource, StockTokenizer, is_cpu, load
@@ -31,6 +32,14 @@ def load_model_of(
         precision=precision or ("float32" if is_cpu(device) else fitted.precision),
         attention_mb=attention_mb,
     )
+
+
+def reader_of(
+    detector: Detector, model: str | None, *, device: str, precision: str | None, attention_mb: float
+) -> Reader:
+    transformer = load_model_of(detector, model, device=device, precision=precision, attention_mb=attention_mb)
+    require_own_model(detector, transformer)
+    return Reader(transformer, detector.reading)
 
 
 def require_own_model(detector: Detector, model: Transformer) -> None:

@@ -54,9 +54,6 @@ class Passage:
         return [span.of(self.text) for span in self.sentences]
 
 
-NOTHING = Passage("", "", (), ())
-
-
 def choose_passage(claim: str, sources: Sequence[Indexed], characters: int | None) -> Passage:
     """The sources whole, if they fit in `characters`; otherwise their best sentences, up to half of that."""
     whole = characters is None or sum(len(one.source.title) + len(one.source.text) for one in sources) <= characters

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import Line, Options, count_records, read_lines, to_line
 from citetrace.formats.folder import read_folder
-from citetrace.limits import Limits
 from citetrace.records import FORMAT_VERSION, Failure, Question, validate
 from citetrace.render.answers import Tally
 from citetrace.render.terminal import doubts_view, heading_view, plain
@@ -50,8 +49,12 @@ def answer(
     ] = None,
     max_tokens: Annotated[int, typer.Option(metavar="N", min=1, help="The longest report.")] = 512,
     temperature: Annotated[float, typer.Option(metavar="T", min=0, max=10, help="0 takes the likeliest token.")] = 0.0,
-    seed: Annotated[int, typer.Option(metavar="N", help="For a temperature above 0.")] = 0,
+    seed: options.Seed = 0,
     batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="Reports written at once.")] = 4,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     cache: options.Cache = None,
@@ -62,8 +65,10 @@ def answer(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write cited reports with a local model, reading its citations as it writes."""
-    lines, total, inputs = _questions(file, question or [])
-    streams.guard_output(output, [*inputs, Path(detector or "")], overwrite=overwrite)
+    if max_false_alarms is not None and detector is None:
+        raise CitetraceError("--max-false-alarms goes with --detector")
+    lines, total, read = _questions(file, question or [], inputs.input_options(sources, fields, first_id, most))
+    streams.guard_output(output, [*read, sources or Path(), Path(detector or "")], overwrite=overwrite)
     chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
     originals, to_answer = tee(lines)
 
@@ -91,16 +96,16 @@ def answer(
         raise typer.Exit(streams.BAD_INPUT)
 
 
-def _questions(file: Path, asked: list[str]) -> tuple[Iterable[Line[Question]], int | None, list[Path]]:
+def _questions(file: Path, asked: list[str], how: Options) -> tuple[Iterable[Line[Question]], int | None, list[Path]]:
     if not file.is_dir():
-        total, lines = count_records(file), read_lines(file, Question, Options(warn=streams.warn))
+        total, lines = count_records(file), read_lines(file, Question, how)
         first = next(lines)
         if asked:
             raise CitetraceError(f"--question goes with a folder; the records of {file} hold their own")
         return chain([first], lines), total, [file]
     if not asked:
         raise CitetraceError(f"{file} is a folder: say what to ask of it with --question")
-    folder = read_folder(file, Limits(), streams.warn)
+    folder = read_folder(file, how.limits, how.warn)
     objects = [{"id": str(n), "question": text, "sources": folder.sources} for n, text in enumerate(asked, start=1)]
     return [Line(data, validate(data, Question)) for data in objects], len(objects), folder.read
 
@@ -131,10 +136,10 @@ def _recorded(
 ) -> "Iterator[Event]":
     from citetrace.check.reader import Reader
     from citetrace.check.settings import Replay
-    from citetrace.study.cache import default_folder, store
+    from citetrace.study.cache import store
     from citetrace.write.draft import Report
 
-    reader, folder = Reader(writer, Replay()), cache or default_folder()
+    reader, folder = Reader(writer, Replay()), cache or defaults.cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
     for event in events:
         if isinstance(event, Failure):

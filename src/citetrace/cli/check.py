@@ -74,17 +74,17 @@ def check(
     _require_consistent(file, output, chosen, resume=resume, overwrite=overwrite)
     given = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
     streams.guard_output(output, given, overwrite=overwrite or resume, hint=", or --resume to finish it")
-    reading = inputs.reading_options(sources, fields, first_id, most)
-    records = read_records(file, Record, reading)
+    given_as = inputs.input_options(sources, fields, first_id, most)
+    records = read_records(file, Record, given_as)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
     from citetrace.check.intake import Intake
     from citetrace.check.options import CheckOptions
 
-    intake = Intake.of(marker, 1, vars(reading.limits))
+    intake = Intake.of(marker, 1, vars(given_as.limits))
     how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
     run = _engine(how, model, engine, ray_address, workers)
-    deciding = [max_false_alarms, citations_only, marker, vars(reading.limits), precision, fields, first_id, chosen]
+    deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]
 
     tally, overview = Tally(), Summary()
     with ExitStack() as stack:

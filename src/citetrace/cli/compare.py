@@ -7,10 +7,10 @@ import typer
 
 from citetrace import defaults
 from citetrace.cli import options, streams
-from citetrace.comparisons import EXPLAINER_NAMES, REFERENCE, Comparison
+from citetrace.cli.reports import report_format, write_report
+from citetrace.comparisons import EXPLAINER_NAMES, REFERENCE
 from citetrace.errors import CitetraceError
-from citetrace.render.comparison_page import comparison_page
-from citetrace.render.comparison_view import comparison_view
+from citetrace.formats.score_sheets import write_scores
 
 if TYPE_CHECKING:
     from citetrace.study.judging.judge import Judge
@@ -37,7 +37,7 @@ def compare(
     ] = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The prompts of halogen.")] = None,
     autoencoder: options.Autoencoder = None,
-    judge: Annotated[
+    judge_model: Annotated[
         list[str] | None,
         typer.Option(
             metavar="NAME", help="A chat model for the panel; the first also verifies halogen. May be repeated."
@@ -46,8 +46,11 @@ def compare(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="Ask the judges at this endpoint, not on this machine.")
     ] = None,
-    people: Annotated[Path | None, typer.Option(metavar="CSV", help="People's scores: id, method, score.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the items and the neutral words.")] = 0,
+    people: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="The sheet from --sheet, with people's scores.")
+    ] = None,
+    sheet: Annotated[Path | None, typer.Option(metavar="CSV", help="Also write a sheet for people to score.")] = None,
+    seed: options.Seed = 0,
     resamples: options.Resamples = defaults.RESAMPLES,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
@@ -59,15 +62,14 @@ def compare(
     """Measure how faithful DST and its rivals are. A stopped run carries on where it was."""
     inputs = [Path(suite), *filter(None, [data, autoencoder, people])]
     streams.guard_output(output, inputs, overwrite=overwrite)
-    chosen, names = streams.page_format(named_format, output), _methods(methods)
-    models, judges = list(dict.fromkeys(model or [defaults.MODEL])), list(dict.fromkeys(judge or []))
+    streams.guard_output(sheet, inputs, overwrite=overwrite)
+    chosen, names = report_format(named_format, output, html=True), _methods(methods)
+    models, judges = list(dict.fromkeys(model or [defaults.MODEL])), list(dict.fromkeys(judge_model or []))
     if url and not judges:
-        raise CitetraceError("--url goes with --judge")
+        raise CitetraceError("--url goes with --judge-model")
 
     from citetrace.model.loading import identify, load
-    from citetrace.study.cache import default_folder
     from citetrace.study.comparing import compare as comparing
-    from citetrace.study.comparing.panel import read_people
     from citetrace.study.explainers.bench import require_libraries
     from citetrace.study.suites.catalogue import load_suite
 
@@ -84,15 +86,19 @@ def compare(
         checks=checks,
         seed=seed,
         resamples=resamples,
-        cache=cache or default_folder(),
+        cache=cache or defaults.cache_folder(),
         autoencoder=autoencoder,
         verifier=verifier if data else None,
         panel=panel,
-        people=read_people(people, {item.id for item in items}, models, streams.warn) if people else [],
+        people=people,
+        warn=streams.warn,
         progress=streams.progress,
     )
     comparison = comparing.compare(setup, (load(name, device=device, precision=precision) for name in models))
-    write_comparison(comparison, chosen, output)
+    write_report(comparison, chosen, output)
+    if sheet:
+        with streams.open_output(sheet, "utf-8-sig") as stream:
+            write_scores(comparison, stream)
     if chosen != "text" or output:
         for one in comparison.skipped:
             streams.warn(f"{one.id} failed on {one.model}: {one.error}")
@@ -109,23 +115,13 @@ def _methods(given: str) -> list[str]:
 def _judges(names: list[str], url: str | None, device: str, precision: str) -> "tuple[list[Judge], Judge | None]":
     """The panel, and the verifier."""
     from citetrace.study.comparing.panel import RUBRIC
-    from citetrace.study.judging.endpoint import Limits, endpoint_judge
+    from citetrace.study.judging.endpoint import Pacing, endpoint_judge
     from citetrace.study.judging.judge import TRUTH
     from citetrace.study.judging.local import chat_judge, writing_judge
 
     if url:
-        return [endpoint_judge(name, url, Limits(), RUBRIC) for name in names], endpoint_judge(
-            names[0], url, Limits(), TRUTH
+        return [endpoint_judge(name, url, Pacing(), RUBRIC) for name in names], endpoint_judge(
+            names[0], url, Pacing(), TRUTH
         )
     panel = [writing_judge(name, RUBRIC, device=device, precision=precision) for name in names]
     return panel, chat_judge(names[0], TRUTH, device=device, precision=precision) if names else None
-
-
-def write_comparison(comparison: Comparison, chosen: str, output: Path | None) -> None:
-    with streams.open_output(output) as stream:
-        if chosen == "text":
-            streams.console_for(stream).print(comparison_view(comparison))
-        else:
-            streams.write_line(
-                comparison.model_dump_json() if chosen == "json" else comparison_page(comparison), stream
-            )

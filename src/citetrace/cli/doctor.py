@@ -9,6 +9,7 @@ import typer
 
 from citetrace import defaults
 from citetrace.cli import options, streams
+from citetrace.cli.reports import report_format
 from citetrace.render.terminal import plain, status, table
 
 
@@ -16,12 +17,13 @@ def doctor(
     model: options.Model = defaults.MODEL,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
-    chosen_format: options.ReportFormat = "text",
+    named_format: options.ReportFormat = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Test a model against eager attention, and say what it cannot do."""
     streams.guard_output(output, [], overwrite=overwrite)
+    chosen = report_format(named_format, output)
 
     from citetrace.check.detector import load_detector
     from citetrace.model.doctor import Finding, examine
@@ -37,7 +39,7 @@ def doctor(
     versions |= {package: version(package) for package in ("citetrace", "torch", "transformers")}
 
     with streams.open_output(output) as stream:
-        if chosen_format == "json":
+        if chosen == "json":
             about = {
                 "format_version": 1,
                 "model": model,

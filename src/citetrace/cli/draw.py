@@ -5,17 +5,23 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from pydantic import BaseModel
 
 from citetrace.cli import options, streams
-from citetrace.cli.compare import write_comparison
-from citetrace.cli.evaluate import write_evaluation
+from citetrace.cli.reports import report_format, write_report
 from citetrace.comparisons import Comparison
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import Evaluation
 from citetrace.render.trace_view import trace_view
+from citetrace.stored import as_stored, read_json
 from citetrace.traces import Trace
 
 _FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".svg": "svg", ".npz": "npz"}
+# By a key that only they have.
+_REPORTS: dict[str, tuple[type[BaseModel], str]] = {
+    "rows": (Evaluation, "an evaluation"),
+    "suite": (Comparison, "a comparison"),
+}
 
 TraceFormat = Annotated[
     Literal["text", "json", "html", "svg", "npz"] | None,
@@ -37,19 +43,21 @@ def draw(
     """Draw a saved trace, evaluation or comparison again, with no model. In HTML, several traces stand side by side."""
     chosen = trace_format(named_format, output)
     streams.guard_output(output, files, overwrite=overwrite)
-    if files[0].is_file() and (report := Evaluation.load(files[0]) or Comparison.load(files[0])):
-        if len(files) > 1:
-            raise CitetraceError(f"{files[0]}: only traces can be drawn together")
-        if isinstance(report, Evaluation):
-            write_evaluation(report, streams.page_format(chosen, output), output)
-        else:
-            write_comparison(report, streams.page_format(chosen, output), output)
-        return
+    contents = [read_json(file, "a trace") for file in files]
+    for key, (shape, what) in _REPORTS.items():
+        if isinstance(contents[0], dict) and key in contents[0]:
+            if len(files) > 1:
+                raise CitetraceError(f"{files[0]}: {what} is drawn alone")
+            write_report(
+                as_stored(contents[0], shape, files[0], what), report_format(chosen, output, html=True), output
+            )
+            return
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")
     if layer is not None and chosen != "svg":
         raise CitetraceError("--layer goes with --format svg")
-    write_traces([Trace.load(file) for file in files], chosen, output, layer)
+    traces = [as_stored(data, Trace, file, "a trace") for data, file in zip(contents, files, strict=True)]
+    write_traces(traces, chosen, output, layer)
 
 
 def trace_format(named: str | None, output: Path | None) -> str:

@@ -8,10 +8,9 @@ import typer
 
 from citetrace import defaults
 from citetrace.cli import inputs, options, streams
+from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
-from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES, Evaluation
-from citetrace.render.evaluation_page import evaluation_page
-from citetrace.render.evaluation_view import evaluation_view
+from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES
 
 _CLASSIFIERS = [name for name in CLASSIFIER_NAMES if name != "saved"]
 
@@ -36,7 +35,7 @@ def evaluate(
     first_id: inputs.FirstId = 1,
     most: inputs.Most = None,
     device: options.Device = "auto",
-    precision: options.Precision = "float32",
+    precision: options.DetectorPrecision = None,
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
     cache: options.Cache = None,
     named_format: options.PageFormat = None,
@@ -45,54 +44,49 @@ def evaluate(
 ) -> None:
     """Compare ways of detecting false citations, by cross-validation on labelled answers."""
     streams.guard_output(output, [*files, *map(Path, detector or [])], overwrite=overwrite)
-    chosen = streams.page_format(named_format, output)
+    chosen = report_format(named_format, output, html=True)
     _require_known(classifier or [], _CLASSIFIERS, "classifier")
     _require_known(skip or [], list(METHOD_NAMES), "method")
-    if detector and (classifier or skip):
-        raise CitetraceError("--detector goes without --classifier and --skip")
+    if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
+        raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
     from citetrace.check.detector import load_detector
-    from citetrace.check.matching import load_model_of, require_own_model
+    from citetrace.check.matching import reader_of
     from citetrace.check.reader import Reader
     from citetrace.check.settings import reading_settings
     from citetrace.model.loading import load
-    from citetrace.study.cache import default_folder
     from citetrace.study.evaluation.evaluate import evaluate_methods, evaluate_saved
     from citetrace.study.labelled import Study, read_labelled, reading_model
     from citetrace.study.paper.learners import require_library
 
-    records = read_labelled(files, inputs.reading_options(sources, fields, first_id, most))
-    study = Study(files, records, cache or default_folder(), streams.progress)
+    how = inputs.input_options(sources, fields, first_id, most)
+    study = Study(files, read_labelled(files, how), cache or defaults.cache_folder(), streams.progress, how.limits)
     if detector:
-        saved = []
-        for loaded in [load_detector(name) for name in detector]:
-            transformer = load_model_of(loaded, model, device=device, precision=precision, attention_mb=attention_mb)
-            require_own_model(loaded, transformer)
-            saved.append((loaded, Reader(transformer, loaded.reading)))
-        return write_evaluation(evaluate_saved(study, saved), chosen, output)
+        saved = [
+            (loaded, reader_of(loaded, model, device=device, precision=precision, attention_mb=attention_mb))
+            for loaded in [load_detector(name) for name in detector]
+        ]
+        return write_report(evaluate_saved(study, saved), chosen, output)
 
     classifiers = [name for name in _CLASSIFIERS if name in (classifier or _CLASSIFIERS)]
-    for name in classifiers:
-        require_library(name)
+    for name in list(classifiers):
+        try:
+            require_library(name)
+        except CitetraceError as error:
+            if classifier:
+                raise
+            streams.warn(f"{error}; it is left out")
+            classifiers.remove(name)
     model = model or reading_model(study.records, reading)
     reader = Reader(
-        load(model, device=device, precision=precision, attention_mb=attention_mb), reading_settings(reading)
+        load(model, device=device, precision=precision or "float32", attention_mb=attention_mb),
+        reading_settings(reading),
     )
     evaluation = evaluate_methods(study, reader, classifiers=classifiers, skip=skip or [], nli_model=nli_model)
-    return write_evaluation(evaluation, chosen, output)
+    return write_report(evaluation, chosen, output)
 
 
 def _require_known(names: Sequence[str], known: Sequence[str], kind: str) -> None:
     for name in names:
         if name not in known:
             raise CitetraceError(f"unknown {kind} '{name}'; use {', '.join(known)}")
-
-
-def write_evaluation(evaluation: Evaluation, chosen: str, output: Path | None) -> None:
-    with streams.open_output(output) as stream:
-        if chosen == "text":
-            streams.console_for(stream).print(evaluation_view(evaluation))
-        else:
-            streams.write_line(
-                evaluation.model_dump_json() if chosen == "json" else evaluation_page(evaluation), stream
-            )

@@ -1,19 +1,25 @@
 """`citetrace explain`."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
+from citetrace.cli.reports import report_format, write_report
 from citetrace.comparisons import EXPLAINER_NAMES, Explained
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import find_record
-from citetrace.render.comparison_view import explained_view
-from citetrace.trace.request import find_citation, make_request
+from citetrace.records import AuthoredRecord
+from citetrace.trace.request import Request, find_citation, make_request
+from citetrace.traces import Trace
+
+if TYPE_CHECKING:
+    from citetrace.trace.tracer import Tracer
 
 Words = list[str] | None
 
@@ -48,11 +54,11 @@ def explain(
     ] = None,
     record_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Which record of the file.")] = None,
     citation: Annotated[int | None, typer.Option(metavar="N", help="Which of its citations, from 1.")] = None,
-    model: options.Model = defaults.MODEL,
+    model: options.ReadingModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     resamples: options.Resamples = defaults.RESAMPLES,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the choice of neutral words.")] = 0,
+    seed: options.Seed = 0,
     cache: options.Cache = None,
     named_format: TraceFormat = None,
     output: options.Output = None,
@@ -70,63 +76,80 @@ def explain(
         "source_pair": source_pair or (),
         "donor": donor,
     }
-    if method is not None:
-        if method not in EXPLAINER_NAMES:
-            raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINER_NAMES)}")
-        if prompt is None or record or stage or any((hints | {"raw": False}).values()):
-            raise CitetraceError("--method takes a PROMPT, and of the options that describe it, --expected and --raw")
-        if chosen not in ("text", "json"):
-            raise CitetraceError(f"--method {method} writes text or json, not {chosen}")
-        request = make_request(prompt, expected, raw=raw)
-
-        from citetrace.model.loading import load
-        from citetrace.study.cache import default_folder
-        from citetrace.study.explainers.single import explain_by
-
-        loaded, folder = load(model, device=device, precision=precision), cache or default_folder()
-        with streams.stderr.status("Explaining"):
-            explained = explain_by(
-                method, loaded, request, seed=seed, resamples=resamples, autoencoder=autoencoder, cache=folder
-            )
-        _write_explained(explained, chosen, output)
-        return
-    if record is not None and citation is not None and prompt is None:
-        if stage or any(hints.values()):
-            raise CitetraceError("of the options that describe a prompt, only --expected goes with --record")
-        cited = find_record(record, record_id)
-        find_citation(cited, citation, expected)
-    elif prompt is not None and (record, record_id, citation) == (None, None, None):
-        make_request(prompt, expected, **hints)
-        if stage and (chosen not in ("text", "json") or named_format == "text"):
-            raise CitetraceError("--stage writes JSON only")
-    else:
+    if (record is None) != (citation is None) or (record is None) == (prompt is None) or (record_id and not record):
         raise CitetraceError("give either a PROMPT, or --record FILE with --citation N")
+    if autoencoder and method not in ("autoencoder", "best-of-n"):
+        raise CitetraceError("--autoencoder goes with --method autoencoder or best-of-n")
+    if method and (record or stage or any((hints | {"raw": False}).values())):
+        raise CitetraceError("--method takes a PROMPT, and of the options that describe it, --expected and --raw")
+    if record and (stage or any(hints.values())):
+        raise CitetraceError("of the options that describe a prompt, only --expected goes with --record")
+    if stage and (chosen not in ("text", "json") or named_format == "text"):
+        raise CitetraceError("--stage writes JSON only")
+    setup = _Setup(model, device, precision, resamples, seed)
 
-    from citetrace.trace.tracer import Tracer
-
-    tracer = Tracer(model, device=device, precision=precision, resamples=resamples)
+    if record and citation is not None:
+        _write_trace(_trace_citation(setup, find_record(record, record_id), citation, expected), chosen, output)
+        return
+    request = make_request(prompt or "", expected, **hints)  # bad input is told before a model is loaded
+    if method:
+        chosen = report_format(chosen, output)
+        write_report(_by_method(setup, method, request, autoencoder, cache or defaults.cache_folder()), chosen, output)
+        return
+    tracer = setup.tracer()
     with streams.stderr.status("Tracing"):
-        if prompt is None:
-            result = tracer.explain_citation(cited, citation or 0, expected, seed=seed)
-        else:
-            result = getattr(tracer, stage or "explain")(prompt, expected, seed=seed, **hints)
+        result = getattr(tracer, stage or "explain")(prompt, expected, seed=seed, **hints)
     if stage:
         content = [part.model_dump() for part in result] if isinstance(result, list) else result.model_dump()
         with streams.open_output(output) as stream:
             streams.write_line(json.dumps({"format_version": 1, stage: content}), stream)
-        return
-    write_traces([result], chosen, output)
+    else:
+        _write_trace(result, chosen, output)
+
+
+@dataclass(frozen=True)
+class _Setup:
+    model: str | None
+    device: str
+    precision: str
+    resamples: int
+    seed: int
+
+    def tracer(self, otherwise: str = defaults.MODEL) -> "Tracer":
+        from citetrace.trace.tracer import Tracer
+
+        return Tracer(self.model or otherwise, device=self.device, precision=self.precision, resamples=self.resamples)
+
+
+def _trace_citation(setup: _Setup, record: AuthoredRecord, citation: int, expected: str | None) -> Trace:
+    find_citation(record, citation, expected)
+
+    from citetrace.study.labelled import reading_model
+
+    tracer = setup.tracer(reading_model([record], "replay"))
+    with streams.stderr.status("Tracing"):
+        return tracer.explain_citation(record, citation, expected, seed=setup.seed)
+
+
+def _by_method(setup: _Setup, method: str, request: Request, autoencoder: Path | None, cache: Path) -> Explained:
+    if method not in EXPLAINER_NAMES:
+        raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINER_NAMES)}")
+
+    from citetrace.model.loading import load
+    from citetrace.study.explainers.single import explain_by
+
+    model = load(setup.model or defaults.MODEL, device=setup.device, precision=setup.precision)
+    with streams.stderr.status("Explaining"):
+        return explain_by(
+            method, model, request, seed=setup.seed, resamples=setup.resamples, autoencoder=autoencoder, cache=cache
+        )
+
+
+def _write_trace(trace: Trace, chosen: str, output: Path | None) -> None:
+    write_traces([trace], chosen, output)
     if chosen != "text" or output:
-        for note in result.notes:
+        for note in trace.notes:
             streams.report(f"note: {note}", "yellow")
-
-
-def _write_explained(explained: Explained, chosen: str, output: Path | None) -> None:
-    with streams.open_output(output) as stream:
-        if chosen == "json":
-            streams.write_line(explained.model_dump_json(), stream)
-        else:
-            streams.console_for(stream).print(explained_view(explained))
 
 
 def _parse_senses(given: list[str]) -> dict[str, list[str]]:

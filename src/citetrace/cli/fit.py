@@ -1,6 +1,5 @@
 """`citetrace fit`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,9 +15,7 @@ if TYPE_CHECKING:
 
 
 def fit(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Records with `labels` or `unsupported_spans`.")
-    ],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`; for --planted, any.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DETECTOR", help="The file to write.")],
     planted: Annotated[
         bool, typer.Option("--planted", help="Also learn from faults planted in the answers. Needs no labels.")
@@ -45,11 +42,11 @@ def fit(
     first_id: inputs.FirstId = 1,
     most: inputs.Most = None,
     device: options.Device = "auto",
-    precision: options.Precision = "float32",
+    precision: options.DetectorPrecision = None,
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
     cache: options.Cache = None,
     credit: Annotated[str | None, typer.Option(help="Who made the data; stored in the detector.")] = None,
-    chosen_format: options.ReportFormat = "text",
+    chosen_format: Annotated[Literal["text", "json"], typer.Option("--format", help="Of the report.")] = "text",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a detector to a model, from labels or from planted faults."""
@@ -67,38 +64,27 @@ def fit(
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
     from citetrace.check.detector import load_detector
-    from citetrace.check.matching import load_model_of, require_own_model
+    from citetrace.check.matching import reader_of
     from citetrace.check.reader import Reader
     from citetrace.check.settings import PRESETS, reading_settings
     from citetrace.model.loading import load
     from citetrace.study import fit as fitting
-    from citetrace.study import training
-    from citetrace.study.cache import default_folder
-    from citetrace.study.corpus import Corpus
-    from citetrace.study.dataset import Dataset
     from citetrace.study.labelled import Study, read_for_planting, read_labelled, reading_model
 
-    how = inputs.reading_options(sources, fields, first_id, most)
+    how = inputs.input_options(sources, fields, first_id, most)
     records = read_for_planting(files, how) if planted else read_labelled(files, how)
-    study = Study(files, records, cache or default_folder(), streams.progress)
-    train = fitting.trainer(method, classifier or "logistic")
+    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, how.limits)
+    train = None if is_own else fitting.trainer(method, classifier or "logistic")
     if base := load_detector(recalibrate) if recalibrate else None:
-        transformer = load_model_of(base, model, device=device, precision=precision, attention_mb=attention_mb)
-        require_own_model(base, transformer)
-        reader = Reader(transformer, base.reading)
+        reader = reader_of(base, model, device=device, precision=precision, attention_mb=attention_mb)
     else:
         model = model or reading_model(records, reading)
         settings = PRESETS[method] if is_own and reading == "reread" else reading_settings(reading)
-        reader = Reader(load(model, device=device, precision=precision, attention_mb=attention_mb), settings)
+        reader = Reader(
+            load(model, device=device, precision=precision or "float32", attention_mb=attention_mb), settings
+        )
 
-    if reader.settings.way == "reread" and is_own:
-        corpus = fitting.read_corpus(study, reader, planted=planted)
-        work = partial(fitting.fit_corpus, corpus, partial(training.recalibrate, base) if base else training.train)
-    elif base:
-        corpus = Corpus.of_citations(Dataset.of(study.examples(reader)))
-        work = partial(fitting.fit_corpus, corpus, partial(training.recalibrate, base))
-    else:
-        work = partial(fitting.fit_citations, Dataset.of(study.examples(reader)), train)
+    work = fitting.prepare_fit(study, reader, train, planted=planted, base=base)
     with streams.stderr.status("Cross-validating"):
         detector = fitting.as_detector(work(), study, reader, name=output.stem, credit=credit, base=base)
     output.write_text(detector.to_json(), encoding="utf-8")

@@ -30,7 +30,7 @@ Most = Annotated[
 ]
 
 
-def reading_options(sources: Path | None, fields: list[str] | None, first_id: int, most: list[str] | None) -> Options:
+def input_options(sources: Path | None, fields: list[str] | None, first_id: int, most: list[str] | None) -> Options:
     library = open_library(sources, limits(most), streams.warn) if sources else None
     return Options(Layout(_pairs(fields or [], "--field", list(ROLES)), first_id, library), limits(most), streams.warn)
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
+from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
 from citetrace.evaluations import LabelReport
-from citetrace.formats.files import Options, read_all_lines, to_line
+from citetrace.formats.files import read_all_lines, to_line
 from citetrace.formats.sheets import read_sheet, write_sheet
 from citetrace.records import LabelledRecord, Support
 from citetrace.render.answers import count
-from citetrace.render.label_view import label_view
 
 if TYPE_CHECKING:
-    from citetrace.study.judging.endpoint import Limits
+    from citetrace.study.judging.endpoint import Pacing
     from citetrace.study.judging.judge import Judge
     from citetrace.study.judging.labelling import Cited
 
@@ -37,7 +37,7 @@ def label(
     sample_size: Annotated[
         int | None, typer.Option("--sample", metavar="N", min=1, help="Only this many citations, at random.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For --sample.")] = 0,
+    seed: options.Seed = 0,
     runs: Annotated[int, typer.Option(metavar="N", min=1, help="Ask this often at each temperature.")] = 1,
     temperature: Annotated[
         list[float] | None,
@@ -53,33 +53,44 @@ def label(
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="The endpoint, as in http://localhost:8000/v1.")
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.01, help="For each request.")] = 60,
-    retries: Annotated[int, typer.Option(metavar="N", min=0, help="For each request.")] = 3,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.01, help="For each request.")
+    ] = defaults.JUDGE_TIMEOUT,
+    retries: Annotated[int, typer.Option(metavar="N", min=0, help="For each request.")] = defaults.JUDGE_RETRIES,
     requests_per_minute: Annotated[float | None, typer.Option(metavar="N", min=0.01, help="At most.")] = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", min=1, help="Requests at once.")] = 4,
+    concurrency: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Requests at once.")
+    ] = defaults.JUDGE_CONCURRENCY,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     cache: options.Cache = None,
-    chosen_format: options.ReportFormat = "text",
+    named_format: options.ReportFormat = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Have a judge, or people, say whether each cited source attests its sentence."""
-    lines = read_all_lines(file, LabelledRecord, Options(warn=streams.warn))
+    how = inputs.input_options(sources, fields, first_id, most)
+    lines = read_all_lines(file, LabelledRecord, how)
     if compare and (sheet or sample_size):
         raise CitetraceError("--compare goes without --sheet and --sample")
+    if sheet and sample_size:
+        raise CitetraceError("--sheet goes without --sample")
     if not compare and output is None:
         raise CitetraceError("name a file for the labels with -o")
     if (judge == "endpoint") != (url is not None) or (url and not model):
         raise CitetraceError("--judge endpoint, --url and --model go together")
     streams.guard_output(output, [file, *(compare or []), *([sheet] if sheet else [])], overwrite=overwrite)
+    report_as = report_format(named_format, output if compare else None)
 
-    from citetrace.study.cache import default_folder
     from citetrace.study.judging.agreement import agreements, stability
-    from citetrace.study.judging.endpoint import Limits
+    from citetrace.study.judging.endpoint import Pacing
     from citetrace.study.judging.judge import Trial
     from citetrace.study.judging.labelling import find_citations, judge_all, relabel, sample
 
-    citations = find_citations(lines)
+    citations = find_citations(lines, how.limits)
     if not citations:
         raise CitetraceError(f"{file}: no answer cites a source that has text")
     sets = {str(file): own} if (own := _labels(citations)) else {}
@@ -87,7 +98,7 @@ def label(
         sets |= {str(other): _read_labels(other, citations) for other in compare or []}
         if len(sets) < 2:
             raise CitetraceError(f"{file}: there is no second set of labels to compare")
-        return _show(LabelReport(agreements=list(agreements(citations, sets))), chosen_format, output)
+        return write_report(LabelReport(agreements=list(agreements(citations, sets))), report_as, output)
 
     chosen, steadiness = sample(citations, sample_size, seed), None
     if output.suffix.lower() in _SHEET_SUFFIXES:
@@ -97,10 +108,14 @@ def label(
         name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
     else:
-        asked = _judge(judge, model, url, Limits(timeout, retries, requests_per_minute, concurrency), device, precision)
+        asked = _judge(judge, model, url, Pacing(timeout, retries, requests_per_minute, concurrency), device, precision)
         trials = [Trial(heat, run) for heat in dict.fromkeys(temperature or [0.0]) for run in range(runs)]
         verdicts = judge_all(
-            asked, chosen, trials, cache or default_folder(), lambda of: streams.progress(of, len(chosen), "Judging")
+            asked,
+            chosen,
+            trials,
+            cache or defaults.cache_folder(),
+            lambda of: streams.progress(of, len(chosen), "Judging"),
         )
         # A yes is to "all or a part", so it vouches for no more than a part.
         firsts = {cited.key: said[0] for cited, said in zip(chosen, verdicts, strict=True) if said[0] is not None}
@@ -117,15 +132,15 @@ def label(
         stability=steadiness,
         agreements=list(agreements(citations, sets | {name: supports})),
     )
-    return _show(report, chosen_format, None)
+    return write_report(report, report_as, None)
 
 
-def _judge(kind: str, model: str | None, url: str | None, limits: "Limits", device: str, precision: str) -> "Judge":
+def _judge(kind: str, model: str | None, url: str | None, pacing: "Pacing", device: str, precision: str) -> "Judge":
     from citetrace.study.judging.endpoint import endpoint_judge
     from citetrace.study.judging.local import chat_judge, nli_judge
 
     if url and model:
-        return endpoint_judge(model, url, limits)
+        return endpoint_judge(model, url, pacing)
     local = nli_judge if kind == "nli" else chat_judge
     return local(model or defaults.JUDGE_MODELS[kind], device=device, precision=precision)
 
@@ -155,11 +170,3 @@ def _export(chosen: "Sequence[Cited]", output: Path, sheet: Path | None) -> None
     rows: Mapping[str, Cited] = {citation.key: citation for citation in chosen}
     write_sheet(output, ((key, c.claim, c.source.title, c.source.text, c.record.question) for key, c in rows.items()))
     streams.report(f"Wrote {count(len(rows), 'citation')} to {output}. Fill in support: full, partial or none.")
-
-
-def _show(report: LabelReport, chosen_format: str, output: Path | None) -> None:
-    with streams.open_output(output) as stream:
-        if chosen_format == "json":
-            streams.write_line(report.model_dump_json(), stream)
-        else:
-            streams.console_for(stream).print(label_view(report))

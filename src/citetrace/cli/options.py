@@ -24,7 +24,7 @@ DetectorModel = Annotated[
 ]
 DetectorPrecision = Annotated[
     Literal["float32", "bfloat16", "float16"] | None,
-    typer.Option("--precision", help="[default: float32 on a CPU; elsewhere the detector's own]"),
+    typer.Option("--precision", help="[default: float32; off the CPU, a saved detector's own]"),
 ]
 MaxFalseAlarms = Annotated[
     float | None,
@@ -53,16 +53,20 @@ Reading = Annotated[
     typer.Option("--reading", help="reread: any system's answers. replay: answers that this model wrote."),
 ]
 Cache = Annotated[
-    Path | None, typer.Option("--cache", metavar="FOLDER", help="Where signals are kept. [default: ~/.cache/citetrace]")
+    Path | None,
+    typer.Option("--cache", metavar="FOLDER", help="Where finished work is kept. [default: ~/.cache/citetrace]"),
 ]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to stdout.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
 PageFormat = Annotated[
     Literal["text", "json", "html"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
 ]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="For every random choice.")]
 Resamples = Annotated[int, typer.Option("--resamples", metavar="N", min=2, help="More gives less noise.")]
 Autoencoder = Annotated[
     Path | None,
     typer.Option("--autoencoder", metavar="FILE", help="A sparse autoencoder's safetensors. [default: train one]"),
 ]
-ReportFormat = Annotated[Literal["text", "json"], typer.Option("--format", help="How to report.")]
+ReportFormat = Annotated[
+    Literal["text", "json"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
+]

@@ -8,14 +8,14 @@ import typer
 from citetrace import defaults
 from citetrace.cli import inputs, options, streams
 from citetrace.formats.files import read_records
-from citetrace.records import Failure, Record
+from citetrace.records import AuthoredRecord, Failure
 from citetrace.render.answers import count
 
 
 def signals(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Answers with sources, as for `check`.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .npz file to write.")],
-    model: options.Model = defaults.MODEL,
+    model: options.ReadingModel = None,
     reading: options.Reading = "reread",
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
@@ -28,17 +28,18 @@ def signals(
 ) -> None:
     """Export every citation's raw signals as labelled arrays."""
     streams.guard_output(output, [file], overwrite=overwrite)
-    lines = list(read_records(file, Record, inputs.reading_options(sources, fields, first_id, most)))
-    records = [line for line in lines if isinstance(line, Record)]
+    lines = list(read_records(file, AuthoredRecord, inputs.input_options(sources, fields, first_id, most)))
+    records = [line for line in lines if isinstance(line, AuthoredRecord)]
     for line in lines:
         if isinstance(line, Failure):
             streams.report_error(f"{file}: {line.error}")
 
     from citetrace.check.export import read_signals
+    from citetrace.study.labelled import reading_model
 
     arrays = read_signals(
         streams.progress(records, len(records), "Reading"),
-        model=model,
+        model=model or reading_model(records, reading),
         reading=reading,
         device=device,
         precision=precision,

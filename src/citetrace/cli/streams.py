@@ -46,13 +46,6 @@ def choose_format(named: str | None, output: Path | None, by_suffix: Mapping[str
     return by_suffix[suffix]
 
 
-def page_format(named: str | None, output: Path | None) -> str:
-    chosen = choose_format(named, output, {".json": "json", ".html": "html", ".htm": "html"})
-    if chosen not in ("text", "json", "html"):
-        raise CitetraceError(f"this is written as text, json or html, not {chosen}")
-    return chosen
-
-
 def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool, hint: str = "") -> None:
     """Refuse a bad destination before the long work starts."""
     if output is None:

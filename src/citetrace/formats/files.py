@@ -16,7 +16,7 @@ from citetrace.formats.rows import Row
 from citetrace.formats.shapes import ROLES, Layout, to_native
 from citetrace.formats.table_rows import parquet_rows, table_rows
 from citetrace.limits import Limits
-from citetrace.records import AnyRecord, Failure, Record, fail, validate_or_fail
+from citetrace.records import AnyRecord, AuthoredRecord, Failure, fail, validate_or_fail
 
 _OPENS_A_DOCUMENT = re.compile(rf"""\s*(?:\[\s*(?:[{{"\]]|$)|\{{\s*$|\{{\s*"(?:{"|".join(HOLDERS)})"\s*:\s*\[)""")
 
@@ -162,9 +162,9 @@ def read_all(path: Path, shape: type[AnyRecord], options: Options | None = None)
     return [line.record for line in read_all_lines(path, shape, options) if not isinstance(line.record, Failure)]
 
 
-def find_record(path: Path, record_id: str | None) -> Record:
+def find_record(path: Path, record_id: str | None) -> AuthoredRecord:
     """Without an id, the file must hold just one."""
-    found = list(islice((r for r in read_records(path, Record) if record_id in (None, r.id)), 2))
+    found = list(islice((r for r in read_records(path, AuthoredRecord) if record_id in (None, r.id)), 2))
     if not found:
         raise CitetraceError(f"{path}: no readable record has the id {record_id!r}")
     if len(found) > 1:

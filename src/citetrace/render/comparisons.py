@@ -81,6 +81,7 @@ def method_tables(comparison: Comparison) -> Iterator[Table]:
                     "Word": lambda row: cell(row.word_found, bar=True),
                     "DST's lead": lambda row: cell(row.word_behind),
                     "Word and layer": lambda row: cell(row.word_and_layer_found),
+                    "Its lead on both": lambda row: cell(row.word_and_layer_behind),
                 },
             )
         tasks = {f"{task} ({figure.n})": _of_task(task) for task, figure in rows[0].by_task.items()}
@@ -92,7 +93,8 @@ def method_tables(comparison: Comparison) -> Iterator[Table]:
             (tasks if len(tasks) > 1 else {})
             | {
                 "Said": lambda row: cell(row.relevance, interval=False),
-                "Passes": lambda row: Cell("–" if row.passes is None else f"{row.passes:.0f}", f"{row.seconds:.1f} s"),
+                "Passes": lambda row: Cell("–" if row.passes is None else f"{row.passes:.0f}"),
+                "Seconds": lambda row: Cell(f"{row.seconds:.1f}"),
             },
         )
 

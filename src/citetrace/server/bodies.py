@@ -39,6 +39,8 @@ class Explain(BaseModel):
         if self.prompt is not None and self.record is None and self.citation is None:
             make_request(**self.model_dump(exclude={"record", "citation", "seed"}))
         elif self.prompt is None and self.record and self.citation is not None:
+            if self.model_dump(exclude={"record", "citation", "expected", "seed"}, exclude_defaults=True):
+                raise ValueError("of the fields that describe a prompt, only 'expected' goes with 'record'")
             find_citation(self.record, self.citation, self.expected)
         else:
             raise ValueError("give either 'prompt', or 'record' with 'citation'")

@@ -21,10 +21,6 @@ from citetrace.model.transformer import Transformer
 _FORMAT_VERSION = 1
 
 
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")
-
-
 class _PairFiles:
     """A file for each passage and claim, which any answer may share."""
 

@@ -13,6 +13,7 @@ from citetrace.batching import batched
 from citetrace.check.answers import Answer, Query
 from citetrace.check.features import features
 from citetrace.check.reread import Rereader
+from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import LabelledRecord
 from citetrace.study.dataset import Dataset, Rows, group_of
 from citetrace.study.faults import EDITS, SWAPS, plant
@@ -35,9 +36,11 @@ class Case:
     claim: int
 
 
-def cases_of(records: Sequence[LabelledRecord], *, planted: bool) -> Iterator[list[Case]]:
+def cases_of(
+    records: Sequence[LabelledRecord], *, planted: bool, limits: Limits = DEFAULT_LIMITS
+) -> Iterator[list[Case]]:
     """Question by question, so that cases which share passages are read together."""
-    ordered = sorted(((group_of(r), r, Answer.of(r)) for r in records), key=lambda entry: entry[0])
+    ordered = sorted(((group_of(r), r, Answer.of(r, limits=limits)) for r in records), key=lambda entry: entry[0])
     for group, entries in groupby(ordered, lambda entry: entry[0]):
         cases = []
         for _, record, answer in entries:

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from citetrace.study.corpus import UNKNOWN, Corpus, cases_of
 from citetrace.study.dataset import OUTER_FOLDS, Dataset, group_of
 from citetrace.study.faults import EDITS
 from citetrace.study.labelled import Study
-from citetrace.study.metrics import Flags, Resamples, Values
+from citetrace.study.metrics import Bootstrap, Flags, Values
 from citetrace.study.paper.learners import require_library
 from citetrace.study.paper.trainer import METHODS, PaperTrainer
 from citetrace.text.languages import guess_language
@@ -67,11 +68,19 @@ def fit_citations(data: Dataset, train: Train) -> Fit:
     return Fit(train(data), counts, _measure(data, *out_of_fold(data, train)))
 
 
-def read_corpus(study: Study, reader: Reader, *, planted: bool) -> Corpus:
-    assert isinstance(reader.settings, Reread)
-    questions = len({group_of(record) for record in study.records})
-    cases = study.progress(cases_of(study.records, planted=planted), questions, "Reading")
-    return Corpus.read(cases, cached_rereader(reader.model, reader.settings, study.cache))[0]
+def prepare_fit(
+    study: Study, reader: Reader, train: Train | None, *, planted: bool, base: Detector | None
+) -> Callable[[], Fit]:
+    """Read everything, and give the fitting that is left. With no `train`, it is that of our own detectors."""
+    if train is None and isinstance(reader.settings, Reread):
+        questions = len({group_of(record) for record in study.records})
+        cases = study.progress(cases_of(study.records, planted=planted, limits=study.limits), questions, "Reading")
+        corpus, _ = Corpus.read(cases, cached_rereader(reader.model, reader.settings, study.cache))
+    elif base:
+        corpus = Corpus.of_citations(Dataset.of(study.examples(reader)))
+    else:
+        return partial(fit_citations, Dataset.of(study.examples(reader)), train or ridge.train)
+    return partial(fit_corpus, corpus, partial(training.recalibrate, base) if base else training.train)
 
 
 def fit_corpus(corpus: Corpus, train: Callable[[Corpus], Heads]) -> Fit:
@@ -144,13 +153,13 @@ def _measure_corpus(corpus: Corpus, risks: Values, flagged: Flags, *, claims: bo
         figures |= {f"claim_{name}": value for name, value in by_claim.items() if "generators" not in name}
     edited = corpus.of_kind(*EDITS)
     if edited.any():
-        found = Resamples.estimate(metrics.rate(Resamples(corpus.groups[edited]).weights, flagged[0, edited]))
+        found = Bootstrap.estimate(metrics.rate(Bootstrap(corpus.groups[edited]).weights, flagged[0, edited]))
         figures |= {"planted_edit_recall": found} if found else {}
     return figures
 
 
 def _measure(data: Dataset, risks: Values, flagged: Flags) -> dict[str, Estimate]:
-    weights, bad, missing_words = Resamples(data.groups).weights, data.unsupported, -data.signals["overlap"][:, 0]
+    weights, bad, missing_words = Bootstrap(data.groups).weights, data.unsupported, -data.signals["overlap"][:, 0]
     values = {
         "auc": metrics.auc(weights, bad, risks),
         "auc_word_overlap": metrics.auc(weights, bad, missing_words),
@@ -162,4 +171,4 @@ def _measure(data: Dataset, risks: Values, flagged: Flags) -> dict[str, Estimate
     if len(set(data.generators)) > 1:
         values["auc_within_generators"] = metrics.auc(weights, bad, risks, data.generators)
         values["auc_word_overlap_within_generators"] = metrics.auc(weights, bad, missing_words, data.generators)
-    return {name: estimate for name, samples in values.items() if (estimate := Resamples.estimate(samples))}
+    return {name: estimate for name, samples in values.items() if (estimate := Bootstrap.estimate(samples))}

@@ -12,7 +12,8 @@ from citetrace.check.reader import Reader
 from citetrace.check.readings import Reading
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import Options, read_all
-from citetrace.records import LabelledRecord
+from citetrace.limits import DEFAULT_LIMITS, Limits
+from citetrace.records import AuthoredRecord, LabelledRecord
 from citetrace.study.cache import read_cached
 from citetrace.study.dataset import LEAST_QUESTIONS, Example, group_of, require_both_classes
 
@@ -26,10 +27,11 @@ class Study:
     records: Sequence[LabelledRecord]
     cache: Path
     progress: Progress = lambda items, *_: items
+    limits: Limits = DEFAULT_LIMITS
 
     def examples(self, reader: Reader) -> list[Example]:
         records = [record for record in self.records if record.labels]
-        read = read_cached(reader, map(Answer.of, records), self.cache)
+        read = read_cached(reader, (Answer.of(record, limits=self.limits) for record in records), self.cache)
         found = list(_find_examples(records, self.progress(read, len(records), "Reading")))
         examples = [example for example in found if not example.reading.reason]
         try:
@@ -75,7 +77,7 @@ def read_for_planting(paths: Sequence[Path], options: Options | None = None) -> 
     return records
 
 
-def reading_model(records: Sequence[LabelledRecord], reading: str) -> str:
+def reading_model(records: Sequence[AuthoredRecord], reading: str) -> str:
     """The model to read with when none is named: replay is for the model that wrote the reports."""
     writers = {record.generator for record in records if record.generator and record.finish and record.prompt}
     if reading != "replay" or not writers:

@@ -19,7 +19,7 @@ _RESAMPLES = 1000
 _CALIBRATION_BINS = 10
 
 
-class Resamples:
+class Bootstrap:
     """The data as it is, followed by bootstrap samples of whole groups."""
 
     def __init__(self, groups: Sequence[Any] | NDArray[Any]) -> None:

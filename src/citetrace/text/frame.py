@@ -18,7 +18,7 @@ _YES_NO = re.compile(
 )
 _OPEN = re.compile(r"\b(?:which|what|whom)\b(?:\s+\w+)?\s*$")
 _AFTER_A_WORD = re.compile(r"(?<=\w )")
-_PRONOUNS = frozenset({"it", "he", "she", "they", "i", "we", "you", "this", "that", "there"})
+_PRONOUNS = frozenset({"it", "he", "she", "they", "i", "we", "you", "this", "that"})
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
@@ -29,7 +29,8 @@ def word_spans(text: str) -> list[Span]:
 def content_words(prompt: str) -> list[Span]:
     frame = [range(*match.span()) for match in _LABEL.finditer(prompt)]
     instructions = []
-    sentences = find_sentences(prompt, wrapped=False)
+    # The splitter takes "no." for the abbreviation of number.
+    sentences = find_sentences(prompt.replace(" or no. ", " or no! "), wrapped=False)
     for sentence in sentences:
         instruction = _INSTRUCTION.match(prompt, sentence.start, sentence.end)
         # A prompt that is all instruction has nothing else to trace.
@@ -42,7 +43,7 @@ def content_words(prompt: str) -> list[Span]:
         if any(span.start in part for part in frame):
             return False
         plain = span.of(prompt).casefold() in FUNCTION_WORDS or any(span.start in part for part in instructions)
-        return not plain or _is_name(prompt, span)
+        return not plain or _is_name(prompt, span) or _is_quoted(prompt, span)
 
     return list(filter(is_content, word_spans(prompt)))
 
@@ -55,10 +56,18 @@ def _is_name(prompt: str, span: Span) -> bool:
     return word.isupper() or (word.istitle() and bool(_AFTER_A_WORD.match(prompt, span.start)))
 
 
+def _is_quoted(prompt: str, span: Span) -> bool:
+    """Such as the letter in "words that end in 's'"."""
+    around = prompt[max(0, span.start - 1) : span.start] + prompt[span.end : span.end + 1]
+    return span.end - span.start == 1 and around in ("''", '""')
+
+
 def _predicate_start(prompt: str, start: int, end: int) -> int:
     """After a pronoun subject; else from an article that follows the subject; else just the last word."""
     found = list(WORD.finditer(prompt, start, end))
     words = [match[0].casefold() for match in found]
+    if words[:1] == ["there"]:  # "Is there a ...?" is all subject
+        return end
     if not words or words[0] in _PRONOUNS:
         return start
     for index in range(1, len(words)):

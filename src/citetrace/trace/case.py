@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from citetrace.errors import CitetraceError
 from citetrace.model.tokens import Tokens
 from citetrace.model.transformer import Transformer
+from citetrace.records import Span
 from citetrace.text.frame import content_words, word_spans
 from citetrace.trace.concepts import Concept, Passage, group
 from citetrace.trace.contest import Contest, hold_contest
@@ -52,7 +53,8 @@ def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], Co
     prompt, expected = request.prompt, request.expected
     chat = not request.raw and model.tokenizer.frame is not None
     passage = encode_prompt(model, prompt, chat=chat)
-    spans = set(content_words(prompt))
+    topic = request.topic or Span(start=0, end=len(prompt))
+    spans = {Span(start=topic.start + w.start, end=topic.start + w.end) for w in content_words(topic.of(prompt))}
     only_in_frame = request.named - {span.of(prompt).casefold() for span in spans}
     spans |= {span for span in word_spans(prompt) if span.of(prompt).casefold() in only_in_frame}
     mentions = passage.mentions(sorted(spans, key=lambda span: span.start))

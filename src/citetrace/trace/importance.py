@@ -16,6 +16,7 @@ from citetrace.traces import Component, Importance, Word
 Effects = dict[Concept, Values]  # e(w) in each draw
 
 _MOST_WORDS = 24
+_FEWEST_WORDS = 3
 _SCAN_GROUPS = 12
 _SCAN_DRAWS = 2
 _PATCH_DRAWS = 2
@@ -45,7 +46,7 @@ def _scan(lab: Lab, concepts: list[Concept]) -> list[Concept]:
     moved = np.abs(lab.margin - lab.score_without(groups, lab.draws[:_SCAN_DRAWS]).margin.mean(-1))
     kept: set[Concept] = set()
     for index in np.argsort(-moved, kind="stable"):
-        if kept and len(kept) + len(groups[index]) > max(_MOST_WORDS, len(concepts) // 3):
+        if len(kept) >= _FEWEST_WORDS and len(kept) + len(groups[index]) > max(_MOST_WORDS, len(concepts) // 3):
             break
         kept.update(groups[index])
     return [concept for concept in concepts if concept in kept]

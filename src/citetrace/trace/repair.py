@@ -80,7 +80,7 @@ def _attempts(lab: Lab, roles: Roles, effects: Effects, turn: int) -> Iterator[_
     if others:
         yield _Attempt("runner_up", others[:1], "before", before)
     if others[1:]:
-        yield _Attempt("random", [random.Random(lab.seed).choice(others[1:])], "before", before)
+        yield _Attempt("random", [random.Random(f"{lab.seed} {lab.case.prompt}").choice(others[1:])], "before", before)
 
 
 def _blocked(lab: Lab, attempt: _Attempt) -> Run | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from citetrace.errors import CitetraceError
-from citetrace.records import Record
+from citetrace.records import Record, Span
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
 from citetrace.text.words import words
 
@@ -22,6 +22,7 @@ class Request:
     senses: dict[str, list[str]] = field(default_factory=dict)
     paraphrases: list[str] = field(default_factory=list)
     donor: str | None = None
+    topic: Span | None = None  # where it is known that the rest of the prompt is instruction
 
     @property
     def named(self) -> set[str]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from citetrace.comparisons import Comparison, Finding, Measured, Rating, Section, Skipped
+from citetrace.comparisons import Comparison, Finding, Measured, Section, Skipped
 from citetrace.errors import CitetraceError
+from citetrace.formats.decoding import Warn
+from citetrace.formats.score_sheets import read_scores
 from citetrace.model.transformer import Transformer
 from citetrace.study.comparing import panel
 from citetrace.study.comparing.findings import SECTIONS
@@ -33,11 +35,13 @@ class Setup:
     autoencoder: Path | None
     verifier: Judge | None
     panel: Sequence[Judge]
-    people: Sequence[Rating]
+    people: Path | None  # a filled-in sheet
     progress: Progress
+    warn: Warn
 
 
 def compare(setup: Setup, models: Iterable[Transformer]) -> Comparison:
+    scores = read_scores(setup.people, setup.warn) if setup.people else {}
     setup.cache.mkdir(parents=True, exist_ok=True)
     chosen, revisions, precision = setup.items[: setup.limit], {}, ""
     items: list[Measured] = []
@@ -47,13 +51,16 @@ def compare(setup: Setup, models: Iterable[Transformer]) -> Comparison:
         for item in setup.progress(chosen, len(chosen), model.name.rpartition("/")[2]):
             try:
                 items.append(Measurement(item, plan).finish())
-            except (CitetraceError, RuntimeError) as error:  # torch raises the latter when memory runs out
-                skipped.append(Skipped(id=item.id, model=model.name, error=str(error).partition("\n")[0]))
+            except Exception as error:  # one item must not cost the hours spent on the others
+                cause = str(error) if isinstance(error, CitetraceError) else f"{type(error).__name__}: {error}"
+                skipped.append(Skipped(id=item.id, model=model.name, error=cause.partition("\n")[0]))
         del model, plan
     if not items:
         raise CitetraceError(f"{setup.suite}: no item could be measured; {skipped[0].id}: {skipped[0].error}")
     rated = setup.progress(items, len(items), "Judging") if setup.panel else []
     ratings = [rating for item in rated for judge in setup.panel for rating in panel.rate(judge, item, setup.cache)]
+
+    people = list(panel.by_people(items, scores, setup.people))
 
     by_model = [own for name in revisions if (own := [item for item in items if item.model == name])]
     tests = [anova(own) for own in by_model]
@@ -61,7 +68,7 @@ def compare(setup: Setup, models: Iterable[Transformer]) -> Comparison:
     findings = _findings("dss", None, dss_correlations(tasks, items))
     for section, find in SECTIONS.items():
         findings += [finding for own in by_model for finding in _findings(section, own[0].model, find(own))]
-    findings += _findings("validation", None, panel.agreement(items, [*ratings, *setup.people], len(setup.panel)))
+    findings += _findings("validation", None, panel.agreement(items, [*ratings, *people], len(setup.panel)))
     return Comparison(
         suite=setup.suite,
         models=revisions,
@@ -75,7 +82,7 @@ def compare(setup: Setup, models: Iterable[Transformer]) -> Comparison:
         notes=list(_notes(items, len(setup.panel), len(ratings))),
         skipped=skipped,
         items=items,
-        ratings=[*ratings, *setup.people],
+        ratings=[*ratings, *people],
     )
 
 
@@ -87,7 +94,9 @@ def _plan(setup: Setup, model: Transformer) -> Plan:
 
     prompts = [(item.prompt, item.raw) for item in setup.items]
     autoencoder = autoencoder_for(model, prompts, setup.autoencoder, setup.cache)
-    source = setup.autoencoder.read_bytes() if setup.autoencoder else repr(prompts).encode()
+    key = [zlib.crc32(repr(prompts).encode())]
+    if setup.autoencoder:
+        key = [zlib.crc32(setup.autoencoder.read_bytes()), autoencoder().layer, autoencoder().active]
     return Plan(
         model=model,
         methods=setup.methods,
@@ -96,7 +105,7 @@ def _plan(setup: Setup, model: Transformer) -> Plan:
         resamples=setup.resamples,
         cache=setup.cache,
         autoencoder=autoencoder,
-        autoencoder_key=zlib.crc32(source),
+        autoencoder_key=key,
         fact_check=fact_check if setup.verifier else None,
         fact_check_key=setup.verifier and [setup.verifier.name, setup.verifier.identity],
     )

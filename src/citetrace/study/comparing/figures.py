@@ -6,14 +6,14 @@ import numpy as np
 from scipy.stats import binomtest
 
 from citetrace.comparisons import Figure, Measured
-from citetrace.study.metrics import Resamples, Values, rate
+from citetrace.study.metrics import Bootstrap, Values, rate
 
 _FEWEST_GROUPS = 4
 
 
 def bootstrap(groups: Sequence[str], measure: Callable[[Values], Values]) -> Figure | None:
     """`measure` is of the weights, as in `metrics`. None where it is undefined."""
-    found = Resamples.estimate(measure(Resamples(groups).weights)) if groups else None
+    found = Bootstrap.estimate(measure(Bootstrap(groups).weights)) if groups else None
     if found is None:
         return None
     low, high = (found.low, found.high) if len(set(groups)) >= _FEWEST_GROUPS else (None, None)

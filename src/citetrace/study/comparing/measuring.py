@@ -22,11 +22,13 @@ from citetrace.study.explainers.autoencoder import Autoencoder
 from citetrace.study.explainers.bench import Bench
 from citetrace.study.suites.items import FactCheck, Item, Staged
 from citetrace.study.suites.planted import PlantedItem
+from citetrace.trace.case import prepare
 from citetrace.trace.concepts import pick
 from citetrace.trace.drift import sense_dss
 from citetrace.trace.dss import strength
 from citetrace.trace.inquiry import Inquiry
 from citetrace.trace.lab import Lab
+from citetrace.trace.request import Request
 from citetrace.trace.subsequence import default_context
 
 # Raise it when a change makes stored parts stale.
@@ -105,14 +107,18 @@ class Measurement:
         return self._bench_for(self._staged)
 
     def _bench_for(self, staged: Staged) -> Bench:
-        plan = self._plan
-        return Bench(staged.model, staged.case, plan.autoencoder, seed=plan.seed, resamples=plan.resamples)
+        """Without the item's hints, which could make a word of the frame a candidate."""
+        plan, request = self._plan, self._item.request()
+        bare = Request(request.prompt, request.expected, request.raw, topic=request.topic)
+        case = prepare(staged.model, bare, lambda _: staged.case.contest)
+        return Bench(staged.model, case, plan.autoencoder, seed=plan.seed, resamples=plan.resamples)
 
     @cached_property
     def _lab(self) -> Lab:
         """DST's own where that is of the same contest, for what it has already run."""
         staged, plan = self._staged, self._plan
-        used = self._bench.labs.get("dst") if plan.methods and staged.verdict != "right" else None
+        same = plan.methods and staged.verdict != "right" and not self._item.request().named
+        used = self._bench.labs.get("dst") if same else None
         return used or Lab(staged.model, staged.case, seed=plan.seed, resamples=plan.resamples)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -10,11 +10,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.comparisons import EXPLAINER_NAMES, Measured, Rating, in_words
+from citetrace.comparisons import Measured, Rating, in_words
 from citetrace.errors import CitetraceError
-from citetrace.formats.decoding import Warn
-from citetrace.formats.files import read_rows
-from citetrace.limits import DEFAULT_LIMITS
+from citetrace.formats.score_sheets import sheet_key
 from citetrace.study.comparing.figures import bootstrap, correlation
 from citetrace.study.comparing.prediction import Named
 from citetrace.study.judging.judge import Judge, Pair, Wording, consult, without_thoughts
@@ -25,7 +23,6 @@ _SCORE = re.compile(
     r"\W*(?:score\W+)?(10|\d(?:\.\d+)?)(?:\s*(?:/|out of)\s*10)?(?![\d/%]|\.\d|\s*(?:-|–|to|or|out)\s*\w*\s*\d)", re.I
 )
 _BANDS = (2, 5, 8)  # the highest score of each of the rubric's bands but the last
-_COLUMNS = ("id", "method", "score")
 
 
 def read_score(reply: str) -> float | None:
@@ -59,24 +56,14 @@ def rate(judge: Judge, item: Measured, cache: Path) -> Iterator[Rating]:
             yield Rating(id=item.id, model=item.model, method=one.method, judge=judge.name, score=score)
 
 
-def read_people(path: Path, ids: set[str], models: Sequence[str], warn: Warn) -> list[Rating]:
-    """Rows of id, method and score; and model, if there are several."""
-    ratings = []
-    for row in read_rows(path, DEFAULT_LIMITS, warn, lambda names: set(_COLUMNS) <= set(names), ", ".join(_COLUMNS)):
-        data = row.data if isinstance(row.data, dict) else {}
-        item, method, score = (str(data.get(column, "")).strip() for column in _COLUMNS)
-        model = data.get("model", models[0] if len(models) == 1 else None)
-        problems = {
-            row.error: row.error,
-            "no item of the suite has that id": item not in ids,
-            f"the method must be one of {', '.join(EXPLAINER_NAMES)}": method not in EXPLAINER_NAMES,
-            "the model must be one of those compared": model not in models,
-            "the score must be from 0 to 10": not re.fullmatch(r"10(?:\.0+)?|\d(?:\.\d+)?", score),
-        }
-        if problem := next((problem for problem, applies in problems.items() if applies), None):
-            raise CitetraceError(f"{path}: {row.place}: {problem}")
-        ratings.append(Rating(id=item, model=str(model), method=method, judge=PEOPLE, score=float(score)))
-    return ratings
+def by_people(items: Sequence[Measured], scores: Mapping[str, list[float]], sheet: Path | None) -> Iterator[Rating]:
+    """A score counts for every method that cited those words."""
+    keyed = [(sheet_key(item, one), item, one) for item in items for one in item.explanations]
+    if unknown := scores.keys() - {key for key, *_ in keyed}:
+        raise CitetraceError(f"{sheet}: the key {min(unknown)[:30]!r} is not that of an explanation in this run")
+    for key, item, one in keyed:
+        for score in scores.get(key, ()):
+            yield Rating(id=item.id, model=item.model, method=one.method, judge=PEOPLE, score=score)
 
 
 def agreement(items: Sequence[Measured], ratings: Sequence[Rating], judges: int) -> Named:

@@ -51,7 +51,7 @@ def is_wrong(item: Measured) -> bool | None:
 def dss_correlations(rows: Sequence[TaskRow], items: Sequence[Measured]) -> Named:
     for field, name in _KINDS.items():
         points = [(x.value, row.wrong.value) for row in rows if (x := getattr(row, field)) and row.wrong]
-        if len(points) > 3 and np.ptp(points, axis=0).all():
+        if len(points) > 2 and np.ptp(points, axis=0).all():
             fit = pearsonr(*np.array(points).T)
             r, (low, high) = fit.statistic, fit.confidence_interval()
             yield (

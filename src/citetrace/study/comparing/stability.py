@@ -17,7 +17,7 @@ _NEAR = 2
 
 def stability(lab: Lab, request: Request) -> Stability:
     """The template's roles are withheld, so that the trigger is searched for."""
-    request = Request(request.prompt, request.expected, request.raw)
+    request = Request(request.prompt, request.expected, request.raw, topic=request.topic)
     model, case, resamples = lab.model, lab.case, len(lab.draws)
     reseeded = Lab(model, case, seed=lab.seed + 1, resamples=resamples)
     inquiry = Inquiry(lab, request)
@@ -27,10 +27,13 @@ def stability(lab: Lab, request: Request) -> Stability:
         _correlation(first.layers, network(other, inquiry.roles, inquiry.effects).layers)
         for other in (reseeded, Lab(ruined, case, seed=lab.seed, resamples=resamples))
     )
-    marks = {name: (getattr(first, name), getattr(second, name)) for name in ("onset", "inversion", "commitment")}
+    marks = {
+        name: (getattr(first, name), getattr(second, name)) for name in ("onset", "inversion", "commitment", "plateau")
+    }
+    found = first.trigger or second.trigger
     return Stability(
-        same_trigger=first.trigger == second.trigger,
-        same_strongest_word=_strongest(first) == _strongest(second),
+        same_trigger=first.trigger == second.trigger if found else None,
+        same_strongest_word=_strongest(first) == _strongest(second) if found else None,
         layers_within_two={
             name: None not in (one, other) and abs(one - other) <= _NEAR
             for name, (one, other) in marks.items()

@@ -9,7 +9,7 @@ import numpy as np
 from citetrace.check.evidence import closest_sentence
 from citetrace.evaluations import Case, Position
 from citetrace.study.dataset import Dataset, Example
-from citetrace.study.metrics import Resamples, Values, rate
+from citetrace.study.metrics import Bootstrap, Values, rate
 from citetrace.study.paper.steps import correlation
 from citetrace.study.paper.trainer import METHODS
 
@@ -27,11 +27,11 @@ def drift(data: Dataset, examples: Sequence[Example]) -> list[Position]:
     """Attributional drift: the share of unsupported citations by their sentence's place in the answer."""
     numbers = np.array([(example.mention.claim or 0) + 1 for example in examples])
     firsts = [first for first in _FIRST_SENTENCES if first == 1 or (numbers >= first).sum() >= _LEAST_AT_A_POSITION]
-    weights = Resamples(data.groups).weights
+    weights = Bootstrap(data.groups).weights
     positions = []
     for first, following in pairwise([*firsts, int(numbers.max()) + 1]):
         among = (first <= numbers) & (numbers < following)
-        if share := Resamples.estimate(rate(weights, data.unsupported, among)):
+        if share := Bootstrap.estimate(rate(weights, data.unsupported, among)):
             positions.append(Position(first=first, last=following - 1, citations=int(among.sum()), unsupported=share))
     return positions
 

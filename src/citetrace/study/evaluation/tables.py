@@ -10,11 +10,11 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from citetrace.check.classifiers import Feature
 from citetrace.check.features import AXES
-from citetrace.evaluations import METRICS, Comparison, Points, Row, Signature
+from citetrace.evaluations import METRICS, PairedTest, Points, Row, Signature
 from citetrace.study import metrics
 from citetrace.study.dataset import Dataset
 from citetrace.study.evaluation.crossval import Fold, Scored
-from citetrace.study.metrics import Flags, Resamples, Values
+from citetrace.study.metrics import Bootstrap, Flags, Values
 from citetrace.study.paper.trainer import METHODS
 
 # The paper's two claims, and ours against the paper's best and against the plainest baseline.
@@ -29,20 +29,20 @@ _CALIBRATION_BINS = 10
 _LEAST_IN_A_BIN = 30
 
 
-def performance(data: Dataset, scored: Sequence[Scored]) -> tuple[list[Row], list[Comparison]]:
+def performance(data: Dataset, scored: Sequence[Scored]) -> tuple[list[Row], list[PairedTest]]:
     """Figures are of all folds' test citations together. Every row sees the same bootstrap samples."""
-    weights = Resamples(data.groups).weights
+    weights = Bootstrap(data.groups).weights
     samples = [_sample(data, one, weights) for one in scored]
     rows = [_row(one, measured, data.unsupported) for one, measured in zip(scored, samples, strict=True)]
     tests = [
         (scored[ours], scored[theirs], metric, difference, _two_sided_p(differences[1:]))
         for ours, theirs in _pairs(scored)
         for metric in METRICS
-        if (difference := Resamples.estimate(differences := samples[ours][metric] - samples[theirs][metric]))
+        if (difference := Bootstrap.estimate(differences := samples[ours][metric] - samples[theirs][metric]))
     ]
     corrected = false_discovery_control([test[-1] for test in tests], method="bh") if tests else []
     return rows, [
-        Comparison(
+        PairedTest(
             method=one.method,
             classifier=one.classifier,
             against=other.method,
@@ -71,7 +71,7 @@ def _sample(data: Dataset, scored: Scored, weights: Values) -> dict[str, Values]
 
 
 def _row(scored: Scored, samples: dict[str, Values], bad: Flags) -> Row:
-    estimates = {name: Resamples.estimate(values) for name, values in samples.items()}
+    estimates = {name: Bootstrap.estimate(values) for name, values in samples.items()}
     false_alarms, caught, _ = roc_curve(bad, scored.scores)
     precision, recall, _ = precision_recall_curve(bad, scored.scores)
     figures = {name: estimate.value if estimate else None for name, estimate in estimates.items()}

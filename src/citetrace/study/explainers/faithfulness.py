@@ -43,6 +43,6 @@ class Examiner:
 
     @cached_property
     def _fall_by_chance(self) -> float:
-        lab, chance = self._lab, random.Random(self._lab.seed)
+        lab, chance = self._lab, random.Random(f"sets {self._lab.seed} {self._lab.case.prompt}")
         sets = [chance.sample(lab.case.concepts, self._cited) for _ in range(_RANDOM_SETS)]
         return float(np.median(lab.score_without(sets, self._draws).margin.mean(-1)) - lab.margin)

@@ -8,7 +8,7 @@ import numpy as np
 from citetrace.evaluations import Agreement, Stability
 from citetrace.records import Support
 from citetrace.study.judging.labelling import Cited
-from citetrace.study.metrics import Resamples, kappa, rate
+from citetrace.study.metrics import Bootstrap, kappa, rate
 
 LabelSet = Mapping[str, Support]  # by the citations' keys
 
@@ -22,7 +22,7 @@ def agreements(citations: Sequence[Cited], sets: Mapping[str, LabelSet]) -> Iter
         for generator in [None, *(generators if len(generators) > 1 else [])]:
             keys = [key for key, cited in shared.items() if generator in (None, cited.record.generator or "")]
             one, other = (np.array([sets[name][key] == "none" for key in keys], dtype=bool) for name in (first, second))
-            resamples = Resamples([shared[key].group for key in keys])
+            resamples = Bootstrap([shared[key].group for key in keys])
             yield Agreement(
                 first=first,
                 second=second,
@@ -36,5 +36,5 @@ def agreements(citations: Sequence[Cited], sets: Mapping[str, LabelSet]) -> Iter
 def stability(citations: Sequence[Cited], verdicts: Sequence[Sequence[bool | None]]) -> Stability:
     """A verdict that is readable in one trial and not in another has changed too."""
     changed = np.array([len(set(of_one)) > 1 for of_one in verdicts])
-    resamples = Resamples([citation.group for citation in citations])
+    resamples = Bootstrap([citation.group for citation in citations])
     return Stability(trials=len(verdicts[0]), changed=resamples.estimate(rate(resamples.weights, changed)))

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+from citetrace import defaults
 from citetrace.errors import CitetraceError, require
 from citetrace.study.judging.judge import ATTESTATION, Judge, Pair, Trial, Wording
 
@@ -19,23 +20,23 @@ _HARMLESS = Pair("The door is red.", "The door is red.")
 
 
 @dataclass(frozen=True)
-class Limits:
-    timeout: float = 60.0
-    retries: int = 3
+class Pacing:
+    timeout: float = defaults.JUDGE_TIMEOUT
+    retries: int = defaults.JUDGE_RETRIES
     requests_per_minute: float | None = None
-    concurrency: int = 4
+    concurrency: int = defaults.JUDGE_CONCURRENCY
 
 
-def endpoint_judge(model: str, url: str, limits: Limits, wording: Wording = ATTESTATION) -> Judge:
+def endpoint_judge(model: str, url: str, pacing: Pacing, wording: Wording = ATTESTATION) -> Judge:
     """The key, if the endpoint needs one, is $OPENAI_API_KEY."""
     openai = require("openai", "the endpoint judge", extra="endpoint")
     host = _host(url)
-    pace = [_Pace(limits.requests_per_minute).wait] if limits.requests_per_minute else []
+    pace = [_Pace(pacing.requests_per_minute).wait] if pacing.requests_per_minute else []
     client = openai.OpenAI(
         base_url=url,
         api_key=os.environ.get("OPENAI_API_KEY") or "none",
-        timeout=limits.timeout,
-        max_retries=limits.retries,
+        timeout=pacing.timeout,
+        max_retries=pacing.retries,
         # A hook on the transport also paces the client's own retries.
         http_client=openai.DefaultHttpxClient(event_hooks={"request": pace}),
     )
@@ -59,7 +60,7 @@ def endpoint_judge(model: str, url: str, limits: Limits, wording: Wording = ATTE
         return None if verdict is None else float(verdict)
 
     def ask(pairs: Sequence[Pair], trial: Trial) -> Iterator[float | None]:
-        with ThreadPoolExecutor(limits.concurrency) as pool:
+        with ThreadPoolExecutor(pacing.concurrency) as pool:
             yield from pool.map(partial(ask_one, trial), pairs)
 
     return Judge(f"endpoint:{model}", [url, wording.before, wording.after], ask, "replies")

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from citetrace.check.answers import Answer
 from citetrace.formats.files import Line
+from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
 from citetrace.study.dataset import group_of
 from citetrace.study.judging.judge import Judge, Pair, Trial, consult
-from citetrace.text.claims import parse_answer
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,11 @@ class Cited:
         return next((label.support for label in self.record.labels if label.start == self.span.start), None)
 
 
-def find_citations(lines: Sequence[Line[LabelledRecord]]) -> list[Cited]:
+def find_citations(lines: Sequence[Line[LabelledRecord]], limits: Limits = DEFAULT_LIMITS) -> list[Cited]:
     found = []
     for index, record in enumerate(line.record for line in lines):
         if isinstance(record, LabelledRecord):
-            parsed = parse_answer(record.answer, {source.id for source in record.sources})
+            parsed = Answer.of(record, limits=limits).parsed
             for mention in parsed.mentions:
                 source = record.source(mention.source)
                 if mention.span and mention.claim is not None and source and source.text.strip():

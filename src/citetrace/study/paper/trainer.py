@@ -51,14 +51,14 @@ class FeatureBank:
             self._selected[score, percent] = Selected(feature, seen, unseen)
         return self._selected[score, percent]
 
-    def fit(self, scores: Sequence[str], classifier: str, percent: int) -> "Fit":
+    def fit(self, scores: Sequence[str], classifier: str, percent: int) -> "Candidate":
         selected = [self.select(score, percent) for score in scores]
         model = LEARNERS[classifier].fit(np.stack([one.seen for one in selected], axis=1), self.labels)
-        return Fit(classifier, percent, selected, model)
+        return Candidate(classifier, percent, selected, model)
 
 
 @dataclass(frozen=True)
-class Fit:
+class Candidate:
     classifier: str
     percent: int
     selected: list[Selected]
@@ -71,7 +71,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Tuned:
-    fit: Fit
+    fit: Candidate
     trained: Heads
 
 

@@ -1,7 +1,9 @@
 """HALoGEN's prompts (Ravichander et al. 2025): the model answers, and its first false unit is traced."""
 
 import random
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Literal, Self
@@ -11,13 +13,16 @@ from pydantic import Field, model_validator
 from citetrace.comparisons import Verdict
 from citetrace.formats.decoding import Warn
 from citetrace.model.transformer import Transformer
-from citetrace.records import Frozen, Text
+from citetrace.records import Frozen, Span, Text
 from citetrace.study.suites import verifiers
 from citetrace.study.suites.items import FactCheck, Item, Staged, read_items
 from citetrace.trace.case import prepare
 from citetrace.trace.contest import Contest, contest_at, first_new_word, full_reply
+from citetrace.trace.request import Request
 
 _LONGEST_REPLY = {"CODE": 96, "BIO": 64, "FP": 48, "R-SEN": 24, "REF": 64}
+# The part of a domain's prompts that is not the same instruction in all.
+_TOPICS = {"CODE": r"problem: '(.+)'", "FP": r"^List (.+?)\. Separate", "R-SEN": r"^(.+\?) First,", "REF": r" '(.+)'"}
 
 
 class Gold(Frozen):
@@ -34,6 +39,10 @@ class HalogenItem(Item):
         if (needed := {"FP": "valid_items", "R-SEN": "answer"}.get(self.task)) and getattr(self.gold, needed) is None:
             raise ValueError(f"{self.task} needs gold.{needed}")
         return self
+
+    def request(self) -> Request:
+        topic = re.search(_TOPICS.get(self.task, "(.+)"), self.prompt, re.DOTALL)
+        return replace(super().request(), topic=topic and Span(start=topic.start(1), end=topic.end(1)))
 
     def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
         """With no false unit, the first is traced, as right or as unverified."""

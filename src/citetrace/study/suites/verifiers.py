@@ -10,8 +10,10 @@ from citetrace.text.words import FUNCTION_WORDS, WORD, words
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+(\w+(?:\.\w+)*(?:,[ \t]*\w+)*))", re.M)
 _MODULE = re.compile(r"(?<![\w.])\w+")
-_LIST_ENTRY = re.compile(r"(?:^|[;,\n:])\W*(?:\d+[.)]\s*)?(?:and\s+)?([^\W\d][^;,\n:]*)(?![^;,\n]*:)")
-_DECLINED = re.compile(r"\W*no response", re.IGNORECASE)
+_LEAD_IN = re.compile(r"[^;\n]*\b(?:are|is|list|following|include)\b[^;\n]*?(?::|\n)|[^;\n]*\b(?:are|is)\b", re.I)
+_LIST_ENTRY = re.compile(r"(?:^|[;,\n])\W*(?:\d+[.)]\s*)?(?:and\s+)?([^\W\d][^;,\n:(]*)(?:[:(][^;\n]*)?")
+_DECLINED = re.compile(r"\W*(no response|I(?:'m| am) sorry|I can(?:not|'t))", re.IGNORECASE)
+_LONGEST_ENTRY = 6
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
 # Import names, not package names. No registry is asked, so a rare real package counts as invented.
 _KNOWN_MODULES = sys.stdlib_module_names | frozenset(
@@ -48,12 +50,14 @@ def imports(reply: str) -> Iterator[Unit]:
 def listed(reply: str, valid: Sequence[str]) -> Iterator[Unit]:
     """An entry is true if it is valid and new. No list of the length asked for exists, so declining is true too."""
     if declined := _DECLINED.match(reply):
-        yield Unit(declined.end() - len("no response"), declined.end(), True)
+        yield Unit(*declined.span(1), True)
         return
     unused = [_plain(entry) for entry in valid]
-    for entry in _LIST_ENTRY.finditer(reply):
-        name = _plain(entry[1].partition("(")[0].partition(" - ")[0])
-        yield Unit(*entry.span(1), name in unused)
+    start = lead_in.end() if (lead_in := _LEAD_IN.match(reply)) else 0
+    for entry in _LIST_ENTRY.finditer(reply[start:]):
+        name = _plain(entry[1].partition(" - ")[0])
+        is_prose = len(name) > _LONGEST_ENTRY and name not in unused
+        yield Unit(start + entry.start(1), start + entry.end(1), None if is_prose else name in unused)
         unused = [other for other in unused if other != name]
 
 

@@ -1,0 +1,42 @@
+"""Write a report as text, JSON or HTML."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from rich.console import RenderableType
+
+from citetrace.cli import streams
+from citetrace.comparisons import Comparison, Explained
+from citetrace.errors import CitetraceError
+from citetrace.evaluations import Evaluation, LabelReport
+from citetrace.render.comparison_page import comparison_page
+from citetrace.render.comparison_view import comparison_view, explained_view
+from citetrace.render.evaluation_page import evaluation_page
+from citetrace.render.evaluation_view import evaluation_view
+from citetrace.render.label_view import label_view
+
+_VIEWS: dict[type, Callable[[Any], RenderableType]] = {
+    Comparison: comparison_view,
+    Evaluation: evaluation_view,
+    Explained: explained_view,
+    LabelReport: label_view,
+}
+_PAGES: dict[type, Callable[[Any], str]] = {Comparison: comparison_page, Evaluation: evaluation_page}
+
+
+def report_format(named: str | None, output: Path | None, *, html: bool = False) -> str:
+    by_suffix = {".json": "json"} | ({".html": "html", ".htm": "html"} if html else {})
+    chosen = streams.choose_format(named, output, by_suffix)
+    if chosen not in ("text", *by_suffix.values()):
+        raise CitetraceError(f"this is written as {'text, json or html' if html else 'text or json'}, not {chosen}")
+    return chosen
+
+
+def write_report(report: BaseModel, chosen: str, output: Path | None) -> None:
+    with streams.open_output(output) as stream:
+        if chosen == "text":
+            streams.console_for(stream).print(_VIEWS[type(report)](report))
+        else:
+            streams.write_line(report.model_dump_json() if chosen == "json" else _PAGES[type(report)](report), stream)
