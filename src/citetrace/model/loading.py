@@ -139,15 +139,22 @@ def _from_pretrained(loader: Any, name: str, revision: str | None, **options: An
     try:
         with _quiet():
             try:
-                return loader.from_pretrained(name, local_files_only=True, **options)
+                return _whole(loader.from_pretrained(name, local_files_only=True, **options))
             except Exception:
                 if Path(name).is_dir():
                     raise
         with _quiet(progress=True):
-            return loader.from_pretrained(name, **options)
+            return _whole(loader.from_pretrained(name, **options))
     except Exception as error:  # transformers and the libraries under it share no error type
         part = "the tokenizer of" if loader is AutoTokenizer else "model"
         raise CitetraceError(f"cannot load {part} {name}: {textwrap.shorten(str(error), 240)}") from error
+
+
+def _whole(loaded: Any) -> Any:
+    """Given a config alone, as after the weights' first download, transformers makes a tokenizer that has no words."""
+    if isinstance(loaded, PreTrainedTokenizerBase) and len(loaded) <= len(loaded.all_special_tokens) + 1:
+        raise FileNotFoundError("it has no vocabulary")
+    return loaded
 
 
 @contextmanager
