@@ -1,4 +1,4 @@
-"""All of `compare`'s work on the longest item of racing-thoughts, in forward passes. The autoencoder's training is left out.
+"""All of `compare`'s work on the longest item of racing-thoughts, in forward passes.
 
 Usage: python benchmarks/compare_cost.py [--autoencoder FILE]
 """
