@@ -86,10 +86,10 @@ def method_tables(comparison: Comparison) -> Iterator[Table]:
             )
         tasks = {f"{task} ({figure.n})": _of_task(task) for task, figure in rows[0].by_task.items()}
         yield _table(
-            f"F by task, relevance and cost: {about}",
+            f"{'F by task, and cost' if len(tasks) > 1 else 'Cost'}: {about}",
             rows,
-            "Said: the share of its words that the model names when asked why. Passes: its median time for an item, "
-            "in forward passes.",
+            "Times are an item's median."
+            + " Said: the share of its words that the model names when asked why." * bool(rows[0].relevance),
             (tasks if len(tasks) > 1 else {})
             | {
                 "Said": lambda row: cell(row.relevance, interval=False),
