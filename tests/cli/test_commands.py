@@ -167,3 +167,10 @@ def test_signals_writes_the_good_records(citetrace, model_folder, answers, tmp_p
     with np.load(tmp_path / "out.npz") as stored:
         assert (status, stored["record"].tolist()) == (2, ["good"])
     assert "line 2" in err
+
+
+def test_signals_keeps_to_the_limits_that_it_is_given(citetrace, model_folder, answers, tmp_path):
+    many = answers(json.dumps({"sources": ["A tree."] * 2001, "answer": "A tree [2001]."}))
+    command = ["signals", many, "--model", model_folder, "-o", tmp_path / "out.npz"]
+    assert "raise it with --max" in citetrace(*command)[2]
+    assert citetrace(*command, "--max", "sources=2001")[0] == 0

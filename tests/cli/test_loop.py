@@ -1,8 +1,11 @@
 """From questions to a detector and its tables: `answer`, `label`, `fit` and `evaluate` together."""
 
 import json
+import re
+import shutil
 import sys
 
+import numpy as np
 import pytest
 import tiny
 
@@ -200,3 +203,23 @@ def test_what_cannot_work_is_an_error_before_any_model_loads(citetrace, labelled
 def test_labels_that_cannot_be_read_are_counted_by_their_reason(citetrace, labelled_file, tmp_path):
     status, _, err = citetrace("evaluate", labelled_file, "--model", tiny.save(tmp_path, max_position_embeddings=32))
     assert (status, "(40 too_long); --reading reread" in err) == (2, True)
+
+
+def test_every_command_reads_markers_of_ones_own_as_it_reads_brackets(citetrace, labelled_file, model_folder, tmp_path):
+    def work(file, *marker):
+        folder = tmp_path / file.stem
+        folder.mkdir()
+        detector, reading = folder / "mine.json", ["--model", model_folder, *marker]
+        fitted = citetrace("fit", file, "--planted", "--method", "fast", "-o", detector, "--format", "json", *reading)
+        evaluated = citetrace("evaluate", file, "--detector", detector, "--format", "json", *marker)
+        compared = citetrace("label", file, "--compare", shutil.copy(file, folder), "--format", "json", *marker)
+        citetrace("signals", file, "-o", folder / "signals.npz", *reading)
+        with np.load(folder / "signals.npz") as signals:
+            cited = signals["source"].tolist()
+        kappa = json.loads(compared[1])["agreements"][0]["kappa"]
+        return json.loads(fitted[1])["out_of_fold"], json.loads(evaluated[1])["rows"], kappa, cited
+
+    own = tmp_path / "own.jsonl"
+    own.write_text(re.sub(r" \[(\d)\]\.", r" @\1@.", labelled_file.read_text()))
+    assert citetrace("label", own, "-o", tmp_path / "none.csv")[0] == 2
+    assert work(own, "--marker", r"@(\d)@") == work(labelled_file)

@@ -20,6 +20,9 @@ def read_signals(
     *,
     model: ModelSource,
     reading: str = "reread",
+    marker: str | None = None,
+    first_id: int = 1,
+    limits: Mapping[str, int] | None = None,
     tokenizer: StockTokenizer | None = None,
     device: str = "auto",
     precision: str = "float32",
@@ -29,12 +32,12 @@ def read_signals(
 
     `reading` is "reread" or "replay". The other options are those of `Checker`.
     """
-    settings = reading_settings(reading)
+    settings, intake = reading_settings(reading), Intake.of(marker, first_id, limits)
     transformer = load(model, tokenizer=tokenizer, device=device, precision=precision, attention_mb=attention_mb)
     reader = Reader(transformer, settings)
     labels: dict[str, list[Any]] = {"record": [], "source": [], "start": [], "reason": []}
     rows = []
-    for batch in batches(map(Intake().answer, records)):
+    for batch in batches(map(intake.answer, records)):
         for answer, readings in zip(batch, reader.read(batch), strict=True):
             for mention, read in zip(answer.parsed.mentions, readings, strict=True):
                 labels["record"].append(answer.record.id or "")

@@ -43,6 +43,9 @@ class Intake:
             return fail(data, f"record {number}: {error}")
 
 
+DEFAULT_INTAKE = Intake()
+
+
 def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
     """They depend on the records alone, so a resumed or distributed run makes the same ones."""
     return batched(items, size_of, BATCH_CHARACTERS)

@@ -38,7 +38,7 @@ def check(
     detector: options.Detector = "default",
     max_false_alarms: options.MaxFalseAlarms = None,
     citations_only: options.CitationsOnly = False,
-    marker: options.Marker = None,
+    marker: inputs.Marker = None,
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
     first_id: inputs.FirstId = 1,
@@ -78,10 +78,9 @@ def check(
     records = read_records(file, Record, given_as)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
-    from citetrace.check.intake import Intake
     from citetrace.check.options import CheckOptions
 
-    intake = Intake.of(marker, 1, vars(given_as.limits))
+    intake = inputs.intake(marker, most)
     how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
     run = _engine(how, model, engine, ray_address, workers)
     deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]

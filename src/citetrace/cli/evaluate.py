@@ -30,6 +30,7 @@ def evaluate(
         list[str] | None, typer.Option(metavar="NAME", help="Fit nothing: score this saved detector. May be repeated.")
     ] = None,
     nli_model: Annotated[str, typer.Option(metavar="NAME", help="For the NLI baseline.")] = defaults.NLI_BASELINE,
+    marker: inputs.Marker = None,
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
     first_id: inputs.FirstId = 1,
@@ -60,7 +61,8 @@ def evaluate(
     from citetrace.study.paper.learners import require_library
 
     how = inputs.input_options(sources, fields, first_id, most)
-    study = Study(files, read_labelled(files, how), cache or defaults.cache_folder(), streams.progress, how.limits)
+    records = read_labelled(files, how)
+    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
     if detector:
         saved = [
             (loaded, reader_of(loaded, model, device=device, precision=precision, attention_mb=attention_mb))

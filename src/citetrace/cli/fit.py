@@ -37,6 +37,7 @@ def fit(
         Literal["reread", "replay"] | None,
         typer.Option(help="replay is for answers that this model wrote. [default: replay for the paper's pipeline]"),
     ] = None,
+    marker: inputs.Marker = None,
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
     first_id: inputs.FirstId = 1,
@@ -73,7 +74,7 @@ def fit(
 
     how = inputs.input_options(sources, fields, first_id, most)
     records = read_for_planting(files, how) if planted else read_labelled(files, how)
-    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, how.limits)
+    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
     train = None if is_own else fitting.trainer(method, classifier or "logistic")
     if base := load_detector(recalibrate) if recalibrate else None:
         reader = reader_of(base, model, device=device, precision=precision, attention_mb=attention_mb)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,12 @@ from citetrace.formats.library import open_library
 from citetrace.formats.shapes import ROLES, Layout
 from citetrace.limits import Limits
 
+if TYPE_CHECKING:
+    from citetrace.check.intake import Intake
+
+Marker = Annotated[
+    str | None, typer.Option("--marker", metavar="REGEX", help="Markers in your own style; group 1 holds the ids.")
+]
 Sources = Annotated[
     Path | None,
     typer.Option("--sources", metavar="PATH", help="A file or folder of sources, for records that lack their texts."),
@@ -33,6 +39,12 @@ Most = Annotated[
 def input_options(sources: Path | None, fields: list[str] | None, first_id: int, most: list[str] | None) -> Options:
     library = open_library(sources, limits(most), streams.warn) if sources else None
     return Options(Layout(_pairs(fields or [], "--field", list(ROLES)), first_id, library), limits(most), streams.warn)
+
+
+def intake(marker: str | None, most: list[str] | None) -> "Intake":
+    from citetrace.check.intake import Intake
+
+    return Intake.of(marker, 1, vars(limits(most)))
 
 
 def limits(most: list[str] | None) -> Limits:

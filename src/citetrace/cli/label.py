@@ -17,6 +17,7 @@ from citetrace.records import LabelledRecord, Support
 from citetrace.render.answers import count
 
 if TYPE_CHECKING:
+    from citetrace.check.intake import Intake
     from citetrace.study.judging.endpoint import Pacing
     from citetrace.study.judging.judge import Judge
     from citetrace.study.judging.labelling import Cited
@@ -61,6 +62,7 @@ def label(
     concurrency: Annotated[
         int, typer.Option(metavar="N", min=1, help="Requests at once.")
     ] = defaults.JUDGE_CONCURRENCY,
+    marker: inputs.Marker = None,
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
     first_id: inputs.FirstId = 1,
@@ -90,12 +92,13 @@ def label(
     from citetrace.study.judging.judge import Trial
     from citetrace.study.judging.labelling import find_citations, judge_all, relabel, sample
 
-    citations = find_citations(lines, how.limits)
+    intake = inputs.intake(marker, most)
+    citations = find_citations(lines, intake)
     if not citations:
         raise CitetraceError(f"{file}: no answer cites a source that has text")
     sets = {str(file): own} if (own := _labels(citations)) else {}
     if compare or output is None:
-        sets |= {str(other): _read_labels(other, citations) for other in compare or []}
+        sets |= {str(other): _read_labels(other, citations, intake) for other in compare or []}
         if len(sets) < 2:
             raise CitetraceError(f"{file}: there is no second set of labels to compare")
         return write_report(LabelReport(agreements=list(agreements(citations, sets))), report_as, output)
@@ -105,7 +108,7 @@ def label(
         return _export(chosen, output, sheet)
     supports: dict[str, Support]
     if sheet:
-        name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, is_sheet=True)
+        name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, intake, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
     else:
         asked = _judge(judge, model, url, Pacing(timeout, retries, requests_per_minute, concurrency), device, precision)
@@ -149,7 +152,9 @@ def _labels(citations: "Sequence[Cited]") -> dict[str, Support]:
     return {citation.key: citation.support for citation in citations if citation.support}
 
 
-def _read_labels(path: Path, citations: "Sequence[Cited]", *, is_sheet: bool = False) -> dict[str, Support]:
+def _read_labels(
+    path: Path, citations: "Sequence[Cited]", intake: "Intake", *, is_sheet: bool = False
+) -> dict[str, Support]:
     from citetrace.study.judging.labelling import find_citations
 
     keys = {citation.key for citation in citations}
@@ -158,7 +163,7 @@ def _read_labels(path: Path, citations: "Sequence[Cited]", *, is_sheet: bool = F
         if unknown := labels.keys() - keys:
             raise CitetraceError(f"{path}: the key {min(unknown)[:30]!r} is not that of a citation in these records")
         return labels
-    labels = _labels(find_citations(read_all_lines(path, LabelledRecord)))
+    labels = _labels(find_citations(read_all_lines(path, LabelledRecord), intake))
     if not labels.keys() & keys:
         raise CitetraceError(f"{path}: it labels none of the same citations")
     return labels

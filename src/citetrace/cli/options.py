@@ -37,9 +37,6 @@ MaxFalseAlarms = Annotated[
 CitationsOnly = Annotated[
     bool, typer.Option("--citations-only", help="Give no verdicts on claims, and repair nothing.")
 ]
-Marker = Annotated[
-    str | None, typer.Option("--marker", metavar="REGEX", help="Markers in your own style; group 1 holds the ids.")
-]
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[
     Literal["float32", "bfloat16", "float16"],

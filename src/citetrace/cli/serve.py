@@ -23,7 +23,7 @@ def serve(
     detector: options.Detector = "default",
     max_false_alarms: options.MaxFalseAlarms = None,
     citations_only: options.CitationsOnly = False,
-    marker: options.Marker = None,
+    marker: inputs.Marker = None,
     most: inputs.Most = None,
     model: options.DetectorModel = None,
     device: options.Device = "auto",
@@ -34,7 +34,6 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, "serve", extra="serve")
 
-    from citetrace.check.intake import Intake
     from citetrace.check.options import CheckOptions
     from citetrace.server import run
     from citetrace.server.guards import Policy, is_loopback
@@ -43,6 +42,6 @@ def serve(
     policy = Policy(is_loopback(host), os.environ.get(_KEY_VARIABLE) or None, int(max_body_mb * 2**20))
     if not policy.loopback and not policy.api_key:
         raise CitetraceError(f"to listen on {host}, set {_KEY_VARIABLE} to a secret that clients must send")
-    intake = Intake.of(marker, 1, vars(inputs.limits(most)))
+    intake = inputs.intake(marker, most)
     how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
     run.serve(lambda: Service(how, model, queue), policy, host, port)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from citetrace.batching import batched
 from citetrace.check.answers import Answer, Query
 from citetrace.check.features import features
+from citetrace.check.intake import DEFAULT_INTAKE, Intake
 from citetrace.check.reread import Rereader
-from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import LabelledRecord
 from citetrace.study.dataset import Dataset, Rows, group_of
 from citetrace.study.faults import EDITS, SWAPS, plant
@@ -37,10 +37,10 @@ class Case:
 
 
 def cases_of(
-    records: Sequence[LabelledRecord], *, planted: bool, limits: Limits = DEFAULT_LIMITS
+    records: Sequence[LabelledRecord], *, planted: bool, intake: Intake = DEFAULT_INTAKE
 ) -> Iterator[list[Case]]:
     """Question by question, so that cases which share passages are read together."""
-    ordered = sorted(((group_of(r), r, Answer.of(r, limits=limits)) for r in records), key=lambda entry: entry[0])
+    ordered = sorted(((group_of(r), r, intake.answer(r)) for r in records), key=lambda entry: entry[0])
     for group, entries in groupby(ordered, lambda entry: entry[0]):
         cases = []
         for _, record, answer in entries:

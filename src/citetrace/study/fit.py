@@ -74,7 +74,7 @@ def prepare_fit(
     """Read everything, and give the fitting that is left. With no `train`, it is that of our own detectors."""
     if train is None and isinstance(reader.settings, Reread):
         questions = len({group_of(record) for record in study.records})
-        cases = study.progress(cases_of(study.records, planted=planted, limits=study.limits), questions, "Reading")
+        cases = study.progress(cases_of(study.records, planted=planted, intake=study.intake), questions, "Reading")
         corpus, _ = Corpus.read(cases, cached_rereader(reader.model, reader.settings, study.cache))
     elif base:
         corpus = Corpus.of_citations(Dataset.of(study.examples(reader)))

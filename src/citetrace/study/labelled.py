@@ -8,11 +8,11 @@ from typing import Any
 
 from citetrace import defaults
 from citetrace.check.answers import Answer
+from citetrace.check.intake import DEFAULT_INTAKE, Intake
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Reading
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import Options, read_all
-from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import AuthoredRecord, LabelledRecord
 from citetrace.study.cache import read_cached
 from citetrace.study.dataset import LEAST_QUESTIONS, Example, group_of, require_both_classes
@@ -27,11 +27,11 @@ class Study:
     records: Sequence[LabelledRecord]
     cache: Path
     progress: Progress = lambda items, *_: items
-    limits: Limits = DEFAULT_LIMITS
+    intake: Intake = DEFAULT_INTAKE
 
     def examples(self, reader: Reader) -> list[Example]:
         records = [record for record in self.records if record.labels]
-        read = read_cached(reader, (Answer.of(record, limits=self.limits) for record in records), self.cache)
+        read = read_cached(reader, map(self.intake.answer, records), self.cache)
         found = list(_find_examples(records, self.progress(read, len(records), "Reading")))
         examples = [example for example in found if not example.reading.reason]
         try:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from citetrace.check.answers import Answer
+from citetrace.check.intake import DEFAULT_INTAKE, Intake
 from citetrace.formats.files import Line
-from citetrace.limits import DEFAULT_LIMITS, Limits
 from citetrace.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
 from citetrace.study.dataset import group_of
 from citetrace.study.judging.judge import Judge, Pair, Trial, consult
@@ -40,11 +39,11 @@ class Cited:
         return next((label.support for label in self.record.labels if label.start == self.span.start), None)
 
 
-def find_citations(lines: Sequence[Line[LabelledRecord]], limits: Limits = DEFAULT_LIMITS) -> list[Cited]:
+def find_citations(lines: Sequence[Line[LabelledRecord]], intake: Intake = DEFAULT_INTAKE) -> list[Cited]:
     found = []
     for index, record in enumerate(line.record for line in lines):
         if isinstance(record, LabelledRecord):
-            parsed = Answer.of(record, limits=limits).parsed
+            parsed = intake.answer(record).parsed
             for mention in parsed.mentions:
                 source = record.source(mention.source)
                 if mention.span and mention.claim is not None and source and source.text.strip():
