@@ -1,6 +1,8 @@
 """How much one record may ask for. Past these comes a quick refusal, not a run that never ends."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Self
 
 from citetrace.errors import CitetraceError
 
@@ -19,6 +21,13 @@ class Limits:
             value = getattr(self, field.name)
             if type(value) is not int or value < 1:
                 raise CitetraceError(f"the limit on {field.name} must be a whole number above 0")
+
+    @classmethod
+    def of(cls, changed: Mapping[str, int] | None) -> Self:
+        known = [one.name for one in fields(cls)]
+        if unknown := [name for name in changed or {} if name not in known]:
+            raise CitetraceError(f"unknown limit '{unknown[0]}'; use {', '.join(known)}")
+        return cls(**changed or {})
 
     def require(self, name: str, amount: int) -> None:
         if amount > (limit := getattr(self, name)):

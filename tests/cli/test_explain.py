@@ -53,6 +53,13 @@ def test_a_citation_is_explained_with_its_caveat(explain, tmp_path):
     assert "choose one with --id" in explain(*options)[2]
 
 
+def test_a_citation_is_found_with_the_options_of_check(explain, tmp_path):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"sources": ["A tree.", "A car."], "said": "Old [1]. Green <0>."}))
+    options = ["--field", "answer=said", "--first-id", 0, "--marker", r"<(\d)>", "--format", "json"]
+    trace = json.loads(explain("--record", tmp_path / "in.jsonl", "--citation", 1, *options)[1])
+    assert (trace["forced"], trace["citation"]["source"]) == ("Old [1]. Green <", "0")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -63,6 +70,7 @@ def test_a_citation_is_explained_with_its_caveat(explain, tmp_path):
         (["A tree", "--format", "npz"], "name a file with -o"),
         (["A tree", "--citation", 1], "either a PROMPT"),
         ([], "either a PROMPT"),
+        (["A tree", "--first-id", 0], "go with --record"),
     ],
 )
 def test_bad_input_is_refused_before_the_model_loads(citetrace, arguments, message):

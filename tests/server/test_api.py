@@ -58,6 +58,16 @@ def test_explain_gives_a_trace_of_a_prompt_or_a_citation(client):
     assert {"/v1/check", "/v1/explain", "/health"} <= client.get("/openapi.json").json()["paths"].keys()
 
 
+def test_explain_counts_citations_as_check_does(serving):
+    record = {"sources": ["A tree.", "A car."], "answer": "It is old [1]. It is green <2>."}
+    with serving("--marker", r"<(\d)>") as client:
+        (checked,) = client.post("/v1/check", json=record).json()["citations"]
+        traced = client.post("/v1/explain", json={"record": record, "citation": 1}).json()["citation"]
+        assert traced["source"] == checked["source"] == "2"
+        absent = client.post("/v1/explain", json={"record": record, "citation": 2})
+        assert (absent.status_code, "there is no citation 2" in absent.json()["detail"]) == (422, True)
+
+
 @pytest.mark.parametrize(
     ("route", "body", "detail"),
     [

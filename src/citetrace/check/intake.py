@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from citetrace.batching import batched
@@ -11,6 +11,7 @@ from citetrace.errors import CitetraceError
 from citetrace.formats.shapes import Layout, to_native
 from citetrace.limits import Limits
 from citetrace.records import Failure, Record, fail, validate
+from citetrace.text.markers import compile_marker
 
 # Enough text to fill several forward passes, and little enough that results keep flowing.
 BATCH_CHARACTERS = 16_000
@@ -27,10 +28,7 @@ class Intake:
 
     @classmethod
     def of(cls, marker: str | None, first_id: int, limits: Mapping[str, int] | None) -> Self:
-        known = [one.name for one in fields(Limits)]
-        if unknown := [name for name in limits or {} if name not in known]:
-            raise CitetraceError(f"unknown limit '{unknown[0]}'; use {', '.join(known)}")
-        return cls(None if marker is None else _compile(marker), Layout(first_id=first_id), Limits(**limits or {}))
+        return cls(compile_marker(marker), Layout(first_id=first_id), Limits.of(limits))
 
     def answer(self, data: Any) -> Answer:
         record = data if isinstance(data, Record) else validate(to_native(data, self.layout), Record)
@@ -56,13 +54,3 @@ def size_of(item: Answer | Record | Failure) -> int:
         return _RECORD_OVERHEAD
     record = item.record if isinstance(item, Answer) else item
     return _RECORD_OVERHEAD + len(record.answer) + sum(len(source.text) for source in record.sources)
-
-
-def _compile(marker: str) -> re.Pattern[str]:
-    try:
-        pattern = re.compile(marker)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise CitetraceError(f"the marker pattern is not a regular expression: {error}") from None
-    if not pattern.groups:
-        raise CitetraceError(r"the marker pattern needs a group around the ids, as in \{cite:(\w+)\}")
-    return pattern

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import options, streams
+from citetrace.cli import inputs, options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
 from citetrace.cli.reports import report_format, write_report
 from citetrace.comparisons import EXPLAINER_NAMES, Explained
@@ -54,6 +54,11 @@ def explain(
     ] = None,
     record_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Which record of the file.")] = None,
     citation: Annotated[int | None, typer.Option(metavar="N", help="Which of its citations, from 1.")] = None,
+    marker: inputs.Marker = None,
+    sources: inputs.Sources = None,
+    fields: inputs.Fields = None,
+    first_id: inputs.FirstId = 1,
+    most: inputs.Most = None,
     model: options.ReadingModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
@@ -78,6 +83,8 @@ def explain(
     }
     if (record is None) != (citation is None) or (record is None) == (prompt is None) or (record_id and not record):
         raise CitetraceError("give either a PROMPT, or --record FILE with --citation N")
+    if not record and (marker or sources or fields or first_id != 1 or most):
+        raise CitetraceError("--marker, --sources, --field, --first-id and --max go with --record")
     if autoencoder and method not in ("autoencoder", "best-of-n"):
         raise CitetraceError("--autoencoder goes with --method autoencoder or best-of-n")
     if method and (record or stage or any((hints | {"raw": False}).values())):
@@ -89,7 +96,9 @@ def explain(
     setup = _Setup(model, device, precision, resamples, seed)
 
     if record and citation is not None:
-        _write_trace(_trace_citation(setup, find_record(record, record_id), citation, expected), chosen, output)
+        found = find_record(record, record_id, inputs.input_options(sources, fields, first_id, most))
+        trace = _trace_citation(setup, found, citation, expected, marker, vars(inputs.limits(most)))
+        _write_trace(trace, chosen, output)
         return
     request = make_request(prompt or "", expected, **hints)  # bad input is told before a model is loaded
     if method:
@@ -121,14 +130,21 @@ class _Setup:
         return Tracer(self.model or otherwise, device=self.device, precision=self.precision, resamples=self.resamples)
 
 
-def _trace_citation(setup: _Setup, record: AuthoredRecord, citation: int, expected: str | None) -> Trace:
-    find_citation(record, citation, expected)
+def _trace_citation(
+    setup: _Setup,
+    record: AuthoredRecord,
+    citation: int,
+    expected: str | None,
+    marker: str | None,
+    limits: dict[str, int],
+) -> Trace:
+    find_citation(record, citation, expected, marker, limits)
 
     from citetrace.study.labelled import reading_model
 
     tracer = setup.tracer(reading_model([record], "replay"))
     with streams.stderr.status("Tracing"):
-        return tracer.explain_citation(record, citation, expected, seed=setup.seed)
+        return tracer.explain_citation(record, citation, expected, marker=marker, limits=limits, seed=setup.seed)
 
 
 def _by_method(setup: _Setup, method: str, request: Request, autoencoder: Path | None, cache: Path) -> Explained:

@@ -162,9 +162,9 @@ def read_all(path: Path, shape: type[AnyRecord], options: Options | None = None)
     return [line.record for line in read_all_lines(path, shape, options) if not isinstance(line.record, Failure)]
 
 
-def find_record(path: Path, record_id: str | None) -> AuthoredRecord:
+def find_record(path: Path, record_id: str | None, options: Options) -> AuthoredRecord:
     """Without an id, the file must hold just one."""
-    found = list(islice((r for r in read_records(path, AuthoredRecord) if record_id in (None, r.id)), 2))
+    found = list(islice((r for r in read_records(path, AuthoredRecord, options) if record_id in (None, r.id)), 2))
     if not found:
         raise CitetraceError(f"{path}: no readable record has the id {record_id!r}")
     if len(found) > 1:

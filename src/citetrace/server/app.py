@@ -68,7 +68,8 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
     @app.post("/v1/explain", responses=_REFUSALS)
     async def explain(body: Explain, request: Request) -> Trace:
         """Why the served model gave its answer."""
-        return await _while_wanted(service().traces.submit(body.trace), request)
+        job = await run_in_threadpool(body.job, service().intake)
+        return await _while_wanted(service().traces.submit(job), request)
 
     @app.get("/health", responses={503: {"model": Health, "description": "The model is still loading."}})
     async def health(response: Response) -> Health:

@@ -1,9 +1,11 @@
 """What a request may say. It can name no model, file or address."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from citetrace.check.intake import Intake
 from citetrace.records import Id, Record, Text
 from citetrace.trace.request import find_citation, make_request
 from citetrace.traces import Trace
@@ -41,15 +43,20 @@ class Explain(BaseModel):
         elif self.prompt is None and self.record and self.citation is not None:
             if self.model_dump(exclude={"record", "citation", "expected", "seed"}, exclude_defaults=True):
                 raise ValueError("of the fields that describe a prompt, only 'expected' goes with 'record'")
-            find_citation(self.record, self.citation, self.expected)
         else:
             raise ValueError("give either 'prompt', or 'record' with 'citation'")
         return self
 
-    def trace(self, tracer: "Tracer") -> Trace:
-        if self.record and self.citation:
-            return tracer.explain_citation(self.record, self.citation, self.expected, seed=self.seed)
-        return tracer.explain(**self.model_dump(exclude={"record", "citation"}))
+    def job(self, intake: Intake) -> "Callable[[Tracer], Trace]":
+        """Citations are counted as checks count them. One that cannot be traced is refused before it has to wait."""
+        record, citation = self.record, self.citation
+        if record is None or citation is None:
+            return lambda tracer: tracer.explain(**self.model_dump(exclude={"record", "citation"}))
+        marker, limits = intake.pattern.pattern if intake.pattern else None, vars(intake.limits)
+        find_citation(record, citation, self.expected, marker, limits)
+        return lambda tracer: tracer.explain_citation(
+            record, citation, self.expected, marker=marker, limits=limits, seed=self.seed
+        )
 
 
 class Health(BaseModel):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from citetrace.errors import CitetraceError
 from citetrace.text.ids import NAMING_WORD, SUPERSCRIPTS, Cited, looks_like_ids, read_ids
 
 _NOUN = r"(?:source|passage|document)"
@@ -77,6 +78,18 @@ def find_markers(answer: str, source_ids: Collection[str], *, widest_range: int 
         cited = read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
         if cited or style not in ("brackets", "lenticular", "wide") or looks_like_ids(inside):
             yield Marker(match.start(), end, inside, cited)
+
+
+def compile_marker(marker: str | None) -> re.Pattern[str] | None:
+    if marker is None:
+        return None
+    try:
+        pattern = re.compile(marker)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise CitetraceError(f"the marker pattern is not a regular expression: {error}") from None
+    if not pattern.groups:
+        raise CitetraceError(r"the marker pattern needs a group around the ids, as in \{cite:(\w+)\}")
+    return pattern
 
 
 def find_own_markers(

@@ -9,7 +9,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model.runs import Run
 from citetrace.model.transcripts import Transcript, transcribe
 from citetrace.model.transformer import Transformer
-from citetrace.records import Record, Span
+from citetrace.records import Span
 from citetrace.text.claims import Mention, ParsedAnswer
 from citetrace.text.frame import word_spans
 from citetrace.text.words import FUNCTION_WORDS
@@ -17,12 +17,12 @@ from citetrace.trace.cached import CachedPrompt
 from citetrace.trace.case import Case, require_room
 from citetrace.trace.concepts import Concept, Passage, group
 from citetrace.trace.contest import Contest, Side
-from citetrace.trace.request import find_citation
+from citetrace.trace.request import CitationRequest
 
 
-def citation_case(model: Transformer, record: Record, number: int, expected: str | None) -> tuple[Case, list[Concept]]:
+def citation_case(model: Transformer, request: CitationRequest) -> tuple[Case, list[Concept]]:
     """The case, and those of its concepts that are sources."""
-    parsed, mention = find_citation(record, number, expected)
+    record, mention, expected = request.record, request.mention, request.expected
     assert mention.span is not None
     transcript = transcribe(record, model.tokenizer, REPLAY_PROMPT)
     written = record.answer[: mention.span.start]
@@ -46,7 +46,7 @@ def citation_case(model: Transformer, record: Record, number: int, expected: str
     else:
         contest = Contest("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
     sources = _sources(transcript)
-    claim = _claim_words(transcript, parsed, mention, fork)
+    claim = _claim_words(transcript, request.parsed, mention, fork)
     chat = model.tokenizer.frame is not None
     return Case(transcript.prompt_text, written, chat, tuple(ours[:fork]), sources + claim, contest), sources
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from citetrace.errors import CitetraceError
+from citetrace.limits import Limits
 from citetrace.records import Record, Span
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
+from citetrace.text.markers import compile_marker
 from citetrace.text.words import words
 
 
@@ -27,6 +29,14 @@ class Request:
     @property
     def named(self) -> set[str]:
         return {*self.trigger, *self.context, *self.source_pair, *self.senses}
+
+
+@dataclass(frozen=True)
+class CitationRequest:
+    record: Record
+    parsed: ParsedAnswer
+    mention: Mention  # its id stands in the text
+    expected: str | None
 
 
 def make_request(
@@ -59,9 +69,13 @@ def make_request(
     return request
 
 
-def find_citation(record: Record, number: int, expected: str | None) -> tuple[ParsedAnswer, Mention]:
+def find_citation(
+    record: Record, number: int, expected: str | None, marker: str | None, limits: Mapping[str, int] | None
+) -> CitationRequest:
     source_ids = [source.id for source in record.sources]
-    parsed = parse_answer(record.answer, source_ids, record.attributions)
+    parsed = parse_answer(
+        record.answer, source_ids, record.attributions, pattern=compile_marker(marker), limits=Limits.of(limits)
+    )
     if not 1 <= number <= len(parsed.mentions):
         raise CitetraceError(f"there is no citation {number}: the answer has {len(parsed.mentions)}, counted from 1")
     mention = parsed.mentions[number - 1]
@@ -73,7 +87,7 @@ def find_citation(record: Record, number: int, expected: str | None) -> tuple[Pa
         raise CitetraceError(f"the expected answer for a citation is a source's id, and none has the id {expected!r}")
     if not record.prompt_is_usable:
         raise CitetraceError("the record's prompt is not valid text")
-    return parsed, mention
+    return CitationRequest(record, parsed, mention, expected)
 
 
 def _listed(value: Sequence[str] | None) -> Sequence[str]:

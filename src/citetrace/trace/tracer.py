@@ -11,7 +11,7 @@ from citetrace.trace.case import Case, prepare
 from citetrace.trace.citations import citation_case
 from citetrace.trace.inquiry import Inquiry
 from citetrace.trace.lab import Lab
-from citetrace.trace.request import Request, make_request
+from citetrace.trace.request import Request, find_citation, make_request
 from citetrace.traces import Drift, Importance, Network, Subsequence, Trace, TracedCitation
 
 
@@ -82,15 +82,23 @@ class Tracer:
         return self._inquire(request, seed).trace()
 
     def explain_citation(
-        self, record: Mapping[str, Any] | Record, citation: int, expected: str | None = None, *, seed: int = 0
+        self,
+        record: Mapping[str, Any] | Record,
+        citation: int,
+        expected: str | None = None,
+        *,
+        marker: str | None = None,
+        limits: Mapping[str, int] | None = None,
+        seed: int = 0,
     ) -> Trace:
         """Say which source drew the model to a citation, counted from 1, of an answer that this model wrote.
 
         `expected` is the id that should have been cited; by default the cited id is set against the likeliest other.
+        `marker` and `limits` are those of `Checker`.
         """
         checked = validate(record, Record)
         expected = None if expected is None else str(expected).strip()
-        case, sources = citation_case(self._model, checked, citation, expected)
+        case, sources = citation_case(self._model, find_citation(checked, citation, expected, marker, limits))
         inquiry = Inquiry(self._lab(case, seed), Request(case.prompt, expected), sources)
         return inquiry.trace(TracedCitation(record=checked.id, number=citation, source=case.contest.answer.text))
 
