@@ -85,7 +85,7 @@ def test_another_language_is_warned_of(detector_file, tmp_path):
     data["fitted_on"]["languages"] = ["English"]
     (tmp_path / "english.json").write_text(json.dumps(data))
     checker = Checker(tmp_path / "english.json")
-    assert "Han script" in checker.check(sources=SOURCES, answer="剂量是100毫克[1]。").warnings[0]
+    assert "Chinese" in checker.check(sources=SOURCES, answer="剂量是100毫克[1]。").warnings[0]
     assert checker.check(sources=SOURCES, answer=f"{CLAIM} [1].").warnings == []
 
 

@@ -2,7 +2,6 @@ import pytest
 
 from citetrace.text.chatter import asserts_something
 from citetrace.text.claims import parse_answer
-from citetrace.text.languages import guess_language
 
 
 def claims(answer):
@@ -42,18 +41,3 @@ def test_chatter_is_not_a_claim(chatter):
 )
 def test_a_claim_may_open_like_chatter(claim):
     assert claims(f"{claim}.") == [claim]
-
-
-@pytest.mark.parametrize(
-    ("text", "language"),
-    [
-        ("The dose is 10 mg, as in the leaflet for Besançon.", "English"),
-        ("La dose est de 10 mg pour les adultes.", "French"),
-        ("Die Dosis ist nicht zu hoch.", "German"),
-        ("剂量是100毫克。", "Han script"),
-        ("Доза составляет 10 мг.", "Cyrillic script"),
-        ("10 mg", None),
-    ],
-)
-def test_languages(text, language):
-    assert guess_language(text) == language

@@ -1,40 +1,68 @@
-"""A rough guess at a text's language: enough to warn that it is not the one a detector knows."""
+"""A text's language by CLD2: enough to warn that it is not one that a detector knows."""
 
+from collections.abc import Collection, Iterable
+
+import pycld2
 import regex
 
-from citetrace.text.words import words
-
-_COMMON_WORDS = {
-    "English": "the of and is are was were that with for this which from have has it by be not you to at",
-    "French": "le la les des du une est sont et dans pour avec sur qui que pas été au aux de ce il par",
-    "German": "der das und ist sind nicht ein eine mit für von den dem wurde auf zu im bei sich wird die",
-    "Spanish": "el los las es una del que con por para fue son y en se su al más de la",
-    "Portuguese": "os uma não foi são com para que em é da dos das e de ao pelo",
-    "Italian": "il gli della che è sono con per una non di nel alla stato e la del",
-    "Dutch": "het een van en niet zijn voor met werd dat op ook de wordt",
-    "Swedish": "och är att det som för med på av inte ett har den",
-    "Polish": "jest się nie na w z że oraz przez był dla od",
-    "Turkish": "ve bir bu için ile olarak da de çok olan",
-    "Indonesian": "yang dan di adalah dengan untuk dari ini pada tidak",
-}
-_VOCABULARIES = {language: frozenset(common.split()) for language, common in _COMMON_WORDS.items()}
-_SCRIPTS = ("Han", "Hiragana", "Hangul", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Thai")
-_LETTERS = regex.compile(r"\p{L}")
+# Older detectors name only these languages. Others they list by script, or as "another language".
+_OLD_NAMES = "English French German Spanish Portuguese Italian Dutch Swedish Polish Turkish Indonesian"
+_OLD_SCRIPTS = ("Han", "Hangul", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Thai")
+_RENAMED = {"ChineseT": "Chinese", "NORWEGIAN_N": "Norwegian"}
+# What CLD2 makes of species, drugs and identifiers.
+_UNLIKELY = ("LATIN", "SCOTS", "INTERLINGUA", "INTERLINGUE", "VOLAPUK", "X_")
+_CODE = regex.compile(
+    r"""(?s:```.*?(?:```|$)) | `[^`\n]*` | https?://\S+ | "\w+": | \b\w++(?:[_.]\w++)*+\([^()\n]*\)? | \b\w+[_.]\w+
+    | (?m:^[ \t]*+[\w.]++[ ]?[-+]?=.*)""",
+    regex.VERBOSE | regex.ASCII,
+)
+_WORD = regex.compile(r"(?!\p{Greek}\b)\p{L}[\p{L}\p{M}'’]*")  # a lone Greek letter is a symbol
+_LETTER = regex.compile(r"\p{L}")
 _NOT_LATIN = regex.compile(r"(?!\p{Latin})\p{L}")
 _SAMPLE = 2000
+_LEAST_LETTERS = 4
+_LEAST_WORDS = 3
+_LEAST_PERCENT = 60
 
 
 def guess_language(text: str) -> str | None:
-    """A language, or a script; None if there is too little to go by."""
-    text = text[:_SAMPLE]
-    if not text.isascii() and len(foreign := "".join(_NOT_LATIN.findall(text))) * 3 > len(_LETTERS.findall(text)):
-        counts = {script: len(regex.findall(rf"\p{{{script}}}", foreign)) for script in _SCRIPTS}
-        script = "Hiragana" if counts["Hiragana"] else max(counts, key=counts.__getitem__)
-        return f"{script} script" if counts[script] else "another script"
-    found = words(text)
-    hits = {language: sum(word in common for word in found) for language, common in _VOCABULARIES.items()}
-    best = max(hits, key=hits.__getitem__)
-    if hits[best] >= max(2, len(found) / 12) and (best == "English" or hits[best] > 2 * hits["English"]):
-        return best
-    accented = sum(not word.isascii() for word in found)
-    return "another language" if not hits["English"] and len(found) >= 6 and accented * 5 > len(found) else None
+    """Name the text's language in English; None if it is too short or unclear."""
+    words = _words(text)
+    prose = " ".join(words)
+    other_script = len(_other_script(prose)) >= _LEAST_LETTERS
+    # Names and headings, which are capitalised, say little about the language around them.
+    if not other_script and len({word for word in words if len(word) > 1 and word.islower()}) < _LEAST_WORDS:
+        return None
+    reliable, _, ((name, code, percent, _), *_) = pycld2.detect(prose, isPlainText=True, bestEffort=other_script)
+    if not reliable or code == "un" or percent < _LEAST_PERCENT or name.startswith(_UNLIKELY):
+        return None
+    return _RENAMED.get(name, str(name).replace("_", " ").title())
+
+
+def unknown_languages(texts: Iterable[str], known: Collection[str]) -> list[str]:
+    """List the languages of `texts` that `known` lacks, even by an older name such as "Han script".
+
+    A detector that lists no language gives no ground for a warning, so nothing is unknown to it.
+    """
+    guesses = ((guess_language(text), text) for text in texts if known)
+    return sorted({name for name, text in guesses if name and name not in known and _old_name(name, text) not in known})
+
+
+def _words(text: str) -> list[str]:
+    """Keep the words outside code. CLD2 rejects control characters, which this also drops."""
+    return list(_WORD.findall(_CODE.sub(" ", text[:_SAMPLE])))
+
+
+def _other_script(prose: str) -> str:
+    """Return the letters that are not Latin, if they make up over a third of all."""
+    letters = "" if prose.isascii() else "".join(_NOT_LATIN.findall(prose))
+    return letters if letters and len(letters) * 3 > len(_LETTER.findall(prose)) else ""
+
+
+def _old_name(language: str, text: str) -> str:
+    if language == "Japanese":
+        return "Hiragana script"
+    if letters := _other_script(" ".join(_words(text))):
+        count, script = max((len(regex.findall(rf"\p{{{script}}}", letters)), script) for script in _OLD_SCRIPTS)
+        return f"{script} script" if count else "another script"
+    return language if language in _OLD_NAMES.split() else "another language"
