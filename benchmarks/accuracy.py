@@ -1,227 +1,300 @@
-"""The accuracy of `default` and `fast`, out of fold, beside word overlap, FACTUM and two NLI models.
+"""The default detector beside its peers, with 95% intervals that resample questions.
 
-Every reading is cached, so a stopped run carries on.
+"folds" are out of fold, on the questions that the recipe was designed on. "sealed" is the quarter that was set aside
+before, scored by a detector fitted on the rest. The workplace test set is scored by the shipped detector.
 
-Usage: python benchmarks/accuracy.py --data FOLDER [--precision bfloat16] [--skip bart ...]
+Usage: python benchmarks/accuracy.py --data FOLDER [--cache FOLDER] [--parts folds sealed ...] [--skip reread base]
 """
 
-import argparse
-import random
+import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import peers
-import planted_citations
-import samples
-from held_out import HeldOut
+import rebuild
+import repairs
+import sets
+import systems
+import workplace
 
-from citetrace import defaults
-from citetrace.check.answers import Answer, Query
-from citetrace.check.reader import Reader
-from citetrace.check.settings import Replay
-from citetrace.formats.files import read_all
-from citetrace.model.loading import load
-from citetrace.records import LabelledRecord, Question, Source
-from citetrace.study import metrics, training
-from citetrace.study.corpus import UNKNOWN, cases_of
-from citetrace.study.dataset import Dataset
-from citetrace.study.faults import EDITS
-from citetrace.study.fit import out_of_fold, trainer
-from citetrace.study.labelled import Study
+from citetrace.check.answers import Answer
+from citetrace.check.assessments import Assessor
+from citetrace.check.detector import load_detector, read_probes
+from citetrace.check.matching import load_models
+from citetrace.check.scorers.probe import KINDS, load_probes
+from citetrace.check.scorers.verifier import Verifier
+from citetrace.records import LabelledRecord, Record
+from citetrace.study import metrics
+from citetrace.study.cache import cached_scorer
 from citetrace.study.metrics import Bootstrap
+from citetrace.study.verifier.fit import Example, VerifierFit, fit_verifier
+from citetrace.study.verifier.targets import target_of
+from citetrace.text.words import stems
 
-PEERS = ("factum", *peers.MODELS)
+PUBLIC = ("spectrum", "wice", "expertqa", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt")
+MODERN_SHARE = 0.08
+PARTS = ("workplace", "folds", "sealed", "left_out", "repair", "words")
 TABLE: dict[str, dict[str, str]] = defaultdict(dict)
 
 
-def note(row: str, column: str, groups: Sequence[str], measure: Callable[[np.ndarray], np.ndarray]) -> None:
-    found = Bootstrap.estimate(measure(Bootstrap(groups).weights))
-    TABLE[f"{row} (n = {len(groups):,})"][column] = f"{found.value:.3f} ({found.low:.2f} to {found.high:.2f})"
+def note(row: str, column: str, groups: Sequence[str], measure, *arrays: np.ndarray) -> None:
+    """Enter a figure, which `measure` takes from bootstrap weights and the arrays."""
+    found = Bootstrap.estimate(measure(Bootstrap(groups).weights, *arrays))
+    TABLE[row]["n"] = f"{len(groups):,}"
+    TABLE[row][column] = f"{found.value:.3f} ({found.low:.2f} to {found.high:.2f})" if found else ""
 
 
-def note_auc(row: str, column: str, groups: Sequence[str], bad: np.ndarray, scores: np.ndarray, strata=None) -> None:
-    strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
-    note(row, column, groups, lambda weights: metrics.auc(weights, bad, scores, strata))
+@dataclass(frozen=True)
+class Judged:
+    """Labelled citations or sentences, with one system's risks."""
+
+    groups: np.ndarray
+    bad: np.ndarray
+    risks: np.ndarray
+    flagged: np.ndarray | None
+
+    def auc(self, row: str, column: str, among: np.ndarray | slice = slice(None)) -> None:
+        note(f"{row}: AUC", column, self.groups[among], metrics.auc, self.bad[among], self.risks[among])
+
+    def rates(self, row: str, column: str) -> None:
+        for name, among in {"good": ~self.bad, "faulty": self.bad}.items() if self.flagged is not None else ():
+            note(f"{row}: {name} flagged", column, self.groups[among], metrics.rate, self.flagged[among])
 
 
-def note_rate(row: str, column: str, groups: Sequence[str], outcomes: Sequence[bool]) -> None:
-    note(row, column, groups, lambda weights: metrics.rate(weights, np.array(outcomes)))
+class Benchmark:
+    def __init__(self, data: Path, cache: Path, skip: Sequence[str]) -> None:
+        self.recipe, self.data, self.skip = rebuild.Recipe(data, cache), data, skip
+        self.shipped = load_detector("default")
+        self.shipped_probes = load_probes(read_probes("default", self.shipped.verifier))
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name)]
+
+    @cached_property
+    def open_examples(self) -> list[Example]:
+        return [one for one in self.examples if one.dataset in rebuild.FITTED and not is_sealed(one)]
+
+    @cached_property
+    def open_fit(self) -> VerifierFit:
+        return fit_verifier(self.open_examples, rebuild.PREVALENCE)
+
+    @cached_property
+    def no_model(self) -> tuple[systems.System, np.ndarray]:
+        return systems.no_model(self.open_examples)
+
+    def peers(self, *, slow: bool = True) -> dict[str, systems.System]:
+        found = {"word overlap": systems.word_overlap(), "no model": self.no_model[0], "large": systems.large()}
+        if slow:
+            found |= {"base": systems.base(self.recipe.loader), "reread": systems.reread(self.recipe.loader)}
+        return {name: system for name, system in found.items() if name not in self.skip}
+
+    def judge(self, name: str, examples: Sequence[Example], risks: np.ndarray, thresholds) -> Judged:
+        """Take a set by citation, or by sentence. In RAGTruth a sentence that is not a claim has a risk of 0."""
+        head = int(name.startswith(("ragtruth", "workplace")))
+        labels = np.array([(one.case.citation, one.case.claim)[head] for one in examples])
+        rows = [
+            (one.case.record.group, label, risk) for one, label, risk in zip(examples, labels, risks[head], strict=True)
+        ]
+        if name.startswith("ragtruth"):
+            groups = {group for group, _, _ in rows}
+            rows += [(group, bad, 0.0) for group, bad in self.not_claims[name] if group in groups]
+        groups, labels, risks = map(np.array, zip(*(row for row in rows if row[1] >= 0), strict=True))
+        return Judged(groups, labels == 1, risks, thresholds and risks >= thresholds[head])
+
+    @cached_property
+    def not_claims(self) -> dict[str, list[tuple[str, int]]]:
+        return {name: list(sets.not_claims(name, self.recipe.records[name])) for name in PUBLIC if "ragtruth" in name}
+
+    def folds(self) -> None:
+        read = [(one.case.query, one.read) for one in self.open_examples]
+        risks = {"default": self.open_fit.risks} | {
+            name: one.risks(read) for name, one in self.peers(slow=False).items()
+        }
+        for column, of_all in (risks | {"no model": self.no_model[1]}).items():
+            for name in rebuild.FITTED:
+                own = [at for at, one in enumerate(self.open_examples) if one.dataset == name]
+                examples = [self.open_examples[at] for at in own]
+                judged = self.judge(name, examples, of_all[:, own], None)
+                judged.auc(f"{name}, folds", column)
+                if name == "spectrum":
+                    strata = np.unique([one.case.record.generator for one in examples], return_inverse=True)[1]
+                    row = "spectrum, folds, within generators: AUC"
+                    note(row, column, judged.groups, metrics.auc, judged.bad, judged.risks, strata)
+
+    def sealed(self) -> None:
+        ours = systems.verifier(self.open_fit.heads, self.open_fit.probes)
+        for name in (*PUBLIC, "workplace_fit"):
+            examples, found = [one for one in self.examples if one.dataset == name and is_sealed(one)], {}
+            for column, system in ({"default": ours} | self.peers(slow=name in PUBLIC)).items():
+                risks = system.risks([(one.case.query, one.read) for one in examples])
+                found[column] = self.judge(name, examples, risks, system.thresholds)
+                found[column].auc(f"{name}, sealed", column)
+            for column, one in found.items() if name == "spectrum" else ():
+                risks = one.bad, one.risks, found["word overlap"].risks
+                if column != "word overlap":
+                    note("spectrum, sealed: lead over word overlap", column, one.groups, lead, *risks)
+                    one.rates("spectrum, sealed", column)
+
+    def left_out(self) -> None:
+        """RAGTruth's three tasks leave together. ExpertQA and the modern answers are never fitted on."""
+        fitted_on = [one for one in self.examples if one.dataset in rebuild.FITTED]
+        for left in ("spectrum", "wice", "ragtruth", "expertqa", "workplace"):
+            if left == "expertqa":
+                system = systems.verifier(self.shipped, self.shipped_probes)
+            else:
+                fit = fit_verifier([one for one in fitted_on if not one.dataset.startswith(left)], rebuild.PREVALENCE)
+                system = systems.verifier(fit.heads, fit.probes)
+            for name in (name for name in (*PUBLIC, "workplace_fit") if name.startswith(left)):
+                examples = [one for one in self.examples if one.dataset == name]
+                for column, one in {"default": system, "word overlap": systems.word_overlap()}.items():
+                    risks = one.risks([(example.case.query, example.read) for example in examples])
+                    judged = self.judge(name, examples, risks, one.thresholds)
+                    judged.auc(f"{name}, left out", column)
+                    judged.rates(f"{name}, left out", column)
+            if left == "ragtruth":  # the modern answers share its questions
+                self.modern(system)
+
+    def modern(self, system: systems.System) -> None:
+        """Labels are by answer, so an answer has its riskiest claim's risk. Every inconsistent answer is read."""
+        lines = map(json.loads, (self.data / "modern.jsonl").read_text(encoding="utf-8").splitlines())
+        records = [one for one in lines if not one["consistent"] or sets.draw(one["id"]) < MODERN_SHARE]
+        answers = [Answer.of(Record.model_validate(record)) for record in records]
+        read = [self.read([answer.about_claim(claim) for claim in answer.claims]) for answer in answers]
+        groups, bad = np.array([one["group"] for one in records]), np.array([not one["consistent"] for one in records])
+        for column, one in {"word overlap": systems.word_overlap(), "default": system}.items():
+            risks = [one.risks(claims)[1] if claims else np.zeros(0) for claims in read]
+            Judged(groups, bad, np.array([r.max(initial=0) for r in risks]), None).auc("modern, by answer", column)
+        good = [
+            (group, r) for group, of_one, is_bad in zip(groups, risks, bad, strict=True) for r in of_one if not is_bad
+        ]
+        groups, risks = map(np.array, zip(*good, strict=True))
+        note("modern, left out: good flagged", "default", groups, metrics.rate, risks >= system.thresholds[1])
+
+    def read(self, queries) -> list[systems.Read]:
+        found = ((query, self.recipe.entailment.read(query)) for query in dict.fromkeys(queries) if query.sources)
+        return [(query, read) for query, read in found if not isinstance(read, str)]
+
+    def workplace(self) -> None:
+        """A sentence has the highest risk of its claim and its citations, and is flagged if any of them is."""
+        sentences = list(test_sentences())
+        read = [self.read(queries) for _, _, queries in sentences]
+        groups, bad = np.array([r["group"] for r, _, _ in sentences]), np.array([f["faulty"] for _, f, _ in sentences])
+        faults = np.array([fault["fault"] for _, fault, _ in sentences])
+        asked, cited = (np.array([r[key] for r, _, _ in sentences]) for key in ("language", "source_language"))
+        subsets = {
+            "English": (asked == "en") & (cited == "en"),
+            "other languages and across": (asked != "en") | (cited != "en"),
+            "across languages": asked != cited,
+            **{code: (asked == code) | (cited == code) for code in ("de", "es", "fr", "zh", "ja")},
+            **{fault: ~bad | (faults == fault) for fault in workplace.KINDS},
+        }
+        for column, system in ({"default": systems.verifier(self.shipped, self.shipped_probes)} | self.peers()).items():
+            judged = Judged(groups, bad, *by_sentence(system, read))
+            judged.auc("workplace test", column)
+            judged.rates("workplace test", column)
+            for name, among in subsets.items():
+                judged.auc(f"workplace test, {name}", column, among)
+
+    def repair(self) -> None:
+        sealed = [record for record in self.recipe.records["spectrum"] if sets.is_sealed(record["group"])]
+        test = [record for record in self.recipe.records["workplace_test"] if record["id"].endswith("a")]
+        for name, records, (detector, probes) in [
+            ("spectrum, sealed", sealed, (self.recipe.detector(self.open_fit)[0], self.open_fit.probes)),
+            ("workplace test", test, (self.shipped, self.shipped_probes)),
+        ]:
+            checkers = {"default": (detector, [Verifier(self.recipe.entailment, probes)])}
+            if "reread" not in self.skip and name != "workplace test":
+                released = load_detector("reread")
+                scorer = cached_scorer(load_models("reread", released).reader, self.recipe.loader.folder)
+                checkers["reread"] = released, [scorer]
+            for row, swapped in {"swaps pointed back": True, "good citations moved": False}.items():
+                trials = [trial for trial in repairs.trials(records) if trial.swapped == swapped]
+                for column, checker in checkers.items():
+                    outcomes = np.array([repairs.outcome(trial, *checker) for trial in trials])
+                    note(f"{name}: {row}", column, [one.record.group for one in trials], metrics.rate, outcomes)
+
+    def words(self) -> None:
+        """On sealed faulty claims: is the kind right, and are the words in doubt those of the labelled spans?"""
+        heads, scorer = self.open_fit.heads, Verifier(self.recipe.entailment, self.open_fit.probes)
+        for name in ("ragtruth", "workplace"):
+            examples = [e for e in self.examples if e.dataset.startswith(name) and is_sealed(e) and e.case.claim == 1]
+            assessor, rows = Assessor(heads, heads.thresholds(), [scorer]), []
+            assessor.read(one.case.query for one in examples)
+            for one in examples:
+                found, record, words = assessor[one.case.query], one.case.record, one.read[0].words
+                known = set(stems(one.read[0].pair.passage.text))
+                marks = [
+                    [any(span.start < end and start < span.end for span in spans) for start, end in words]
+                    for spans in (record.unsupported_spans, found.doubted_words)
+                ]
+                marks.append([not known.issuperset(stems(record.answer[start:end])) for start, end in words])
+                rows.append((record.group, target_of(one.case, one.read[0]).kind, KINDS.index(found.kind), marks))
+            groups, kinds, said, marks = zip(*rows, strict=True)
+            note(f"{name}, sealed: kind right", "default", groups, metrics.rate, np.equal(kinds, said))
+            note(f"{name}, sealed: kind right", "no model", groups, metrics.rate, kinds == np.bincount(kinds).argmax())
+            groups = [group for group, of_one in zip(groups, marks, strict=True) for _ in of_one[0]]
+            labelled, *shown = np.concatenate(marks, axis=1)
+            for column, doubted in zip(("default", "word overlap"), shown, strict=True):
+                note(f"{name}, sealed: words in doubt that are right", column, groups, metrics.rate, labelled, doubted)
+                note(f"{name}, sealed: faulty words in doubt", column, groups, metrics.rate, doubted, labelled)
 
 
-def labelled_set(name: str, held: HeldOut, rows: np.ndarray, *, claims: bool, budget: bool = False) -> None:
-    part = held.corpus.take(rows)
-    bad = (part.claim if claims else part.citation) == 1
-    risks, flagged = held.risks[int(claims), rows], held.flagged[int(claims), rows]
-    for column, scores in {held.name: risks, "word overlap": -part.signals["overlap"][:, 0]}.items():
-        note_auc(f"{name}, AUC", column, part.groups, bad, scores)
-        if not claims:
-            note_auc(f"{name}, AUC within generators", column, part.groups, bad, scores, part.generators)
-    if budget:
-        note_rate(f"{name}, false alarms", held.name, part.groups[~bad], flagged[~bad])
-        note_rate(f"{name}, recall", held.name, part.groups[bad], flagged[bad])
-        note(f"{name}, precision", held.name, part.groups, lambda w: metrics.rate(w, bad, among=flagged))
-        note(f"{name}, calibration error", held.name, part.groups, lambda w: metrics.calibration_error(w, bad, risks))
+def is_sealed(example: Example) -> bool:
+    return sets.is_sealed(example.case.record.group)
 
 
-def by_sentence(held: HeldOut, records: list[LabelledRecord], rows: np.ndarray) -> None:
-    """With the sentences that are not claims too, at a risk of 0, as `check` leaves them."""
-    extra = [
-        (record.group, any(bad.start < one.span.end and bad.end > one.span.start for bad in record.unsupported_spans))
-        for record, answer in ((record, Answer.of(record)) for record in records)
-        for index, one in enumerate(answer.parsed.claims)
-        if index not in answer.claims
-    ]
-    part = held.corpus.take(rows)
-    groups, bad = [*part.groups, *(g for g, _ in extra)], np.r_[part.claim == 1, [b for _, b in extra]]
-    for column, scores in {held.name: held.risks[1, rows], "word overlap": 1 - part.signals["overlap"][:, 0]}.items():
-        note_auc("RAGTruth qa, every sentence, AUC", column, groups, bad, np.r_[scores, np.zeros(len(extra))])
+def lead(weights: np.ndarray, bad: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    return metrics.auc(weights, bad, ours) - metrics.auc(weights, bad, theirs)
 
 
-def without_spectrum(held: HeldOut, spectrum: list[LabelledRecord]) -> None:
-    heads = training.train(held.corpus.take(~held.rows(spectrum)))
-    part = held.corpus.take(held.rows(spectrum, "labelled") & (held.corpus.citation != UNKNOWN))
-    note_auc("spectrum, fitted without it, AUC", held.name, part.groups, part.citation == 1, heads.risks(part.signals))
+def test_sentences() -> Iterator[tuple[dict, dict, list]]:
+    """Yield each written claim's record, its label, and the queries that `check` asks of it."""
+    for record in workplace.records("test"):
+        answer = Answer.of(LabelledRecord.model_validate(record))
+        for fault in record["faults"]:
+            spans = ((claim, answer.parsed.claims[claim].span) for claim in answer.claims)
+            claims = [claim for claim, span in spans if span.start < fault["end"] and fault["start"] < span.end]
+            mentions = [m for claim in claims for m in answer.citing.get(claim, ()) if not answer.obstacle(m)]
+            yield record, fault, [*map(answer.about_claim, claims), *map(answer.about_citation, mentions)]
 
 
-def left_out(name: str, held: HeldOut, records: list[LabelledRecord], *, claims: bool) -> None:
-    part = held.read(records)
-    part = part.take((part.claim if claims else part.citation) != UNKNOWN)
-    found, bad = held.whole.all_risks(part.signals), (part.claim if claims else part.citation) == 1
-    risks = found.claim if claims else found.citation
-    for column, scores in {held.name: risks, "word overlap": -part.signals["overlap"][:, 0]}.items():
-        note_auc(f"{name}, left out, AUC", column, part.groups, bad, scores)
-    thresholds = held.whole.thresholds()
-    flagged = risks >= (thresholds.claim if claims else thresholds.citation)
-    note_rate(f"{name}, left out, false alarms", held.name, part.groups[~bad], flagged[~bad])
-
-
-def planted(held: HeldOut, items: list[planted_citations.Item]) -> None:
-    citations = [result.citations[0] for result in held.check([item.record for item in items])]
-    planted_aucs(held.name, items, [np.array([citation.risk for citation in citations])])
-    planted_aucs("word overlap", items, [-np.array([citation.signals["overlap"] for citation in citations])])
-    for row, kinds, outcome in [
-        ("Planted swap, re-pointed to the right source", ["swap"], lambda i, c: c.better_source == i.right_source),
-        ("Planted harmless edits, re-pointed", planted_citations.HARMLESS, lambda _, c: c.better_source is not None),
-        ("Planted harmless edits, flagged", planted_citations.HARMLESS, lambda _, c: c.verdict != "ok"),
-        ("Planted contradictions, flagged", EDITS, lambda _, c: c.verdict != "ok"),
-    ]:
-        chosen = [(item, one) for item, one in zip(items, citations, strict=True) if item.kind in kinds]
-        note_rate(row, held.name, [item.record.group for item, _ in chosen], [outcome(*pair) for pair in chosen])
-    good = held.corpus.of_kind("labelled", "harmless") & (held.corpus.claim == 0)
-    for kind in EDITS:
-        rows = good | held.corpus.of_kind(kind)
-        for column, scores in {held.name: held.risks[0], "word overlap": -held.corpus.signals["overlap"][:, 0]}.items():
-            note_auc(
-                f"Real sentences, changed {kind}, AUC", column, held.corpus.groups[rows], ~good[rows], scores[rows]
-            )
-
-
-def planted_aucs(column: str, items: list[planted_citations.Item], variants: list[np.ndarray]) -> None:
-    kinds, groups = np.array([item.kind for item in items]), np.array([item.record.group for item in items])
-    for kind in (kind for kind in planted_citations.KINDS if kind not in planted_citations.HARMLESS):
-        rows = np.isin(kinds, [kind, *planted_citations.HARMLESS])
-        best = max(
-            variants, key=lambda scores, rows=rows, kind=kind: metrics.plain_auc(kinds[rows] == kind, scores[rows])
-        )
-        note_auc(f"Planted {kind}, AUC", column, groups[rows], kinds[rows] == kind, best[rows])
-
-
-def real_repairs(held: HeldOut, spectrum: list[LabelledRecord], questions: list[Question]) -> None:
-    """Answers get the other passages that were retrieved for their question, and those with five sources count.
-
-    Another passage may well support a claim too, so both figures err on the harsh side.
-    """
-    pools: dict[str, dict[str, Source]] = defaultdict(dict)
-    for record in [*spectrum, *questions]:
-        pools[record.question].update({source.text: source for source in record.sources})
-    widened, swapped, chance = [], [], random.Random(0)
-    for record in spectrum:
-        own = {source.text for source in record.sources}
-        more = [source for text, source in pools[record.question].items() if text not in own][:6]
-        added = [source.model_copy(update={"id": str(n)}) for n, source in enumerate(more, start=101)]
-        if added and len(own) + len(added) >= 5:
-            widened.append(wide := record.model_copy(update={"sources": [*record.sources, *added]}))
-            for label in (label for label in record.labels if label.support == "full"):
-                answer = record.answer[: label.start] + chance.choice(added).id + record.answer[label.end :]
-                swapped.append((wide.model_copy(update={"answer": answer}), label))
-    widened = samples.sample(widened)
-    good = [
-        (record.group, citation.better_source is not None)
-        for record, result in zip(widened, held.check(widened), strict=True)
-        for citation in result.citations
-        if any(label.start == citation.start and label.support != "none" for label in record.labels)
-    ]
-    note_rate("spectrum, good citations re-pointed", held.name, *zip(*good, strict=True))
-    swapped = chance.sample(swapped, min(100, len(swapped)))
-    found = [
-        (record.group, next(c for c in result.citations if c.start == label.start).better_source == label.source)
-        for (record, label), result in zip(swapped, held.check([record for record, _ in swapped]), strict=True)
-    ]
-    note_rate("spectrum, swaps re-pointed to the original", held.name, *zip(*found, strict=True))
-
-
-def nli_peer(peer: str, name: str, records: list[LabelledRecord], cache: Path, precision: str, *, claims: bool) -> None:
-    cases = [c for batch in cases_of(records, planted=False) for c in batch if (c.claim if claims else c.citation) >= 0]
-    bad = np.array([(case.claim if claims else case.citation) == 1 for case in cases])
-    variants = peers.doubts(peer, [case.query for case in cases], cache, precision)
-    best, groups = max(variants, key=lambda scores: metrics.plain_auc(bad, scores)), [c.record.group for c in cases]
-    note_auc(f"{name}, AUC", peer, groups, bad, best)
-    if not claims:
-        note_auc(f"{name}, AUC within generators", peer, groups, bad, best, [c.record.generator for c in cases])
-
-
-def factum(reader: Reader, sampled: list[LabelledRecord], items: list[planted_citations.Item], cache: Path) -> None:
-    """Cross-validated within each set, because replaying all of spectrum is slow. RAGTruth has no ids to read it at."""
-    data = Dataset.of(Study([], [planted_citations.labelled(item) for item in items], cache).examples(reader))
-    planted_aucs("FACTUM", items, [out_of_fold(data, trainer("factum", "logistic"))[0]])
-    data = Dataset.of(Study([], sampled, cache).examples(reader))
-    risks, _ = out_of_fold(data, trainer("factum", "logistic"))
-    for row, strata in {"AUC": None, "AUC within generators": data.generators}.items():
-        note_auc(f"spectrum sample, {row}", "FACTUM", data.groups, data.unsupported, risks, strata)
+def by_sentence(system: systems.System, read: list[list[systems.Read]]) -> tuple[np.ndarray, np.ndarray | None]:
+    """Give each sentence's risk and flag."""
+    owners, counted = [], []
+    for owner, of_one in enumerate(read):
+        for query, verification in of_one:
+            is_claim = query == query.answer.about_claim(query.claim)
+            if is_claim or system.judges_parts:
+                owners.append(owner)
+                is_citation = system.judges_parts and len(query.sources) == 1 and query.claim in query.answer.citing
+                counted.append(((query, verification), (is_citation, is_claim)))
+    each = system.risks([one for one, _ in counted]) * np.array([heads for _, heads in counted]).T
+    risks, flagged = np.zeros(len(read)), np.zeros(len(read), dtype=bool)
+    np.maximum.at(risks, owners, each.max(axis=0))
+    if system.thresholds is None:
+        return risks, None
+    np.logical_or.at(flagged, owners, (system.thresholds <= each.T).any(axis=1))
+    return risks, flagged
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of spectrum.jsonl and the others")
-    parser.add_argument("--cache", type=Path, default=defaults.cache_folder())
-    parser.add_argument("--precision", default="float32")
-    parser.add_argument("--skip", nargs="*", default=[], choices=["default", "fast", *PEERS])
+    parser = rebuild.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--skip", nargs="*", default=[], choices=["reread", "base"])
     arguments = parser.parse_args()
-    data, cache, precision = arguments.data, arguments.cache, arguments.precision
-    sets = {"spectrum": samples.citations(data, "spectrum"), **samples.ragtruth(data)}
-    sampled = {name: samples.sample(sets[name]) for name in ("spectrum", "qa")}
-    model, items = load(defaults.MODEL, precision=precision), list(planted_citations.items())
-
-    for name in (name for name in ("default", "fast") if name not in arguments.skip):
-        held = HeldOut(name, model, sets["spectrum"] + sets["qa"], cache)
-        cited, judged = held.corpus.citation != UNKNOWN, held.corpus.claim != UNKNOWN
-        labelled_set("spectrum", held, held.rows(sets["spectrum"], "labelled") & cited, claims=False, budget=True)
-        labelled_set("spectrum sample", held, held.rows(sampled["spectrum"], "labelled") & cited, claims=False)
-        by_sentence(held, sets["qa"], held.rows(sets["qa"], "labelled") & judged)
-        labelled_set("RAGTruth qa, claims", held, held.rows(sets["qa"], "labelled") & judged, claims=True, budget=True)
-        labelled_set("RAGTruth qa sample, claims", held, held.rows(sampled["qa"], "labelled") & judged, claims=True)
-        without_spectrum(held, sets["spectrum"])
-        planted(held, items)
-        if name == "default":
-            real_repairs(held, sets["spectrum"], read_all(data / "questions.jsonl", Question))
-            left_out("expertqa sample", held, samples.sample(samples.citations(data, "expertqa")), claims=False)
-            for task in ("summary", "data2txt"):
-                left_out(f"RAGTruth {task} sample", held, sets[task], claims=True)
-    if "factum" not in arguments.skip:
-        factum(Reader(model, Replay()), sampled["spectrum"], items, cache)
-    for peer in (peer for peer in peers.MODELS if peer not in arguments.skip):
-        nli_peer(peer, "spectrum sample", sampled["spectrum"], cache, precision, claims=False)
-        nli_peer(peer, "RAGTruth qa sample, claims", sampled["qa"], cache, precision, claims=True)
-        answers = [Answer.of(item.record) for item in items]
-        queries: list[Query] = [answer.about_citation(answer.parsed.mentions[0]) for answer in answers]
-        planted_aucs(peer, items, peers.doubts(peer, queries, cache, precision))
-
-    columns = list(dict.fromkeys(column for cells in TABLE.values() for column in cells))
-    print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
-    for row, cells in TABLE.items():
-        print(f"| {row} |", " | ".join(cells.get(column, "") for column in columns), "|")
+    benchmark = Benchmark(arguments.data, arguments.cache, arguments.skip)
+    for part in arguments.parts:
+        TABLE.clear()
+        getattr(benchmark, part)()
+        columns = list(dict.fromkeys(column for cells in TABLE.values() for column in cells))
+        print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
+        for row, cells in TABLE.items():
+            print(f"| {row} |", " | ".join(cells.get(column, "") for column in columns), "|")
+        print(flush=True)
 
 
 if __name__ == "__main__":

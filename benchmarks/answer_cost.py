@@ -15,7 +15,7 @@ import torch
 from transformers import AutoTokenizer
 
 from citetrace.check.detector import load_detector
-from citetrace.check.matching import load_model_of
+from citetrace.check.matching import load_models
 from citetrace.formats.files import read_all
 from citetrace.records import Question
 from citetrace.write.checking import Checking
@@ -33,9 +33,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     detector = load_detector(arguments.detector)
-    model = load_model_of(detector, device="cpu")
+    models = load_models(arguments.detector, detector, device="cpu")
+    model = models.reader.model
     tokenizer = AutoTokenizer.from_pretrained(model.name, padding_side="left")
-    checking, style = Checking(detector, model), Style(512, constrained=True, sentences=SENTENCES)
+    checking, style = Checking(detector, models), Style(512, constrained=True, sentences=SENTENCES)
     # Neighbours in length, so that `generate` wastes little on padding; and short, so that the prompt hides nothing.
     questions = sorted(read_all(arguments.data, Question), key=lambda q: sum(len(s.text) for s in q.sources))[4:8]
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import workplace
 
+from citetrace.check.answers import Answer
 from citetrace.records import LabelledRecord
 from citetrace.study.corpus import Case, cases_of
 
@@ -41,8 +43,20 @@ def read(data: Path) -> dict[str, list[dict[str, Any]]]:
 
 def cases(name: str, records: list[dict[str, Any]]) -> list[Case]:
     """List a set's labelled citations and sentences, or a fixed sample of them."""
-    found = (case for batch in cases_of(list(map(LabelledRecord.model_validate, records)), planted=False) for case in batch)
+    found = (
+        case for batch in cases_of(list(map(LabelledRecord.model_validate, records)), planted=False) for case in batch
+    )
     return [case for case in found if draw(case.record.id, case.query.claim) < share_read(name, case)]
+
+
+def not_claims(name: str, records: list[dict[str, Any]]) -> Iterator[tuple[str, int]]:
+    """Yield the group and label of the sentences that `check` passes over, sampled as the claims are."""
+    for record in map(LabelledRecord.model_validate, records):
+        answer = Answer.of(record)
+        for index, span in enumerate(sentence.span for sentence in answer.parsed.claims):
+            bad = any(one.start < span.end and span.start < one.end for one in record.unsupported_spans)
+            if index not in answer.claims and draw(record.id, index) < READ[name][not bad]:
+                yield record.group, int(bad)
 
 
 def share_read(name: str, case: Case) -> float:

@@ -1,7 +1,7 @@
-"""How quickly each checker scores the same citations of spectrum, in float32, and how its cost grows.
+"""How quickly each checker scores the same citations of spectrum, in its default precision, and how its cost grows.
 
-Each runs in a process of its own, for its peak memory. Loading is not timed. The NLI models read whole passages
-only, which is their quickest use.
+Each runs in a process of its own, for its peak memory. Loading is not timed. The entailment model as it comes reads
+whole passages in float32.
 
 Usage: python benchmarks/speed.py --data spectrum.jsonl [--citations 100]
 """
@@ -15,15 +15,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import machine
-import peers
 import samples
 
-from citetrace import Checker
+from citetrace import Checker, defaults
 from citetrace.check.answers import Answer
 from citetrace.formats.files import read_all
 from citetrace.model.entailment import Entailer
 from citetrace.records import LabelledRecord
 
+PEERS = {"large": defaults.VERIFIER[0]}
 REPAIR = " with claims and repair"
 
 
@@ -37,7 +37,7 @@ def peer(name: str, records: list[LabelledRecord]) -> str:
     answers = [Answer.of(record) for record in records]
     queries = [answer.about_citation(mention) for answer in answers for mention in answer.parsed.mentions]
     pairs = [(query.passage(None).text, f"{query.text}.") for query in queries]
-    entailer = Entailer(peers.MODELS[name], device="cpu")
+    entailer = Entailer(PEERS[name], device="cpu")
     entailer.probabilities(pairs[:1])
     return f"{len(pairs) / seconds(lambda: entailer.probabilities(pairs)):.2f} citations/s; {machine.peak_gb():.2f} GB"
 
@@ -72,10 +72,10 @@ def main() -> None:
     arguments = parser.parse_args()
     records = samples.sample(read_all(arguments.data, LabelledRecord), arguments.citations)
     if name := arguments.only:
-        print(f"{name}: {(peer if name in peers.MODELS else ours)(name, records)}")
+        print(f"{name}: {(peer if name in PEERS else ours)(name, records)}")
         return
     print(f"{sum(len(record.labels) for record in records)} citations; {machine.describe()}", flush=True)
-    for name in ("fast", "deberta", "default", "bart", f"fast{REPAIR}", f"default{REPAIR}"):
+    for name in (*PEERS, "default", "reread", "fast", f"default{REPAIR}", f"reread{REPAIR}"):
         subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
 
 

@@ -79,6 +79,17 @@ def detector_file(tmp_path_factory, model_folder, labelled_file):
     return path
 
 
+@pytest.fixture(scope="session")
+def verifier_file(tmp_path_factory, labelled_file):
+    """A detector whose verifier is a tiny random model, so that it goes by shared words."""
+    folder = tmp_path_factory.mktemp("verifier")
+    model, path = str(tiny.save_entailment_model(folder / "model")), folder / "tiny.json"
+    options = ["--verifier", model, "--retriever", model, "--precision", "float32", "--cache", str(folder)]
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", str(labelled_file), "-o", str(path), *options])
+    return path
+
+
 @pytest.fixture
 def citetrace(capsys):
     """Run the command in this process; gives the exit status, standard output and standard error."""

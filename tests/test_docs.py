@@ -15,7 +15,7 @@ from citetrace.cli import app, main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, people or the study's data, so only their options are checked.
-NOT_RUN = re.compile(r"serve|--engine ray|--url|facts\.jsonl|asked\.jsonl|--sheet|--compare")
+NOT_RUN = re.compile(r"serve|--engine ray|--url|--escalate|facts\.jsonl|asked\.jsonl|--sheet|--compare")
 PROVIDED = ("labelled.jsonl", "reports.jsonl", "mine.json")
 STAND_INS = {
     '"..." --expected "..."': '"The founder of the firm is" --expected " Musk" --raw',
@@ -29,16 +29,20 @@ def blocks(page, language):
 
 
 @pytest.fixture(scope="module")
-def shipped(tmp_path_factory, detector_file):
+def shipped(tmp_path_factory, detector_file, verifier_file):
     folder = tmp_path_factory.mktemp("shipped")
-    shutil.copy(detector_file, folder / "default.json")
+    for name, file in {"default": verifier_file, "reread": detector_file, "reread-fast": detector_file}.items():
+        shutil.copy(file, folder / f"{name}.json")
+    shutil.copy(verifier_file.with_suffix(".safetensors"), folder)
     return folder
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, detector_file, shipped):
+def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, detector_file, verifier_file, shipped):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("citetrace.check.detector._SHIPPED", shipped)
+    for name in ("VERIFIER", "RETRIEVER"):
+        monkeypatch.setattr(defaults, name, (str(verifier_file.with_name("model")), None))
     models = dict.fromkeys([defaults.MODEL, defaults.JUDGE_MODELS["chat"], "my-model"], model_folder)
     for name, folder in (
         models | dict.fromkeys([defaults.NLI_BASELINE, defaults.JUDGE_MODELS["nli"]], nli_folder)

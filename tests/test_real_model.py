@@ -1,4 +1,4 @@
-"""The shipped detector and the tracer on SmolLM2-135M-Instruct."""
+"""The detectors that reread, and the tracer on SmolLM2-135M-Instruct."""
 
 import json
 
@@ -24,13 +24,7 @@ def tracer(model):
     return Tracer(model.stock)
 
 
-def test_the_example_has_one_wrong_source_and_one_missing(citetrace):
-    status, out, _ = citetrace("check", "--example", "--format", "jsonl", "--fail-on-flag")
-    verdicts = [[citation["verdict"] for citation in json.loads(line)["citations"]] for line in out.splitlines()]
-    assert (status, verdicts) == (1, [["ok", "wrong_source", "ok"], ["ok", "ok", "no_such_source"]])
-
-
-@pytest.fixture(scope="module", params=["default", "fast"])
+@pytest.fixture(scope="module", params=["reread", "reread-fast"])
 def checker(request, model):
     return Checker(request.param, model=model.stock)
 

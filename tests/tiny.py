@@ -106,3 +106,20 @@ def nli_model():
     )
     torch.manual_seed(0)
     return transformers.BertForSequenceClassification(config).eval()
+
+
+def save_entailment_model(folder, family="deberta", seed=0, **changes):
+    settings = {"vocab_size": 640, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 3}
+    settings |= {"num_attention_heads": 4, "max_position_embeddings": 256, "initializer_range": 0.2}
+    settings |= {"id2label": {0: "contradiction", 1: "entailment", 2: "neutral"}}
+    if family == "deberta":
+        settings |= {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+        settings |= {"position_buckets": 16, "norm_rel_ebd": "layer_norm", "position_biased_input": False}
+        settings |= {"pooler_hidden_size": 32}
+    config = transformers.AutoConfig.for_model("deberta-v2" if family == "deberta" else family, **settings | changes)
+    torch.manual_seed(seed)
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    words = tokenizer()
+    words.pad_token = "<|end|>"
+    words.save_pretrained(folder)
+    return folder

@@ -2,16 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Final
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Names and commits.
+VERIFIER = ("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7")
+RETRIEVER = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42")
 EXAMPLE = Path(__file__).parent / "data" / "example.jsonl"
 ATTENTION_MB = 256
 RESAMPLES = 4
 FALSE_ALARMS = 0.1
+ESCALATED_SHARE = 0.2
+# The detectors that had these names before the verifier. They read with a language model.
+REREADING = {"default": "reread", "fast": "reread-fast"}
 
 # docs/factum.md has each judge's agreement with people.
-JUDGE: Final = "nli"
 JUDGE_MODELS = {"nli": "facebook/bart-large-mnli", "chat": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 JUDGE_TIMEOUT, JUDGE_RETRIES, JUDGE_CONCURRENCY = 60.0, 3, 4
 NLI_BASELINE = "cross-encoder/nli-deberta-v3-small"

@@ -141,6 +141,10 @@ class Label(Span):
     judge: Text | None = None
 
 
+class UnsupportedSpan(Span):
+    type: Any = None  # a claim's `kind`, or RAGTruth's "... Conflict"; anything else says only that it is unsupported
+
+
 class AuthoredRecord(Record):
     generator: Id | None = None
     finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
@@ -149,7 +153,7 @@ class AuthoredRecord(Record):
 class LabelledRecord(AuthoredRecord):
     labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
     # Every part of the answer that the sources do not support. An empty list says that there is none.
-    unsupported_spans: list[Span] | None = None
+    unsupported_spans: list[UnsupportedSpan] | None = None
     group: Id | None = None
 
     @model_validator(mode="after")

@@ -5,6 +5,10 @@ from typing import Literal
 from citetrace.records import Failure, Frozen, Record, Span
 
 Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
+Kind = Literal["contradicted", "unsupported", "partly_supported"]
+
+# Who decided a verdict, unless an endpoint did.
+LOCAL = "detector"
 
 REASONS = {
     "malformed_marker": "the marker's ids cannot be read",
@@ -39,7 +43,8 @@ class Citation(Frozen):
     reason: str | None = None
     better_source: str | None = None
     evidence: Evidence | None = None
-    signals: dict[str, float] | None = None
+    signals: dict[str, float | None] | None = None
+    decided_by: str | None = None
 
 
 class Claim(Span):
@@ -50,6 +55,8 @@ class Claim(Span):
     better_source: str | None = None
     reason: str | None = None
     evidence: Evidence | None = None
+    kind: Kind | None = None
+    decided_by: str | None = None
 
 
 class Estimate(Frozen):

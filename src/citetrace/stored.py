@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,11 +22,12 @@ def read_json(path: Path, what: str) -> Any:
 
 
 def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
-    """Each of the shape's `*_version` fields must be there, at the one value that this release reads."""
+    """Each of the shape's `*_version` fields must be there, at a value that this release reads."""
     for name in (name for name in shape.model_fields if name.endswith("_version")):
         if not isinstance(data, dict) or name not in data:
             raise CitetraceError(f"{path}: not {what}: it has no {name}")
-        if data[name] != shape.model_fields[name].default:
+        field = shape.model_fields[name]
+        if data[name] not in (get_args(field.annotation) or [field.default]):
             raise CitetraceError(f"{path}: made by a newer citetrace; upgrade to open it")
     try:
         return shape.model_validate(data)

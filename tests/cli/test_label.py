@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from citetrace.study.judging import endpoint
+from citetrace.judges import endpoint
 
 
 def honest(request):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from citetrace import CitetraceError
 from citetrace.formats.sheets import read_sheet, write_sheet
+from citetrace.judges.judge import Judge, Pair, Trial, read_verdict
 from citetrace.model.loading import load
-from citetrace.study.judging.judge import Judge, Pair, Trial, read_verdict
 from citetrace.study.judging.local import chat_judge, nli_judge, p_true
 
 TOKENIZER = tiny.tokenizer()

@@ -7,6 +7,7 @@ import torch
 
 from citetrace import Checker
 from citetrace.check.detector import load_detector
+from citetrace.check.matching import load_models
 from citetrace.check.reader import Reader
 from citetrace.check.settings import Replay
 from citetrace.model.loading import load
@@ -188,7 +189,7 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     first = f"{GOOD} [Source: 12]"
     steps = script(f"{first}. {GOOD} today [Source: 1].")
     model, detector = load(tiny.model(), tokenizer=TOKENIZER), load_detector(detector_file)
-    checking = Checking(detector, model)
+    checking = Checking(detector, load_models(detector_file, detector, model))
     shown, written_when_marked = "", None
     for event in write_reports(
         model, [question()], Style(200, constrained=constrained), batch_size=1, checking=checking

@@ -38,10 +38,22 @@ def fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def begun_with(output: Path) -> dict[str, str]:
+    """Read what the run that wrote `output` was made from; nothing, if its note cannot be read."""
+    try:
+        return _Note.model_validate_json(_note_of(output).read_bytes().strip().split(b"\n")[0]).made_from
+    except (OSError, ValidationError):
+        return {}
+
+
+def _note_of(output: Path) -> Path:
+    return output.with_name(f".{output.name}.run")
+
+
 class Journal:
     def __init__(self, output: Path, made_from: Mapping[str, str], *, is_jsonl: bool) -> None:
         self._output, self._made_from = output, dict(made_from)
-        self._note = output.with_name(f".{output.name}.run")
+        self._note = _note_of(output)
         self._results = output if is_jsonl else output.with_name(f".{output.name}.results")
         self._file: BinaryIO
         self._done = 0

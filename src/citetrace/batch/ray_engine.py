@@ -15,7 +15,7 @@ from unittest import mock
 from pydantic import TypeAdapter
 
 from citetrace.batch.jobs import Batch, Outcome, Worker
-from citetrace.check.detector import load_detector
+from citetrace.check.detector import find_detector, load_detector, read_probes
 from citetrace.check.options import CheckOptions
 from citetrace.errors import CitetraceError, require
 
@@ -78,13 +78,12 @@ class RayEngine:
             raise CitetraceError(f"the Ray cluster has {cores} cores, too few for {workers} workers")
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
         share = int(min(cores // workers, _CORES_PER_WORKER, largest))
-        detector = Path(self._options.detector)
         return data.from_items(window, override_num_blocks=len(window)).map(
             _RayWorker,
             fn_constructor_args=(
                 self._options,
                 self._model,
-                detector.read_bytes() if detector.is_file() else None,
+                _files_of(self._options.detector),
                 share,
             ),
             compute=data.ActorPoolStrategy(size=min(workers, len(window))),
@@ -107,15 +106,25 @@ class RayEngine:
             yield ray
 
 
+def _files_of(name: str | Path) -> dict[str, bytes]:
+    """Read a user's detector and its probes. Shipped ones are on every worker already."""
+    if find_detector(name) != Path(name):
+        return {}
+    files = {"detector.json": Path(name).read_bytes()}
+    verifier = load_detector(name).verifier
+    return files | ({Path(verifier.probes.name).name: read_probes(name, verifier)} if verifier else {})
+
+
 class _RayWorker:
-    def __init__(self, options: CheckOptions, model: str | None, detector: bytes | None, cores: int) -> None:
+    def __init__(self, options: CheckOptions, model: str | None, files: dict[str, bytes], cores: int) -> None:
         import torch
 
         torch.set_num_threads(cores)
-        if detector is not None:  # its file is on the driver's machine
+        if files:  # they are on the driver's machine
             self._folder = tempfile.TemporaryDirectory()
             options = replace(options, detector=Path(self._folder.name, "detector.json"))
-            Path(options.detector).write_bytes(detector)
+            for name, content in files.items():
+                Path(self._folder.name, name).write_bytes(content)
         self._worker = cache(lambda: Worker(options, model))  # later, so that a refusal can be passed on
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A record with its claims and citations found, and the questions that checking asks of it."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,10 +9,12 @@ from typing import Self
 
 from citetrace.check.passages import Indexed, Passage, choose_passage
 from citetrace.limits import DEFAULT_LIMITS, Limits
-from citetrace.records import Record, Source
+from citetrace.records import Record, Source, Span
 from citetrace.signals.conflicts import Conflict, find_conflicts
 from citetrace.text.chatter import asserts_something
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
+from citetrace.text.context import ClaimInContext, in_context, written_words
+from citetrace.text.markup import Excerpt
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
 _COMPARED_CHARACTERS = 2400
@@ -50,6 +53,19 @@ class Answer:
         sentences, text = enumerate(self.parsed.claims), self.record.answer
         return [index for index, sentence in sentences if index in self.citing or asserts_something(text, sentence)]
 
+    @cached_property
+    def written(self) -> list[Excerpt]:
+        """Each sentence's text, with the places of its characters."""
+        return [
+            written_words(self.record.answer, sentence, [m.marker for m in self.citing.get(index, ()) if m.marker])
+            for index, sentence in enumerate(self.parsed.claims)
+        ]
+
+    @cached_property
+    def in_context(self) -> list[ClaimInContext]:
+        """By sentence."""
+        return in_context(self.record.answer, self.parsed.claims, self.written)
+
     def cited_by(self, claim: int) -> tuple[str, ...]:
         """The sources that can be read."""
         return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.obstacle(m)))
@@ -70,7 +86,25 @@ class Answer:
     def about_citation(self, mention: Mention) -> "Query":
         assert mention.claim is not None
         beside = tuple(source for source in self.cited_by(mention.claim) if source != mention.source)
-        return Query(self, mention.claim, (mention.source,), beside)
+        same = (other for other in self.citing[mention.claim] if other.source == mention.source)
+        occurrence = next(count for count, other in enumerate(same) if other is mention)
+        return Query(
+            self, mention.claim, (mention.source,), beside, self._part(mention) if beside else None, occurrence
+        )
+
+    def _part(self, mention: Mention) -> Span | None:
+        """In "A [1], while B [2]", each run of markers vouches for the words since the run before."""
+        assert mention.claim is not None
+        if mention.marker is None:
+            return None
+        words = self.in_context[mention.claim].words
+        letters = [at for at, one in zip(words.places, words.text, strict=True) if at is not None and one.isalnum()]
+        cuts = sorted({bisect_left(letters, m.marker.start) for m in self.citing[mention.claim] if m.marker})
+        if len(cuts) < 2 or not cuts[0]:
+            return None
+        own = cuts.index(bisect_left(letters, mention.marker.start))
+        start = letters[cuts[own - 1]] if own else 0
+        return Span(start=start, end=mention.marker.start if own + 1 < len(cuts) else len(self.record.answer))
 
     def about_claim(self, claim: int) -> "Query":
         """Against its cited sources together, or all the sources if it cites none."""
@@ -86,6 +120,8 @@ class Query:
     claim: int
     sources: tuple[str, ...]
     beside: tuple[str, ...] = ()  # what else the sentence cites
+    part: Span | None = None  # of the answer, if the sources vouch for only that part of the sentence
+    occurrence: int = 0  # among the sentence's markers for this source, which replay reads one by one
 
     @property
     def text(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from citetrace.check.escalation import Endpoint
 from citetrace.check.intake import Intake, batches
 from citetrace.check.options import CheckOptions
 from citetrace.check.pipeline import Pipeline
@@ -18,18 +19,23 @@ class Checker:
     """Says which citations and claims of an answer should not be trusted, and repairs what it can.
 
     Args:
-        detector: "default", "fast", "factum", or a file made by `citetrace fit`.
+        detector: "default", "fast", "reread", "reread-fast", "factum", or a file made by `citetrace fit`.
         max_false_alarms: The share of good citations, and of good claims, that may be flagged; 0.1 by default.
         citations_only: Give no verdicts on claims, and seek no better sources.
         marker: A regular expression for markers in a style of your own; its first group holds the ids.
         first_id: The number of the first source, where sources have no ids.
         limits: Other limits on one record, by name, as in `{"sources": 5000}`.
-        model: Where to find the detector's model, if not under its own name: a Hub name, a folder or a
-            loaded model. A loaded model is never changed. Any model but the detector's own is refused.
+        model: Where to find the detector's language model, if not under its own name: a Hub name, a folder or a
+            loaded model. A loaded model is never changed. Any model but the detector's own is refused. "default"
+            and "fast" have no language model; with one, they stand for "reread" and "reread-fast".
         tokenizer: For a loaded model whose tokenizer cannot be found from its name.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model stays where it is.
-        precision: By default "float32" on a CPU, and elsewhere the one that the detector was fitted in.
+        precision: By default the verifier runs in "bfloat16" on a CPU that has it, and else in "float32". A language
+            model runs in "float32" on a CPU, and elsewhere in the precision that the detector was fitted in.
         attention_mb: The most memory that attention weights may take.
+        escalate: The base URL of an OpenAI-compatible endpoint, which then decides the claims near the threshold.
+        escalate_model: The model to ask there.
+        escalate_share: The greatest share of this checker's claims that may be sent; 0.2 by default.
 
     One checker may be shared between threads; their forward passes take turns.
     """
@@ -48,10 +54,14 @@ class Checker:
         device: str = "auto",
         precision: str | None = None,
         attention_mb: float = ATTENTION_MB,
+        escalate: str | None = None,
+        escalate_model: str | None = None,
+        escalate_share: float | None = None,
     ) -> None:
         self._intake = Intake.of(marker, first_id, limits)
+        endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
         options = CheckOptions(
-            detector, max_false_alarms, citations_only, self._intake, device, precision, attention_mb
+            detector, max_false_alarms, citations_only, self._intake, device, precision, attention_mb, endpoint
         )
         self._pipeline = Pipeline(options, model, tokenizer)
 

@@ -1,19 +1,19 @@
-"""A detector: a small JSON file that turns one model's signals into a calibrated risk."""
+"""A detector: a small JSON file that turns its scorers' signals into a calibrated risk."""
 
 import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, model_validator
 from scipy.special import expit
 
 from citetrace.check.classifiers import Classifier, Scores, Signals
-from citetrace.check.settings import SIGNALS_VERSION, ReadingSettings
-from citetrace.defaults import FALSE_ALARMS
+from citetrace.check.settings import SIGNALS_VERSION, Pinned, ReadingSettings, Replay, VerifierSettings
+from citetrace.defaults import FALSE_ALARMS, REREADING
 from citetrace.errors import CitetraceError
 from citetrace.records import Frozen
 from citetrace.results import DetectorStamp, Estimate
@@ -150,13 +150,44 @@ def either(first: Scores, second: Scores) -> Scores:
     return first + second - first * second
 
 
+class FittedVerifier(VerifierSettings):
+    precision: str
+    probes: DataFile  # safetensors, in the detector's folder
+
+
 class Detector(Heads):
-    format_version: Literal[1] = 1
+    """It combines the signals of a `verifier`, of a language `model` with a way of `reading`, or of both."""
+
+    format_version: Literal[1, 2] = 1  # 2 has a verifier
     name: str
-    model: ModelIdentity
-    reading: ReadingSettings
+    verifier: FittedVerifier | None = None
+    model: ModelIdentity | None = None
+    reading: ReadingSettings | None = None
     signals_version: int = SIGNALS_VERSION
     fitted_on: FittedOn
+    _shipped_as: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_scorer(self) -> Self:
+        if (self.model is None) != (self.reading is None) or not (self.model or self.verifier):
+            raise ValueError("it needs a verifier, or a model and a reading")
+        return self
+
+    @property
+    def shown_name(self) -> str:
+        """A shipped detector that was renamed keeps the old name in its file, so that its hash stays the same."""
+        return self._shipped_as or self.name
+
+    @property
+    def main_model(self) -> ModelIdentity | Pinned:
+        main = self.verifier.models[0] if self.verifier else self.model
+        assert main is not None
+        return main
+
+    @property
+    def replays(self) -> bool:
+        """Replay reads at the markers that were written, so it can judge neither claims nor other sources."""
+        return isinstance(self.reading, Replay)
 
     @property
     def hash(self) -> str:
@@ -166,26 +197,52 @@ class Detector(Heads):
 
     def stamp(self, thresholds: Thresholds) -> DetectorStamp:
         return DetectorStamp(
-            name=self.name,
+            name=self.shown_name,
             hash=self.hash,
-            model=self.model.name,
-            revision=self.model.revision,
+            model=self.main_model.name,
+            revision=self.main_model.revision,
             threshold=thresholds.citation,
             claim_threshold=thresholds.claim,
         )
 
     def to_json(self) -> str:
         """One line for each top-level field: readable, without a line for every weight."""
-        about_first = sorted(self.model_dump().items(), key=lambda field: field[0] in Heads.model_fields)
+        content = self.model_dump(exclude=None if self.verifier else {"verifier"})
+        about_first = sorted(content.items(), key=lambda field: field[0] in Heads.model_fields)
         fields = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in about_first)
         return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
-def load_detector(name: str | Path) -> Detector:
-    """A shipped detector's name, or a file."""
-    shipped = {file.name.removesuffix(".json"): file for file in _SHIPPED.iterdir()}
+def find_detector(name: str | Path) -> Path:
+    """Find the file of a shipped detector's name, or of a path."""
+    shipped = {file.stem: file for file in _SHIPPED.glob("*.json")}
+    # No verifier is quick enough for that name yet.
+    shipped["fast"] = shipped[REREADING["fast"]]
     path = shipped[name] if isinstance(name, str) and name in shipped else Path(name)
     if not path.is_file():
         names = ", ".join(sorted(shipped))
         raise CitetraceError(f"no detector '{name}': give a file from `citetrace fit`, or one of: {names}")
-    return as_stored(read_json(path, "a detector"), Detector, path, "a detector")
+    return path
+
+
+def load_detector(name: str | Path) -> Detector:
+    """Load a shipped detector by its name, or a file."""
+    path = find_detector(name)
+    detector = as_stored(read_json(path, "a detector"), Detector, path, "a detector")
+    detector._shipped_as = path.stem if path.parent == _SHIPPED else None
+    return detector
+
+
+def with_model(name: str | Path, model: object) -> str | Path:
+    """Choose the detector that is meant. Given a language model, "default" and "fast" mean those that reread."""
+    return REREADING.get(name, name) if model is not None and isinstance(name, str) else name
+
+
+def read_probes(name: str | Path, verifier: FittedVerifier) -> bytes:
+    """Read the weights that lie beside a detector."""
+    path = find_detector(name).with_name(Path(verifier.probes.name).name or "?")
+    if not path.is_file():
+        raise CitetraceError(f"{path}: it is missing; a detector's probes must stay in its folder")
+    if hashlib.sha256(content := path.read_bytes()).hexdigest() != verifier.probes.sha256:
+        raise CitetraceError(f"{path}: these are not the probes that the detector was fitted with")
+    return content

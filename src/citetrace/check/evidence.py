@@ -44,8 +44,8 @@ def unsupported_words(query: Query, reading: Reading, *, contradicted: bool) -> 
         joins = merged and not stems(query.text[merged[-1][1] : start])
         first, last = merged.pop() if joins else (start, end)
         merged.append((first, max(last, end)))
-    places = _places_in_answer(query)
-    inside = ([places[at] for at in range(*span) if at in places] for span in merged)
+    places = query.answer.written[query.claim].places
+    inside = ([at for at in places[start:end] if at is not None] for start, end in merged)
     return [Span(start=found[0], end=found[-1] + 1) for found in inside if found]
 
 
@@ -60,29 +60,10 @@ def _lacking(query: Query, reading: Reading) -> list[tuple[int, int]]:
     amounts = [range(one.start, one.end) for one in find_details(query.text) if one.kind == "quantity"]
     words = [span for span in unshared_words(query.text, query.compared.text) if not any(span[0] in a for a in amounts)]
     raw = reading.arrays
-    if "with_source" in raw and len(words) * 2 <= len(stems(query.text)):
+    if "token_ends" in raw and "with_source" in raw and len(words) * 2 <= len(stems(query.text)):
         gains = by_word(raw["with_source"] - raw["without_source"], raw["token_ends"], words)
         strange = [
             at for at, gain in zip(words, gains, strict=True) if gain < _PARAPHRASE_GAIN or query.text[at[0]].isupper()
         ]
         words = strange if strange or exact else words
     return exact + words
-
-
-def _places_in_answer(query: Query) -> dict[int, int]:
-    """From the claim's text, which lacks markers and emphasis."""
-    span = query.answer.parsed.claims[query.claim].span
-    written = list(span.of(query.answer.record.answer))
-    for mention in query.answer.citing.get(query.claim, ()):
-        for at in (
-            range(max(mention.marker.start, span.start), min(mention.marker.end, span.end)) if mention.marker else ()
-        ):
-            written[at - span.start] = "\0"
-    # The text is what was written with parts left out, such as an opening "Based on the sources,".
-    places, at = {}, max(0, "".join(written).find(query.text[1:12]) - 1)
-    for index, character in enumerate(query.text):
-        while at < len(written) and written[at].casefold() != character.casefold():
-            at += 1
-        if at < len(written):
-            places[index], at = span.start + at, at + 1
-    return places

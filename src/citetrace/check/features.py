@@ -36,7 +36,19 @@ SUMMARIES = {
     "company_summary": COMPANY_SUMMARIES,
     "conflict_summary": CONFLICT_SUMMARIES,
 }
-_FOR_PEOPLE = ("gain", "overlap")
+_FOR_PEOPLE = ("gain", "overlap", "entailment")
+# Programs read these keys of the default detector's results, so the verifier lists them too, as not computed.
+_ALWAYS_LISTED = (
+    "cas",
+    "bas",
+    "pfs",
+    "pas",
+    "source_attention",
+    "source_focus",
+    "end_attention",
+    "id_attention",
+    "gain",
+)
 
 
 def features(query: Query, reading: Reading, *, conflicts: bool = True) -> dict[str, Array]:
@@ -56,10 +68,11 @@ def features(query: Query, reading: Reading, *, conflicts: bool = True) -> dict[
     }
 
 
-def summarise(signals: dict[str, Array]) -> dict[str, float]:
+def summarise(signals: dict[str, Array]) -> dict[str, float | None]:
     """One number per signal that means something to people: its first summary, or its mean over layers and heads."""
-    return {
-        name: round(float(values.mean() if "layer" in AXES[name] else values.flat[0]), 4)
+    shown = {
+        name: round(float(values.flat[0] if name in _FOR_PEOPLE else values.mean()), 4)
         for name, values in signals.items()
-        if name in _FOR_PEOPLE or AXES[name][:1] in ((), ("layer",))
+        if name in _FOR_PEOPLE or (name in AXES and AXES[name][:1] in ((), ("layer",)))
     }
+    return {**dict.fromkeys(_ALWAYS_LISTED if "verifier" in signals else ()), **shown}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from citetrace.check.escalation import Endpoint
 from citetrace.check.intake import Intake
 from citetrace.defaults import ATTENTION_MB
 
@@ -18,3 +19,4 @@ class CheckOptions:
     device: str = "auto"
     precision: str | None = None
     attention_mb: float = ATTENTION_MB
+    escalate: Endpoint | None = None

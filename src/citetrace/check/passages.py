@@ -1,22 +1,22 @@
 """Choose, by shared words, the part of some sources that a claim is read against."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import nlargest
 
 from citetrace.records import Source, Span
 from citetrace.results import Evidence
-from citetrace.text.sentences import find_sentences
+from citetrace.text.outline import Statement, outline
+from citetrace.text.sentences import short_sentences
 from citetrace.text.words import stems
 
-# Scraped pages and JSON have "sentences" of any length.
-_PIECE = re.compile(r"(?s)\s*(.{1,400}\Z|.{150,400}[.,;}\]\n](?=\s|[A-Z])|.{150,400}(?=\s)|.{1,400})")
 _LONGEST_TITLE = 120
 _ALREADY_COVERED = 0.3
 _CANDIDATES = 24
+_BEST_STATEMENTS = 8
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,25 @@ class Indexed:
     @cached_property
     def sentences(self) -> list[Span]:
         text = self.source.text
-        return [
-            Span(start=piece.start(1), end=piece.end(1))
-            for sentence in find_sentences(text)
-            for piece in _PIECE.finditer(text, sentence.start, sentence.end)
-        ]
+        return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """As the verifier reads them."""
+        whole = Statement(0, len(self.source.text), self.source.text)
+        return outline(self.source.text) or [whole]
+
+    @cached_property
+    def statement_stems(self) -> list[frozenset[str]]:
+        return [frozenset(stems(statement.text)) for statement in self.statements]
+
+    def best_statements(self, claim: str) -> str:
+        """Join the few statements that share most words with a claim."""
+        wanted = set(stems(claim))
+        best = nlargest(
+            _BEST_STATEMENTS, range(len(self.statements)), key=lambda at: len(wanted & self.statement_stems[at])
+        )
+        return " ".join(self.statements[at].text for at in best)
 
     @cached_property
     def places(self) -> dict[str, list[int]]:

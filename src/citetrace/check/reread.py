@@ -66,7 +66,7 @@ class Rereader:
         # Without a template there may be no BOS either, and the attention sink must not be a source token.
         opening = frame.opening + before if frame else f"Text:\n{before}"
         self._store = store
-        self._characters = settings.passage_characters
+        self.characters = settings.passage_characters
         self._probed = max(1, round(model.layers * PROBE_DEPTH)) - 1
         self._shallow = settings.shallow
         self._model = model.first_layers(self._probed + 1) if settings.shallow else model
@@ -90,7 +90,7 @@ class Rereader:
     def ask(self, queries: Iterable[Query]) -> list[Reading]:
         pairs = []
         for query in queries:
-            passage = query.passage(self._characters)
+            passage = query.passage(self.characters)
             pairs.append((Text(passage.text, tuple((s.start, s.end) for s in passage.sentences)), query.text))
         known = {pair: None if self._store is None else self._store.get(pair) for pair in dict.fromkeys(pairs)}
         fresh = self._measure([pair for pair, reading in known.items() if reading is None])

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from citetrace.defaults import REPLAY_PROMPT
 from citetrace.errors import CitetraceError
@@ -34,6 +34,33 @@ class Replay(Frozen):
 
     way: Literal["replay"] = "replay"
     prompt: str = Field(default=REPLAY_PROMPT, pattern=r"\{sources\}")
+
+
+class Pinned(Frozen):
+    """A model's Hub name or folder, and its commit."""
+
+    name: str
+    revision: str | None = None
+
+
+class EntailmentModel(Pinned):
+    fingerprint: str
+    # A model for other scripts joins in only where the claim or its evidence is not in Latin letters.
+    scripts: Literal["all", "other"] = "all"
+
+
+class VerifierSettings(Frozen):
+    """Entailment models read each claim after the evidence that a sentence encoder has chosen."""
+
+    models: list[EntailmentModel] = Field(min_length=1)
+    retriever: Pinned
+    premise_tokens: int = Field(default=208, ge=8)
+
+    @model_validator(mode="after")
+    def _first_reads_all(self) -> Self:
+        if self.models[0].scripts != "all":
+            raise ValueError("the first model must read all scripts")
+        return self
 
 
 ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]

@@ -8,86 +8,85 @@ from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
 from citetrace.check.assessments import Assessment, Assessor
 from citetrace.check.detector import Detector
-from citetrace.check.evidence import closest_sentence, unsupported_words
+from citetrace.check.escalation import Escalation
 from citetrace.check.features import summarise
-from citetrace.check.matching import require_own_model
-from citetrace.check.reader import Reader
-from citetrace.check.readings import Reading
-from citetrace.check.reread import Rereader
-from citetrace.results import Citation, Claim, Evidence, Result
+from citetrace.check.scorers.scorer import Scorer
+from citetrace.errors import CitetraceError
+from citetrace.results import LOCAL, Citation, Claim, Result
 from citetrace.text.claims import Mention
-from citetrace.text.languages import guess_language
+from citetrace.text.languages import unknown_languages
 from citetrace.text.rewriting import mark, repoint
 
 _SOURCES_SAMPLED = 20
 
 
 class Verdicts:
-    """Refuses any model but the detector's own. Claims and repair need a detector that rereads."""
-
     def __init__(
-        self, detector: Detector, reader: Reader, *, max_false_alarms: float | None = None, citations_only: bool = False
+        self,
+        detector: Detector,
+        *,
+        max_false_alarms: float | None = None,
+        citations_only: bool = False,
+        escalation: Escalation | None = None,
     ) -> None:
-        require_own_model(detector, reader.model)
-        self._detector, self._reader = detector, reader
-        self._rereader = reader.way if isinstance(reader.way, Rereader) else None
+        self._detector, self._escalation = detector, escalation
         self._thresholds = detector.thresholds(max_false_alarms)
         self._stamp = detector.stamp(self._thresholds)
-        self._repairs = self._rereader is not None and not citations_only
+        self._repairs = not detector.replays and not citations_only
         self._judges_claims = self._repairs and detector.claims is not None
-        self._characters = detector.reading.passage_characters if detector.reading.way == "reread" else None
-        self._warnings = []
-        if reader.model.precision not in (detector.model.precision, "float32"):
-            self._warnings.append(
-                f"the model runs in {reader.model.precision} but the detector was fitted in "
-                f"{detector.model.precision}, so risks may be off"
-            )
+        # A lone citation moves with its claim. Without a verifier, a claim's risk is too weak a reason for that.
+        self._follows_claims = self._judges_claims and detector.verifier is not None
+        if escalation and not self._judges_claims:
+            raise CitetraceError("a second opinion is for claims, so it needs a detector that judges them, in full")
 
-    def results(self, answers: Sequence[Answer], replayed: Sequence[Sequence[Reading]] | None = None) -> list[Result]:
-        """`replayed` holds each citation's reading, if a replay has been made already."""
-        assessor = Assessor(self._detector, self._rereader)
-        if self._rereader:
-            assessor.read(query for answer in answers for query in self._queries(answer))
-            firsts = [[a.obstacle(m) or assessor[a.about_citation(m)] for m in a.parsed.mentions] for a in answers]
-        else:
-            readings = self._reader.read(answers) if replayed is None else replayed
-            firsts = [
-                [r.reason or assessor.add(a.about_citation(m), r) for m, r in zip(a.parsed.mentions, of_a, strict=True)]
-                for a, of_a in zip(answers, readings, strict=True)
-            ]
+    def results(
+        self, answers: Sequence[Answer], scorers: Sequence[Scorer], warnings: Sequence[str] = ()
+    ) -> list[Result]:
+        """Score, ask for a second opinion, seek better sources, and decide. `warnings` go on every result."""
+        assessor = Assessor(self._detector, self._thresholds, scorers)
+        assessor.read(query for answer in answers for query in self._queries(answer))
+        notes = [[*warnings, *self._warnings_of(answer), *self._escalate(answer, assessor)] for answer in answers]
+        firsts = [[a.obstacle(m) or assessor[a.about_citation(m)] for m in a.parsed.mentions] for a in answers]
         doubts = [
             d for answer, first in zip(answers, firsts, strict=True) for d in self._doubts(answer, first, assessor)
         ]
-        options = {doubt: repair.candidates(doubt) for doubt in doubts}
+        options = {doubt: scorers[0].alternatives(doubt) for doubt in dict.fromkeys(doubts)}
         assessor.read(query for queries in options.values() for query in queries)
         others = {d: [one for q in qs if not isinstance(one := assessor[q], str)] for d, qs in options.items()}
-        return [self._result(answer, first, assessor, others) for answer, first in zip(answers, firsts, strict=True)]
+        return [self._result(*parts, assessor, others) for parts in zip(answers, firsts, notes, strict=True)]
 
     def _queries(self, answer: Answer) -> Iterator[Query]:
         yield from (answer.about_citation(m) for m in answer.parsed.mentions if not answer.obstacle(m))
-        if self._judges_claims:
-            yield from (query for claim in answer.claims if (query := answer.about_claim(claim)).sources)
+        yield from self._claims(answer)
+
+    def _claims(self, answer: Answer) -> list[Query]:
+        return [
+            query for claim in answer.claims if self._judges_claims and (query := answer.about_claim(claim)).sources
+        ]
+
+    def _escalate(self, answer: Answer, assessor: Assessor) -> list[str]:
+        if self._escalation is None or self._thresholds.claim is None:
+            return []
+        return list(self._escalation.review(self._claims(answer), assessor, self._thresholds.claim))
 
     def _doubts(self, answer: Answer, first: Sequence[Assessment | str], assessor: Assessor) -> Iterator[Query]:
         """What a better source is sought for."""
         if not self._repairs:
             return
         for mention, one in zip(answer.parsed.mentions, first, strict=True):
-            if isinstance(one, Assessment) and one.citation_risk >= self._thresholds.citation:
+            if isinstance(one, Assessment) and one.flags_citation:
                 yield one.query
             elif one == "no_such_source" and mention.claim is not None:
                 yield _sourceless(answer, mention)
-        for claim in answer.citing if self._judges_claims else ():
-            if (query := answer.about_claim(claim)).sources and self._flags_claim(assessor[query]):
+        for query in self._claims(answer):
+            if query.claim in answer.citing and isinstance(one := assessor[query], Assessment) and one.flags_claim:
                 yield query
-
-    def _flags_claim(self, one: Assessment | str) -> bool:
-        return not isinstance(one, str) and (one.claim_risk or 0) >= (self._thresholds.claim or 0)
 
     def _result(
         self,
         answer: Answer,
         first: Sequence[Assessment | str],
+        warnings: list[str],
         assessor: Assessor,
         others: dict[Query, list[Assessment]],
     ) -> Result:
@@ -109,7 +108,7 @@ class Verdicts:
             claims=[self._claim(answer, claim, by_claim.get(claim, []), assessor, others) for claim in answer.claims],
             marked=mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
             repaired=repoint(text, mentions, [c.better_source for c in citations]) if self._repairs else None,
-            warnings=[*self._warnings, *self._warnings_of(answer)],
+            warnings=warnings,
         )
 
     def _citation(
@@ -119,16 +118,19 @@ class Verdicts:
         fields: dict[str, Any] = {"source": mention.source, "marker": mention.marker, "claim": claim}
         fields |= {"start": span and span.start, "end": span and span.end}
         if isinstance(one, Assessment):
-            flagged = one.citation_risk >= self._thresholds.citation
+            flagged = one.flags_citation
             better = repair.better_for_citation(one.citation_risk, others, self._thresholds) if flagged else None
+            if self._follows_claims and not better and not one.query.beside and (flagged or one.flags_claim):
+                better = repair.better_for_claim(max(one.citation_risk, one.claim_risk or 0), others, self._thresholds)
             fields["verdict"] = "wrong_source" if better else "suspect" if flagged else "ok"
-            fields |= {"risk": one.citation_risk, "signals": summarise(one.signals), "evidence": self._evidence(one)}
+            fields |= {"risk": one.citation_risk, "evidence": one.score.evidence, "decided_by": one.decided_by}
+            fields["signals"] = summarise(one.score.signals)
         elif one == "no_such_source":
             better, fields["verdict"] = repair.better_for_citation(1.0, others, self._thresholds), one
         else:
             return Citation(**fields, verdict="unchecked", reason=one)
         if better:
-            fields |= {"better_source": better.query.sources[0], "evidence": self._evidence(better)}
+            fields |= {"better_source": better.query.sources[0], "evidence": better.score.evidence}
         return Citation(**fields)
 
     def _claim(
@@ -146,14 +148,15 @@ class Verdicts:
         query, verdicts = answer.about_claim(claim), {citation.verdict for citation in citations}
         repointed = next((citation.better_source for citation in citations if citation.better_source), None)
         if verdicts == {"no_such_source"}:
-            return Claim(**fields, verdict="no_such_source", better_source=repointed)
+            return Claim(**fields, verdict="no_such_source", kind="unsupported", better_source=repointed)
         one = assessor[query] if query.sources else next((c.reason for c in citations if c.reason), "empty_source")
         if isinstance(one, str):
             return Claim(**fields, verdict="unchecked", reason=one)
         # A claim is at least as doubtful as the best of its citations.
         risks = [citation.risk for citation in citations if citation.risk is not None]
-        risk, evidence = max(one.claim_risk or 0, min(risks, default=0)), self._evidence(one)
-        if not self._flags_claim(one) and (not citations or "ok" in verdicts):
+        risk, evidence = max(one.claim_risk or 0, min(risks, default=0)), one.score.evidence
+        fields["decided_by"] = one.decided_by
+        if not one.flags_claim and (not citations or "ok" in verdicts or one.decided_by != LOCAL):
             to_cite = None if citations else evidence.source
             return Claim(**fields, verdict="ok", risk=risk, unsupported=[], better_source=to_cite, evidence=evidence)
         if "unchecked" in verdicts:  # what could not be read may hold the rest
@@ -164,13 +167,11 @@ class Verdicts:
             **fields,
             verdict="wrong_source" if source else "suspect",
             risk=risk,
-            unsupported=unsupported_words(query, one.reading, contradicted=one.contradicted),
+            kind=one.kind,
+            unsupported=one.doubted_words,
             better_source=source,
-            evidence=self._evidence(better) if better else citations[0].evidence if source else evidence,
+            evidence=better.score.evidence if better else citations[0].evidence if source else evidence,
         )
-
-    def _evidence(self, one: Assessment) -> Evidence:
-        return closest_sentence(one.query.text, one.query.passage(self._characters), one.reading)
 
     def _warnings_of(self, answer: Answer) -> Iterator[str]:
         if not answer.parsed.mentions:
@@ -178,10 +179,10 @@ class Verdicts:
             yield "no citations were found" + ("" if checked else ", so nothing was checked")
         known = self._detector.fitted_on.languages
         texts = [answer.record.answer, *(source.text for source in answer.record.sources[:_SOURCES_SAMPLED])]
-        if known and (foreign := sorted({guess for guess in map(guess_language, texts) if guess} - set(known))):
+        if foreign := unknown_languages(texts, known):
             yield (
-                f"some text seems to be in {' and '.join(foreign)}, but the detector was fitted on the language "
-                f"{' and '.join(known)}, so risks may be off"
+                f"some text seems to be in {' and '.join(foreign)}, but the detector was measured only on "
+                f"{', '.join(known)}, so risks may be off"
             )
 
 

@@ -114,21 +114,20 @@ def _load(
     model: str | None, name: str | None, budget: float | None, device: str, precision: str
 ) -> "tuple[Transformer, Checking | None]":
     from citetrace.check.detector import load_detector
-    from citetrace.check.matching import load_model_of
+    from citetrace.check.matching import load_models
     from citetrace.model.loading import load
     from citetrace.write.checking import Checking
 
     detector = None if name is None else load_detector(name)
-    replays = detector is not None and detector.reading.way == "replay"
-    if detector and replays and model in (None, detector.model.name):
-        writer = load(detector.model.name, revision=detector.model.revision, device=device, precision=precision)
+    fitted = detector and detector.model
+    if detector and fitted and detector.replays and model in (None, fitted.name):
+        writer = load(fitted.name, revision=fitted.revision, device=device, precision=precision)
     else:
         writer = load(model or defaults.MODEL, device=device, precision=precision)
-    if detector is None:
+    if name is None or detector is None:
         return writer, None
-    if replays or writer.fingerprint == detector.model.fingerprint:
-        return writer, Checking(detector, writer, budget)
-    return writer, Checking(detector, load_model_of(detector, device=device), budget)
+    shared = writer if fitted and (detector.replays or writer.fingerprint == fitted.fingerprint) else None
+    return writer, Checking(detector, load_models(name, detector, shared, device=device), budget)
 
 
 def _recorded(

@@ -38,6 +38,9 @@ def check(
     detector: options.Detector = "default",
     max_false_alarms: options.MaxFalseAlarms = None,
     citations_only: options.CitationsOnly = False,
+    escalate: options.Escalate = None,
+    escalate_model: options.EscalateModel = None,
+    escalate_share: options.EscalateShare = None,
     marker: inputs.Marker = None,
     sources: inputs.Sources = None,
     fields: inputs.Fields = None,
@@ -78,12 +81,16 @@ def check(
     records = read_records(file, Record, given_as)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
+    from citetrace.check.escalation import Endpoint
     from citetrace.check.options import CheckOptions
 
     intake = inputs.intake(marker, most)
-    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
+    detector = _meant(detector, model, output if resume else None)
+    endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
+    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb, endpoint)
     run = _engine(how, model, engine, ray_address, workers)
     deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]
+    deciding += [vars(endpoint)] if endpoint else []
 
     tally, overview = Tally(), Summary()
     with ExitStack() as stack:
@@ -122,6 +129,17 @@ def _require_consistent(file: Path, output: Path | None, chosen: str, *, resume:
         raise CitetraceError("--resume needs its input in a file, to make sure that it is the same")
     if chosen == "parquet":
         require("pyarrow", "Parquet", extra="parquet")
+
+
+def _meant(detector: str, model: str | None, resumed: Path | None) -> str:
+    """A run that was begun when the name stood for a detector that rereads is finished with that one."""
+    from citetrace.batch.journal import begun_with
+    from citetrace.check.detector import load_detector, with_model
+
+    former = defaults.REREADING.get(detector)
+    if former and resumed and begun_with(resumed).get("detector") == load_detector(former).hash:
+        return former
+    return str(with_model(detector, model))
 
 
 def _engine(how: "CheckOptions", model: str | None, engine: str, address: str | None, workers: int | None) -> "Engine":

@@ -13,7 +13,7 @@ from citetrace.errors import CitetraceError
 from citetrace.formats.score_sheets import write_scores
 
 if TYPE_CHECKING:
-    from citetrace.study.judging.judge import Judge
+    from citetrace.judges.judge import Judge
 
 _SETS = {"all": tuple(EXPLAINER_NAMES), "reference": REFERENCE, "none": ()}
 
@@ -114,9 +114,9 @@ def _methods(given: str) -> list[str]:
 
 def _judges(names: list[str], url: str | None, device: str, precision: str) -> "tuple[list[Judge], Judge | None]":
     """The panel, and the verifier."""
+    from citetrace.judges.endpoint import Pacing, endpoint_judge
+    from citetrace.judges.judge import TRUTH
     from citetrace.study.comparing.panel import RUBRIC
-    from citetrace.study.judging.endpoint import Pacing, endpoint_judge
-    from citetrace.study.judging.judge import TRUTH
     from citetrace.study.judging.local import chat_judge, writing_judge
 
     if url:

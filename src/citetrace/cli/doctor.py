@@ -31,8 +31,9 @@ def doctor(
 
     transformer = load(model, device=device, precision=precision)
     findings = examine(transformer)
-    if load_detector("default").model.fingerprint == transformer.fingerprint:
-        findings.append(Finding("detector", "ok", "the default detector was fitted to this model"))
+    fitted = load_detector("reread").model
+    if fitted and fitted.fingerprint == transformer.fingerprint:
+        findings.append(Finding("detector", "ok", "the reread detector was fitted to this model"))
     else:
         findings.append(Finding("detector", "limited", "none is shipped for this model; make one with `citetrace fit`"))
     versions = {"python": platform.python_version()}

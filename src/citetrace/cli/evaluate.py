@@ -51,8 +51,7 @@ def evaluate(
     if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
         raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
-    from citetrace.check.detector import load_detector
-    from citetrace.check.matching import reader_of
+    from citetrace.check.detector import load_detector, with_model
     from citetrace.check.reader import Reader
     from citetrace.check.settings import reading_settings
     from citetrace.model.loading import load
@@ -64,9 +63,10 @@ def evaluate(
     records = read_labelled(files, how)
     study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
     if detector:
+        names = [str(with_model(name, model)) for name in detector]
         saved = [
-            (loaded, reader_of(loaded, model, device=device, precision=precision, attention_mb=attention_mb))
-            for loaded in [load_detector(name) for name in detector]
+            (loaded, study.load(name, loaded, model, device=device, precision=precision, attention_mb=attention_mb))
+            for name, loaded in [(name, load_detector(name)) for name in names]
         ]
         return write_report(evaluate_saved(study, saved), chosen, output)
 

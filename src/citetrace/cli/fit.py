@@ -24,6 +24,13 @@ def fit(
         str | None,
         typer.Option(metavar="DETECTOR", help="Keep this detector's weights; refit its risks and thresholds."),
     ] = None,
+    verifier: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Fit a probe to this entailment model, or to that of `default`."),
+    ] = None,
+    retriever: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The verifier's sentence encoder. [default: that of `default`]")
+    ] = None,
     model: options.ReadingModel = None,
     method: Annotated[
         Literal["citetrace", "fast", "factum", "cas_pfs", "ecs_pks", "source_aware"] | None,
@@ -54,9 +61,13 @@ def fit(
     streams.guard_output(output, [*files, Path(recalibrate or ""), sources or Path()], overwrite=overwrite)
     if recalibrate and (planted or method or classifier or reading):
         raise CitetraceError("--recalibrate goes without --planted, --method, --classifier and --reading")
+    if verifier and (recalibrate or planted or method or classifier):
+        raise CitetraceError("--verifier goes without --recalibrate, --planted, --method and --classifier")
+    if (retriever and not verifier) or (verifier and model and not reading):
+        raise CitetraceError("--retriever needs --verifier, and a --model beside a verifier needs --reading")
     method = method or ("factum" if classifier else "citetrace")
     is_own = method in ("citetrace", "fast")
-    reading = reading or ("reread" if is_own else "replay")
+    reading = reading or (None if verifier else "reread" if is_own else "replay")
     if is_own and classifier:
         raise CitetraceError(f"the {method} method has its own classifier; leave out --classifier")
     if (method, reading) in (("ecs_pks", "reread"), ("fast", "replay")):
@@ -64,31 +75,45 @@ def fit(
     if planted and not (is_own and reading == "reread"):
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
-    from citetrace.check.detector import load_detector
-    from citetrace.check.matching import reader_of
+    from citetrace.check.detector import load_detector, read_probes, with_model
     from citetrace.check.reader import Reader
     from citetrace.check.settings import PRESETS, reading_settings
     from citetrace.model.loading import load
     from citetrace.study import fit as fitting
     from citetrace.study.labelled import Study, read_for_planting, read_labelled, reading_model
+    from citetrace.study.verifier.detector import fit_to_study, probes_of, write_detector
 
     how = inputs.input_options(sources, fields, first_id, most)
     records = read_for_planting(files, how) if planted else read_labelled(files, how)
     study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
     train = None if is_own else fitting.trainer(method, classifier or "logistic")
-    if base := load_detector(recalibrate) if recalibrate else None:
-        reader = reader_of(base, model, device=device, precision=precision, attention_mb=attention_mb)
-    else:
-        model = model or reading_model(records, reading)
+    name = str(with_model(recalibrate, model)) if recalibrate else ""
+    base = load_detector(name) if name else None
+    if verifier or (base and base.verifier):
+        streams.guard_output(probes_of(output), files, overwrite=overwrite)
+    reader, probes = None, None
+    if base:
+        models = study.load(name, base, model, device=device, precision=precision, attention_mb=attention_mb)
+        reader, probes = models.reader, read_probes(name, base.verifier) if base.verifier else None
+    elif reading:
         settings = PRESETS[method] if is_own and reading == "reread" else reading_settings(reading)
+        model = model or reading_model(records, reading)
         reader = Reader(
             load(model, device=device, precision=precision or "float32", attention_mb=attention_mb), settings
         )
 
-    work = fitting.prepare_fit(study, reader, train, planted=planted, base=base)
-    with streams.stderr.status("Cross-validating"):
-        detector = fitting.as_detector(work(), study, reader, name=output.stem, credit=credit, base=base)
-    output.write_text(detector.to_json(), encoding="utf-8")
+    if verifier:
+        fitted, probes = fit_to_study(study, verifier, retriever, reader, device=device, precision=precision)
+    else:
+        if base:
+            work = fitting.prepare_recalibration(study, base, models)
+        else:
+            assert reader is not None
+            work = fitting.prepare_fit(study, reader, train, planted=planted)
+        with streams.stderr.status("Cross-validating"):
+            fitted = work()
+    detector = fitting.as_detector(fitted, study, reader, name=output.stem, credit=credit, base=base)
+    write_detector(detector, probes, output)
     _report(detector, study.labels, chosen_format)
 
 

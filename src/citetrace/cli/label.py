@@ -18,8 +18,8 @@ from citetrace.render.answers import count
 
 if TYPE_CHECKING:
     from citetrace.check.intake import Intake
-    from citetrace.study.judging.endpoint import Pacing
-    from citetrace.study.judging.judge import Judge
+    from citetrace.judges.endpoint import Pacing
+    from citetrace.judges.judge import Judge
     from citetrace.study.judging.labelling import Cited
 
 _SHEET_SUFFIXES = (".csv", ".tsv")
@@ -32,9 +32,14 @@ def label(
         typer.Option("-o", "--output", metavar="FILE", help="The labelled records; or a .csv sheet for people."),
     ] = None,
     judge: Annotated[
-        Literal["nli", "chat", "endpoint"], typer.Option(help="A local NLI or chat model, or a model at --url.")
-    ] = defaults.JUDGE,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The judge's model.")] = None,
+        Literal["verifier", "nli", "chat", "endpoint"] | None,
+        typer.Option(
+            help="The verifier, a local NLI or chat model, or one at --url. [default: verifier; nli with --model]"
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The judge's model; for the verifier, a detector.")
+    ] = None,
     sample_size: Annotated[
         int | None, typer.Option("--sample", metavar="N", min=1, help="Only this many citations, at random.")
     ] = None,
@@ -68,12 +73,13 @@ def label(
     first_id: inputs.FirstId = 1,
     most: inputs.Most = None,
     device: options.Device = "auto",
-    precision: options.Precision = "float32",
+    precision: options.DetectorPrecision = None,
     cache: options.Cache = None,
     named_format: options.ReportFormat = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Have a judge, or people, say whether each cited source attests its sentence."""
+    judge = judge or ("nli" if model else "verifier")
     how = inputs.input_options(sources, fields, first_id, most)
     lines = read_all_lines(file, LabelledRecord, how)
     if compare and (sheet or sample_size):
@@ -87,9 +93,9 @@ def label(
     streams.guard_output(output, [file, *(compare or []), *([sheet] if sheet else [])], overwrite=overwrite)
     report_as = report_format(named_format, output if compare else None)
 
+    from citetrace.judges.endpoint import Pacing
+    from citetrace.judges.judge import Trial
     from citetrace.study.judging.agreement import agreements, stability
-    from citetrace.study.judging.endpoint import Pacing
-    from citetrace.study.judging.judge import Trial
     from citetrace.study.judging.labelling import find_citations, judge_all, relabel, sample
 
     intake = inputs.intake(marker, most)
@@ -103,27 +109,30 @@ def label(
             raise CitetraceError(f"{file}: there is no second set of labels to compare")
         return write_report(LabelReport(agreements=list(agreements(citations, sets))), report_as, output)
 
-    chosen, steadiness = sample(citations, sample_size, seed), None
+    chosen, cache = sample(citations, sample_size, seed), cache or defaults.cache_folder()
     if output.suffix.lower() in _SHEET_SUFFIXES:
         return _export(chosen, output, sheet)
+    trials = [Trial(heat, run) for heat in dict.fromkeys(temperature or [0.0]) for run in range(runs)]
     supports: dict[str, Support]
+    verdicts: list[list[bool | None]] = []
     if sheet:
         name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, intake, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
+    elif judge == "verifier":
+        from citetrace.study.judging.verifier import verifier_supports
+
+        found = verifier_supports(chosen, model or "default", intake, cache, device=device, precision=precision)
+        judged = list(streams.progress(found, len(chosen), "Judging"))
+        name = f"verifier:{Path(model or 'default').stem}"
+        supports = {cited.key: support for cited, support in zip(chosen, judged, strict=True) if support}
+        verdicts = [[None if support is None else support != "none"] * len(trials) for support in judged]
     else:
-        asked = _judge(judge, model, url, Pacing(timeout, retries, requests_per_minute, concurrency), device, precision)
-        trials = [Trial(heat, run) for heat in dict.fromkeys(temperature or [0.0]) for run in range(runs)]
-        verdicts = judge_all(
-            asked,
-            chosen,
-            trials,
-            cache or defaults.cache_folder(),
-            lambda of: streams.progress(of, len(chosen), "Judging"),
-        )
+        pacing = Pacing(timeout, retries, requests_per_minute, concurrency)
+        asked = _judge(judge, model, url, pacing, device, precision or "float32")
+        verdicts = judge_all(asked, chosen, trials, cache, lambda of: streams.progress(of, len(chosen), "Judging"))
         # A yes is to "all or a part", so it vouches for no more than a part.
         firsts = {cited.key: said[0] for cited, said in zip(chosen, verdicts, strict=True) if said[0] is not None}
         name, supports = asked.name, {key: "partial" if attested else "none" for key, attested in firsts.items()}
-        steadiness = stability(chosen, verdicts) if len(trials) > 1 else None
     with streams.open_output(output) as stream:
         stream.writelines(to_line(data) + "\n" for data in relabel(lines, chosen, supports, name))
     given = [supports.get(citation.key) for citation in chosen]
@@ -132,14 +141,14 @@ def label(
         labelled=len(given) - given.count(None),
         unsupported=given.count("none"),
         unreadable=given.count(None),
-        stability=steadiness,
+        stability=stability(chosen, verdicts) if verdicts and len(trials) > 1 else None,
         agreements=list(agreements(citations, sets | {name: supports})),
     )
     return write_report(report, report_as, None)
 
 
 def _judge(kind: str, model: str | None, url: str | None, pacing: "Pacing", device: str, precision: str) -> "Judge":
-    from citetrace.study.judging.endpoint import endpoint_judge
+    from citetrace.judges.endpoint import endpoint_judge
     from citetrace.study.judging.local import chat_judge, nli_judge
 
     if url and model:

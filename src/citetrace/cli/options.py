@@ -17,14 +17,22 @@ ReadingModel = Annotated[
     ),
 ]
 Detector = Annotated[
-    str, typer.Option("--detector", metavar="NAME", help="default, fast, factum, or a file from `fit`.")
+    str,
+    typer.Option(
+        "--detector", metavar="NAME", help="default, fast, reread, reread-fast, factum, or a file from `fit`."
+    ),
 ]
 DetectorModel = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="A Hub name or folder that holds the detector's model.")
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME",
+        help="A Hub name or folder that holds the detector's language model. It makes reread the default detector.",
+    ),
 ]
 DetectorPrecision = Annotated[
     Literal["float32", "bfloat16", "float16"] | None,
-    typer.Option("--precision", help="[default: float32; off the CPU, a saved detector's own]"),
+    typer.Option("--precision", help="[default: float32; for the verifier, bfloat16 on a CPU that has it]"),
 ]
 MaxFalseAlarms = Annotated[
     float | None,
@@ -36,6 +44,21 @@ MaxFalseAlarms = Annotated[
 ]
 CitationsOnly = Annotated[
     bool, typer.Option("--citations-only", help="Give no verdicts on claims, and repair nothing.")
+]
+Escalate = Annotated[
+    str | None,
+    typer.Option(
+        "--escalate", metavar="URL", help="An OpenAI-compatible endpoint to decide claims near the threshold."
+    ),
+]
+EscalateModel = Annotated[str | None, typer.Option("--escalate-model", metavar="NAME", help="The model to ask there.")]
+EscalateShare = Annotated[
+    float | None,
+    typer.Option(
+        "--escalate-share",
+        metavar="SHARE",
+        help=f"Of claims, how many may be sent. [default: {defaults.ESCALATED_SHARE}]",
+    ),
 ]
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[

@@ -23,6 +23,9 @@ def serve(
     detector: options.Detector = "default",
     max_false_alarms: options.MaxFalseAlarms = None,
     citations_only: options.CitationsOnly = False,
+    escalate: options.Escalate = None,
+    escalate_model: options.EscalateModel = None,
+    escalate_share: options.EscalateShare = None,
     marker: inputs.Marker = None,
     most: inputs.Most = None,
     model: options.DetectorModel = None,
@@ -34,6 +37,7 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, "serve", extra="serve")
 
+    from citetrace.check.escalation import Endpoint
     from citetrace.check.options import CheckOptions
     from citetrace.server import run
     from citetrace.server.guards import Policy, is_loopback
@@ -43,5 +47,6 @@ def serve(
     if not policy.loopback and not policy.api_key:
         raise CitetraceError(f"to listen on {host}, set {_KEY_VARIABLE} to a secret that clients must send")
     intake = inputs.intake(marker, most)
-    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb)
+    endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
+    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb, endpoint)
     run.serve(lambda: Service(how, model, queue), policy, host, port)

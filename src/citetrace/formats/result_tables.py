@@ -15,7 +15,19 @@ from citetrace.errors import require
 from citetrace.records import Failure, Record
 from citetrace.results import Checked, Citation, Claim, Result
 
-COLUMNS = ("id", "kind", "source", "verdict", "risk", "reason", "better_source", "claim", "unsupported", "evidence")
+COLUMNS: tuple[str, ...] = (
+    "id",
+    "kind",
+    "source",
+    "verdict",
+    "risk",
+    "reason",
+    "better_source",
+    "claim",
+    "unsupported",
+    "evidence",
+)
+COLUMNS += ("fault", "decided_by")
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _ROWS_AT_ONCE = 1000
@@ -48,12 +60,17 @@ def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[
     for one in outcome.claims:
         if one.verdict:
             words = " | ".join(span.of(record.answer) for span in one.unsupported or ())
-            yield _row(record, one) | {"kind": "claim", "claim": one.of(record.answer), "unsupported": words}
+            yield _row(record, one) | {
+                "kind": "claim",
+                "claim": one.of(record.answer),
+                "unsupported": words,
+                "fault": one.kind,
+            }
     yield from ({"kind": "warning", "reason": warning} for warning in outcome.warnings)
 
 
 def _row(record: Record, judged: Citation | Claim) -> dict[str, Any]:
-    return judged.model_dump(include={"verdict", "risk", "reason", "better_source"}) | {
+    return judged.model_dump(include={"verdict", "risk", "reason", "better_source", "decided_by"}) | {
         "evidence": judged.evidence and judged.evidence.quote(record)
     }
 

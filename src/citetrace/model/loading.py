@@ -4,12 +4,13 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 from transformers import (
+    AutoModel,
     AutoModelForCausalLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
@@ -20,6 +21,7 @@ from transformers.utils import logging as transformers_logging
 
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
+from citetrace.model.kernels import has_fast_bfloat16
 from citetrace.model.transformer import Transformer
 
 ModelSource: TypeAlias = str | Path | PreTrainedModel
@@ -27,6 +29,12 @@ StockModel: TypeAlias = PreTrainedModel
 StockTokenizer: TypeAlias = PreTrainedTokenizerBase
 
 _PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+class Stored(NamedTuple):
+    model: PreTrainedModel
+    tokenizer: StockTokenizer
+    revision: str | None
 
 
 def load(
@@ -41,7 +49,7 @@ def load(
     """A model that is already loaded keeps its own device and precision."""
     if isinstance(model, str | Path):
         name = str(model)
-        target, dtype = _device(device), _dtype(precision)
+        target, dtype = _device(device), dtype_of(precision)
         revision = _resolve(name, revision)
         model = _load_weights(AutoModelForCausalLM, "a causal language model", name, revision, dtype, target)
     elif isinstance(model, PreTrainedModel):
@@ -58,10 +66,25 @@ def load(
 
 
 def load_classifier(name: str, *, device: str, precision: str) -> tuple[PreTrainedModel, StockTokenizer]:
-    target, dtype = _device(device), _dtype(precision)
+    target, dtype = _device(device), dtype_of(precision)
     revision = _resolve(name, None)
     model = _load_weights(AutoModelForSequenceClassification, "a text classifier", name, revision, dtype, target)
     return model, _from_pretrained(AutoTokenizer, name, revision)
+
+
+def load_as_stored(name: str, revision: str | None, *, classifier: bool, device: str) -> Stored:
+    """Load an encoder in the precision of its file, so that its user can convert it piece by piece."""
+    target, revision = _device(device), _resolve(name, revision)
+    loader, kind = (
+        (AutoModelForSequenceClassification, "a text classifier") if classifier else (AutoModel, "an encoder")
+    )
+    model = _load_weights(loader, kind, name, revision, "auto", target)
+    return Stored(model, _from_pretrained(AutoTokenizer, name, revision), revision)
+
+
+def encoder_precision(precision: str | None, device: str) -> str:
+    """Choose bfloat16 on a processor that has it, and float32 elsewhere, unless a precision is asked for."""
+    return precision or ("bfloat16" if is_cpu(device) and has_fast_bfloat16() else "float32")
 
 
 def identify(name: str) -> str:
@@ -75,7 +98,7 @@ def is_cpu(device: str) -> bool:
     return _device(device).type == "cpu"
 
 
-def _dtype(precision: str) -> torch.dtype:
+def dtype_of(precision: str) -> torch.dtype:
     if precision not in _PRECISIONS:
         raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")
     return _PRECISIONS[precision]
@@ -124,7 +147,7 @@ def _unknown(name: str) -> CitetraceError:
 
 
 def _load_weights(
-    loader: Any, kind: str, name: str, revision: str | None, dtype: torch.dtype, device: torch.device
+    loader: Any, kind: str, name: str, revision: str | None, dtype: torch.dtype | str, device: torch.device
 ) -> PreTrainedModel:
     loaded, report = _from_pretrained(
         loader, name, revision, dtype=dtype, use_safetensors=True, output_loading_info=True

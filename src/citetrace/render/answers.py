@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from citetrace.records import Failure, Record
-from citetrace.results import REASONS, Citation, Claim, Result
+from citetrace.results import LOCAL, REASONS, Citation, Claim, Result
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ def verdict_in_words(judged: Citation | Claim) -> str:
     words = (judged.verdict or "").replace("_", " ")
     if judged.reason:
         return f"{words}: {REASONS.get(judged.reason, judged.reason)}"
+    words += f" ({judged.kind.replace('_', ' ')})" if isinstance(judged, Claim) and judged.kind else ""
     words += "" if judged.risk is None else f", risk {judged.risk:.2f}"
+    words += f", decided by {judged.decided_by}" if judged.decided_by not in (None, LOCAL) else ""
     return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
 
 

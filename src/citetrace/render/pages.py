@@ -13,6 +13,7 @@ from citetrace.render.summary import Summary
 from citetrace.results import Checked, Result
 
 SIGNAL_NAMES = {
+    "entailment": ("Entailment", "the entailment model's own log-odds that the source entails the claim"),
     "gain": ("Gain", "nats per token that the source adds to the claim's log-probability"),
     "overlap": ("Word overlap", "share of the claim's content words in the source"),
     "source_attention": ("Source attention", "the claim's attention on the cited source"),

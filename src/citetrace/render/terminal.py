@@ -82,7 +82,9 @@ def summary_view(summary: Summary) -> RenderableType:
 def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
     rows = {"claim": claim and claim.of(record.answer)}
     if claim and claim.unsupported:
-        rows["unbacked"] = " … ".join(span.of(record.answer) for span in claim.unsupported)
+        rows[(claim.kind or "unbacked").replace("_", " ")] = " … ".join(
+            span.of(record.answer) for span in claim.unsupported
+        )
     if evidence := judged.evidence:
         rows[f"[{evidence.source}] says" if judged.better_source else "closest"] = evidence.quote(record)
     heading = plain(f"{name} {verdict_in_words(judged)}", _STYLES.get(judged.verdict or "", _DOUBT))

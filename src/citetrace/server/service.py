@@ -1,8 +1,10 @@
-"""One model behind two lanes, so that a long trace never holds up a check."""
+"""Two lanes, so that a long trace never holds up a check."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 
+from citetrace import defaults
 from citetrace.check.answers import Answer
 from citetrace.check.intake import BATCH_CHARACTERS, size_of
 from citetrace.check.options import CheckOptions
@@ -20,16 +22,25 @@ class Service:
         from citetrace.trace.tracer import Tracer
 
         pipeline = Pipeline(options, location)
-        model = pipeline.model
-        # A twin: it shares the weights, and has hooks and a lock of its own.
-        tracer = Tracer(model.stock, tokenizer=model.stock_tokenizer)
-        self.model, self.revision = model.name, model.revision
+        reader, main = pipeline.models.reader, pipeline.detector.main_model
+        self.model, self.revision = (reader.model.name, reader.model.revision) if reader else (main.name, main.revision)
+
+        @cache
+        def tracer() -> Tracer:
+            """A twin of the detector's language model, with its own hooks; without one, loaded for the first trace."""
+            if reader:
+                return Tracer(reader.model.stock, tokenizer=reader.model.stock_tokenizer)
+            return Tracer(defaults.MODEL, device=options.device, precision=options.precision or "float32")
+
+        if reader:
+            tracer()
+        revision = {"revision": self.revision} if reader else {}
         self.intake = pipeline.intake
         self.checks: Lane[Answer | Failure, Result | Failure] = Lane(
             pipeline.check_batch, capacity=queue, batch_size=BATCH_CHARACTERS
         )
         self.traces: Lane[Callable[[Tracer], Trace], Trace] = Lane(
-            lambda asked: [ask(tracer).model_copy(update={"revision": self.revision}) for ask in asked],
+            lambda asked: [ask(tracer()).model_copy(update=revision) for ask in asked],
             capacity=min(queue, _WAITING_TRACES),
         )
 

@@ -6,15 +6,19 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from citetrace.check.answers import Answer
 from citetrace.check.intake import batches
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Reading
 from citetrace.check.reread import Pair, Rereader
+from citetrace.check.scorers.internal import ReplayScorer, RereadScorer
+from citetrace.check.scorers.scorer import Scorer
 from citetrace.check.settings import SIGNALS_VERSION, Reread
 from citetrace.model.transformer import Transformer
 
@@ -41,6 +45,13 @@ def cached_rereader(model: Transformer, settings: Reread, folder: Path) -> Rerea
     folder.mkdir(parents=True, exist_ok=True)
     context = [_FORMAT_VERSION, SIGNALS_VERSION, model.checksum, settings.model_dump(exclude={"passage_characters"})]
     return Rereader(model, settings, _PairFiles(folder, context))
+
+
+def cached_scorer(reader: Reader, folder: Path) -> Scorer:
+    """Score as the reader does, through the cache."""
+    if isinstance(reader.settings, Reread):
+        return RereadScorer(cached_rereader(reader.model, reader.settings, folder))
+    return ReplayScorer(lambda answers: [readings for _, readings in read_cached(reader, answers, folder)])
 
 
 def read_cached(reader: Reader, answers: Iterable[Answer], folder: Path) -> Iterator[tuple[Answer, list[Reading]]]:
@@ -88,9 +99,23 @@ def digest(parts: object) -> str:
 
 def _save(path: Path, readings: list[Reading]) -> None:
     arrays = {f"{i}/{name}": array for i, reading in enumerate(readings) for name, array in reading.arrays.items()}
+    save_arrays(path, arrays, {"reasons": json.dumps([reading.reason for reading in readings])})
+
+
+def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
+    """Write the file whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(f".{os.getpid()}.part")
-    unfinished.write_bytes(save(arrays, {"reasons": json.dumps([reading.reason for reading in readings])}))
+    unfinished.write_bytes(save(arrays, metadata))
     unfinished.replace(path)
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]] | None:
+    """Give None for a file that is missing or damaged."""
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError):
+        return None
 
 
 def _load(path: Path) -> list[Reading] | None:

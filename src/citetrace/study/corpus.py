@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from citetrace.batching import batched
 from citetrace.check.answers import Answer, Query
-from citetrace.check.features import features
+from citetrace.check.classifiers import Signals
 from citetrace.check.intake import DEFAULT_INTAKE, Intake
-from citetrace.check.reread import Rereader
+from citetrace.check.scorers.scorer import Scorer, score_together
 from citetrace.records import LabelledRecord
 from citetrace.study.dataset import Dataset, Rows, group_of
 from citetrace.study.faults import EDITS, SWAPS, plant
@@ -93,23 +93,27 @@ class Corpus:
     generators: NDArray[np.str_]
 
     @classmethod
-    def read(cls, by_question: Iterable[list[Case]], rereader: Rereader) -> tuple[Self, list[Case]]:
+    def read(cls, by_question: Iterable[list[Case]], scorers: Sequence[Scorer]) -> tuple[Self, list[Case]]:
         kept, rows = [], []
         for batch in batched(by_question, len, _CASES_AT_ONCE):
             cases = list(chain.from_iterable(batch))
-            for case, reading in zip(cases, rereader.ask(case.query for case in cases), strict=True):
-                if not reading.reason:
+            for case, score in zip(cases, score_together(scorers, [case.query for case in cases]), strict=True):
+                if not isinstance(score, str):
                     kept.append(case)
-                    rows.append(features(case.query, reading))
-        corpus = cls(
+                    rows.append(score.signals)
+        return cls.of(kept, rows), kept
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], rows: Sequence[Signals]) -> Self:
+        """`rows` holds each case's signals."""
+        return cls(
             signals={name: np.array([row[name] for row in rows]) for name in next(iter(rows), ())},
-            kinds=np.array([case.kind for case in kept], dtype=str),
-            citation=np.array([case.citation for case in kept]),
-            claim=np.array([case.claim for case in kept]),
-            groups=np.array([group_of(case.record) for case in kept]),
-            generators=np.array([case.record.generator or "" for case in kept]),
+            kinds=np.array([case.kind for case in cases], dtype=str),
+            citation=np.array([case.citation for case in cases]),
+            claim=np.array([case.claim for case in cases]),
+            groups=np.array([group_of(case.record) for case in cases]),
+            generators=np.array([case.record.generator or "" for case in cases]),
         )
-        return corpus, kept
 
     @classmethod
     def of_citations(cls, data: Dataset) -> Self:

@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from citetrace.check.answers import Answer
 from citetrace.check.features import features
-from citetrace.check.readings import Reading
+from citetrace.check.readings import Array, Reading
 from citetrace.errors import CitetraceError
 from citetrace.records import Label, LabelledRecord
 from citetrace.text.claims import Mention
@@ -31,6 +31,7 @@ class Example:
     mention: Mention
     label: Label
     reading: Reading
+    scored: dict[str, Array] | None = None  # the signals, where scorers have made them already
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Dataset:
         supports = np.array([example.label.support for example in examples])
         require_both_classes((group, support == "none") for group, support in zip(groups, supports, strict=True))
         rows = [
-            features(example.answer.about_citation(example.mention), example.reading, conflicts=conflicts)
+            example.scored
+            or features(example.answer.about_citation(example.mention), example.reading, conflicts=conflicts)
             for example in examples
         ]
         return cls(

@@ -3,19 +3,21 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from citetrace.check.detector import DataFile, Detector, FittedOn, Heads, ModelIdentity
+from citetrace.check.detector import DataFile, Detector, FittedOn, FittedVerifier, Heads, ModelIdentity
+from citetrace.check.matching import Models
 from citetrace.check.reader import Reader
+from citetrace.check.scorers.scorer import Scorer
 from citetrace.check.settings import Reread
 from citetrace.errors import CitetraceError
 from citetrace.results import Estimate
 from citetrace.study import metrics, ridge, training
-from citetrace.study.cache import cached_rereader
+from citetrace.study.cache import cached_scorer
 from citetrace.study.corpus import UNKNOWN, Corpus, cases_of
 from citetrace.study.dataset import OUTER_FOLDS, Dataset, group_of
 from citetrace.study.faults import EDITS
@@ -36,6 +38,7 @@ class Fit:
     heads: Heads
     counts: dict[str, int]  # fields of `FittedOn`
     out_of_fold: dict[str, Estimate]
+    verifier: FittedVerifier | None = None
 
 
 def trainer(method: str, classifier: str) -> Train:
@@ -68,19 +71,28 @@ def fit_citations(data: Dataset, train: Train) -> Fit:
     return Fit(train(data), counts, _measure(data, *out_of_fold(data, train)))
 
 
-def prepare_fit(
-    study: Study, reader: Reader, train: Train | None, *, planted: bool, base: Detector | None
-) -> Callable[[], Fit]:
+def prepare_fit(study: Study, reader: Reader, train: Train | None, *, planted: bool) -> Callable[[], Fit]:
     """Read everything, and give the fitting that is left. With no `train`, it is that of our own detectors."""
     if train is None and isinstance(reader.settings, Reread):
-        questions = len({group_of(record) for record in study.records})
-        cases = study.progress(cases_of(study.records, planted=planted, intake=study.intake), questions, "Reading")
-        corpus, _ = Corpus.read(cases, cached_rereader(reader.model, reader.settings, study.cache))
-    elif base:
-        corpus = Corpus.of_citations(Dataset.of(study.examples(reader)))
+        return partial(
+            fit_corpus, _corpus(study, [cached_scorer(reader, study.cache)], planted=planted), training.train
+        )
+    return partial(fit_citations, Dataset.of(study.examples(reader)), train or ridge.train)
+
+
+def prepare_recalibration(study: Study, base: Detector, models: Models) -> Callable[[], Fit]:
+    """Read everything, and give the recalibration that is left."""
+    if base.replays:
+        corpus = Corpus.of_citations(Dataset.of(study.scored(models)))
     else:
-        return partial(fit_citations, Dataset.of(study.examples(reader)), train or ridge.train)
-    return partial(fit_corpus, corpus, partial(training.recalibrate, base) if base else training.train)
+        corpus = _corpus(study, study.scorers(models), planted=False)
+    return lambda: replace(fit_corpus(corpus, partial(training.recalibrate, base)), verifier=base.verifier)
+
+
+def _corpus(study: Study, scorers: Sequence[Scorer], *, planted: bool) -> Corpus:
+    questions = len({group_of(record) for record in study.records})
+    cases = study.progress(cases_of(study.records, planted=planted, intake=study.intake), questions, "Reading")
+    return Corpus.read(cases, scorers)[0]
 
 
 def fit_corpus(corpus: Corpus, train: Callable[[Corpus], Heads]) -> Fit:
@@ -88,9 +100,15 @@ def fit_corpus(corpus: Corpus, train: Callable[[Corpus], Heads]) -> Fit:
     try:
         risks, flagged, _ = training.cross_validate(corpus, train)
     except CitetraceError:  # enough to fit, but not with a fold left out
-        figures = {}
-    else:
-        figures = _measure_corpus(corpus, risks, flagged, claims=heads.claims is not None)
+        return describe_fit(corpus, heads, None)
+    return describe_fit(corpus, heads, (risks, flagged))
+
+
+def describe_fit(
+    corpus: Corpus, heads: Heads, held_out: tuple[Values, Flags] | None, verifier: FittedVerifier | None = None
+) -> Fit:
+    """Count the corpus, and measure its held-out risks and flags."""
+    figures = _measure_corpus(corpus, *held_out, claims=heads.claims is not None) if held_out else {}
     labelled = corpus.of_kind("labelled")
     counts = {
         "questions": len(set(corpus.groups)),
@@ -99,7 +117,7 @@ def fit_corpus(corpus: Corpus, train: Callable[[Corpus], Heads]) -> Fit:
         "claims": int((labelled & (corpus.claim != UNKNOWN)).sum()),
         "planted": int((~corpus.of_kind("labelled", "assumed")).sum()),
     }
-    return Fit(heads, counts, figures)
+    return Fit(heads, counts, figures, verifier)
 
 
 def describe_file(path: Path) -> DataFile:
@@ -108,16 +126,19 @@ def describe_file(path: Path) -> DataFile:
 
 
 def as_detector(
-    fit: Fit, study: Study, reader: Reader, *, name: str, credit: str | None, base: Detector | None = None
+    fit: Fit, study: Study, reader: Reader | None, *, name: str, credit: str | None, base: Detector | None = None
 ) -> Detector:
     """`base` is the detector that was recalibrated, whose data still shaped the weights."""
-    model, earlier = reader.model, base.fitted_on if base else None
+    model, earlier = reader.model if reader else None, base.fitted_on if base else None
     return Detector(
         name=name,
-        model=ModelIdentity(
+        format_version=2 if fit.verifier else 1,
+        verifier=fit.verifier,
+        model=model
+        and ModelIdentity(
             name=model.location, revision=model.revision, precision=model.precision, fingerprint=model.fingerprint
         ),
-        reading=reader.settings,
+        reading=reader.settings if reader else None,
         fitted_on=FittedOn.model_validate(
             {
                 "files": [*(earlier.files if earlier else ()), *map(describe_file, study.paths)],

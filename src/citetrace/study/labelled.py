@@ -2,20 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from citetrace import defaults
 from citetrace.check.answers import Answer
+from citetrace.check.detector import Detector
 from citetrace.check.intake import DEFAULT_INTAKE, Intake
+from citetrace.check.matching import Models, load_models
 from citetrace.check.reader import Reader
 from citetrace.check.readings import Reading
+from citetrace.check.scorers.scorer import Scorer, score_together
 from citetrace.errors import CitetraceError
 from citetrace.formats.files import Options, read_all
 from citetrace.records import AuthoredRecord, LabelledRecord
-from citetrace.study.cache import read_cached
+from citetrace.study.cache import cached_scorer, read_cached
 from citetrace.study.dataset import LEAST_QUESTIONS, Example, group_of, require_both_classes
+from citetrace.study.encodings import CachedLoader
 
 # Given items, their number and a name for the work.
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -32,7 +37,35 @@ class Study:
     def examples(self, reader: Reader) -> list[Example]:
         records = [record for record in self.records if record.labels]
         read = read_cached(reader, map(self.intake.answer, records), self.cache)
-        found = list(_find_examples(records, self.progress(read, len(records), "Reading")))
+        return self._readable(list(_find_examples(records, self.progress(read, len(records), "Reading"))))
+
+    def load(self, name: str, detector: Detector, model: str | None, **options: Any) -> Models:
+        """Load a saved detector's models, to read through the cache. `options` are those of `load_models`."""
+        return load_models(name, detector, model, loader=partial(CachedLoader, folder=self.cache), **options)
+
+    def scorers(self, models: Models) -> list[Scorer]:
+        return models.scorers(partial(cached_scorer, folder=self.cache))
+
+    def scored(self, models: Models) -> list[Example]:
+        """List the labelled citations with the signals of a saved detector's scorers."""
+        records, scorers = [record for record in self.records if record.labels], self.scorers(models)
+        found = []
+        for record in self.progress(records, len(records), "Reading"):
+            answer = self.intake.answer(record)
+            unread = [Reading(reason=answer.obstacle(mention)) for mention in answer.parsed.mentions]
+            examples = list(_find_examples([record], [(answer, unread)]))
+            found += [example for example in examples if example.reading.reason]
+            examples = [example for example in examples if not example.reading.reason]
+            scores = score_together(scorers, [answer.about_citation(example.mention) for example in examples])
+            found += [
+                replace(one, reading=Reading(reason=score))
+                if isinstance(score, str)
+                else replace(one, scored=score.signals)
+                for one, score in zip(examples, scores, strict=True)
+            ]
+        return self._readable(found)
+
+    def _readable(self, found: list[Example]) -> list[Example]:
         examples = [example for example in found if not example.reading.reason]
         try:
             require_both_classes((group_of(one.record), one.label.support == "none") for one in examples)

@@ -10,6 +10,8 @@ from citetrace.records import Span
 _PIECE = re.compile(
     r"(?s).{1,4000}\Z|.{1000,4000}\n\n|.{1000,4000}(?:[a-z]{4}[.!?]\s+(?=[A-Z])|[。！？])|.{1,4000}\s|.{1,4000}"
 )
+# Scraped pages and JSON have "sentences" of any length.
+_SHORT = re.compile(r"(?s)\s*(.{1,400}\Z|.{150,400}[.,;}\]\n](?=\s|[A-Z])|.{150,400}(?=\s)|.{1,400})")
 _INNER_STOP = re.compile(r"[^\w ,'’()%$:;/-]")
 
 
@@ -20,6 +22,12 @@ def find_sentences(text: str, *, wrapped: bool = True) -> list[Span]:
         bounds += sentence_bounds(piece, offset)
         offset += len(piece)
     return [Span(start=start, end=end) for start, end in bounds]
+
+
+def short_sentences(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Find the sentences of text[start:end], and cut those of over 400 characters into pieces."""
+    sentences = sentence_bounds(text[start:end], start)
+    return [piece.span(1) for sentence in sentences for piece in _SHORT.finditer(text, *sentence)]
 
 
 def sentence_bounds(text: str, offset: int = 0) -> list[tuple[int, int]]:

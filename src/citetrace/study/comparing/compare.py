@@ -10,6 +10,7 @@ from citetrace.comparisons import Comparison, Finding, Measured, Section, Skippe
 from citetrace.errors import CitetraceError
 from citetrace.formats.decoding import Warn
 from citetrace.formats.score_sheets import read_scores
+from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.model.transformer import Transformer
 from citetrace.study.comparing import panel
 from citetrace.study.comparing.findings import SECTIONS
@@ -17,7 +18,6 @@ from citetrace.study.comparing.measuring import Measurement, Plan
 from citetrace.study.comparing.methods import anova, method_rows
 from citetrace.study.comparing.prediction import Named, dss_correlations, task_rows
 from citetrace.study.explainers.autoencoder import autoencoder_for
-from citetrace.study.judging.judge import Judge, Pair, consult
 from citetrace.study.labelled import Progress
 from citetrace.study.suites.items import Item
 

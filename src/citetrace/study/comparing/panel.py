@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from citetrace.comparisons import Measured, Rating, in_words
 from citetrace.errors import CitetraceError
 from citetrace.formats.score_sheets import sheet_key
+from citetrace.judges.judge import Judge, Pair, Wording, consult, without_thoughts
 from citetrace.study.comparing.figures import bootstrap, correlation
 from citetrace.study.comparing.prediction import Named
-from citetrace.study.judging.judge import Judge, Pair, Wording, consult, without_thoughts
 from citetrace.study.metrics import Values
 
 PEOPLE = "people"

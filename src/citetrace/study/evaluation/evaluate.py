@@ -1,18 +1,20 @@
 """From labelled records to an `Evaluation`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from citetrace.check.detector import Detector
+from citetrace.check.matching import Models
 from citetrace.check.reader import Reader
 from citetrace.evaluations import Evaluation
+from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.study.dataset import OUTER_FOLDS, Dataset, Example
 from citetrace.study.evaluation import figures, tables
 from citetrace.study.evaluation.crossval import Scored, cross_validate, score_baselines
 from citetrace.study.fit import describe_file
-from citetrace.study.judging.judge import Judge, Pair, consult
 from citetrace.study.judging.local import nli_judge, p_true
 from citetrace.study.labelled import Study
 from citetrace.study.metrics import Values
@@ -39,7 +41,8 @@ def evaluate_methods(
     )
     trained = [one for one in scored if one.risks is not None]
     shown = next((one for one in trained if one.method == "factum"), next(iter(trained), None))
-    return _evaluation(study, reader, examples, data, scored, len(folds), notes).model_copy(
+    about = {"model": reader.model.name, "revision": reader.model.revision, "reading": reader.settings.way}
+    return _evaluation(study, about, examples, data, scored, len(folds), notes).model_copy(
         update={
             "signatures": tables.signatures(data, scored, folds),
             "maps": figures.component_maps(data),
@@ -48,9 +51,9 @@ def evaluate_methods(
     )
 
 
-def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Reader]]) -> Evaluation:
+def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Models]]) -> Evaluation:
     """Each detector as it stands, with its own threshold, on the citations that all of them could read."""
-    each = [study.examples(reader) for _, reader in detectors]
+    each = [study.scored(models) for _, models in detectors]
     shared = set.intersection(*({(id(e.record), e.label) for e in examples} for examples in each))
     each = [[e for e in examples if (id(e.record), e.label) in shared] for examples in each]
     datasets = [Dataset.of(examples) for examples in each]
@@ -59,16 +62,17 @@ def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Reader]]) -
     notes, hashes = [], {describe_file(path).sha256 for path in study.paths}
     for (detector, _), data in zip(detectors, datasets, strict=True):
         risks = detector.risks(data.signals)
-        scored.append(Scored(detector.name, "saved", risks, risks >= detector.thresholds().citation, risks))
+        scored.append(Scored(detector.shown_name, "saved", risks, risks >= detector.thresholds().citation, risks))
         if hashes & {file.sha256 for file in detector.fitted_on.files}:
-            notes.append(f"{detector.name} was fitted on this data, so its figures are too high.")
-    evaluation = _evaluation(study, detectors[0][1], each[0], datasets[0], scored, len(folds), notes)
-    return evaluation.model_copy(
-        update={
-            "model": ", ".join(dict.fromkeys(reader.model.name for _, reader in detectors)),
-            "reading": ", ".join(dict.fromkeys(reader.settings.way for _, reader in detectors)),
-        }
-    )
+            notes.append(f"{detector.shown_name} was fitted on this data, so its figures are too high.")
+    saved = [detector for detector, _ in detectors]
+    ways = (way for one in saved for way in (one.verifier and "verifier", one.reading and one.reading.way) if way)
+    about = {
+        "model": ", ".join(dict.fromkeys(one.main_model.name for one in saved)),
+        "revision": saved[0].main_model.revision,
+        "reading": ", ".join(dict.fromkeys(ways)),
+    }
+    return _evaluation(study, about, each[0], datasets[0], scored, len(folds), notes)
 
 
 def _judges_own_methods(judges: Sequence[str], model: str) -> list[str]:
@@ -98,7 +102,7 @@ def _baselines(
 
 def _evaluation(
     study: Study,
-    reader: Reader,
+    about: Mapping[str, Any],
     examples: Sequence[Example],
     data: Dataset,
     scored: Sequence[Scored],
@@ -110,9 +114,7 @@ def _evaluation(
         notes = [f"Labels left out because their citations could not be read: {left_out:,}.", *notes]
     return Evaluation(
         files=[path.name for path in study.paths],
-        model=reader.model.name,
-        revision=reader.model.revision,
-        reading=reader.settings.way,
+        **about,
         judges=study.judges,
         citations=len(data),
         unsupported=int(data.unsupported.sum()),

@@ -9,9 +9,9 @@ from typing import Any
 
 from citetrace.check.intake import DEFAULT_INTAKE, Intake
 from citetrace.formats.files import Line
+from citetrace.judges.judge import Judge, Pair, Trial, consult
 from citetrace.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
 from citetrace.study.dataset import group_of
-from citetrace.study.judging.judge import Judge, Pair, Trial, consult
 
 
 @dataclass(frozen=True)

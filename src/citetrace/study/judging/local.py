@@ -7,11 +7,11 @@ from functools import cache
 import torch
 
 from citetrace.batching import batched, overlapping_starts
+from citetrace.judges.judge import ATTESTATION, TRUTH, Judge, Pair, Trial, Wording
 from citetrace.model.entailment import Entailer
 from citetrace.model.loading import identify, load
 from citetrace.model.runs import Run
 from citetrace.model.transformer import PASS_TOKENS, Transformer
-from citetrace.study.judging.judge import ATTESTATION, TRUTH, Judge, Pair, Trial, Wording
 from citetrace.trace.case import encode_prompt
 from citetrace.trace.contest import full_reply
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from citetrace import defaults
 from citetrace.errors import CitetraceError, require
-from citetrace.study.judging.judge import ATTESTATION, Judge, Pair, Trial, Wording
+from citetrace.judges.judge import ATTESTATION, Judge, Pair, Trial, Wording
 
 _REFUSED = (400, 413, 422)
 _HARMLESS = Pair("The door is red.", "The door is red.")
@@ -27,8 +27,15 @@ class Pacing:
     concurrency: int = defaults.JUDGE_CONCURRENCY
 
 
-def endpoint_judge(model: str, url: str, pacing: Pacing, wording: Wording = ATTESTATION) -> Judge:
-    """The key, if the endpoint needs one, is $OPENAI_API_KEY."""
+def endpoint_judge(
+    model: str,
+    url: str,
+    pacing: Pacing,
+    wording: Wording = ATTESTATION,
+    *,
+    advice: str = ". Run again to go on from here",
+) -> Judge:
+    """The key, if the endpoint needs one, is $OPENAI_API_KEY. `advice` ends the message of a failure."""
     openai = require("openai", "the endpoint judge", extra="endpoint")
     host = _host(url)
     pace = [_Pace(pacing.requests_per_minute).wait] if pacing.requests_per_minute else []
@@ -53,9 +60,9 @@ def endpoint_judge(model: str, url: str, pacing: Pacing, wording: Wording = ATTE
                 ask_one(trial, _HARMLESS)  # raises if the fault is in every request, and not in this document
                 return None
             cause = textwrap.shorten(error.message, 200).rstrip(".")
-            raise CitetraceError(f"the judge at {host} failed: {cause}. Run again to go on from here") from None
+            raise CitetraceError(f"the judge at {host} failed: {cause}{advice}") from None
         except (AttributeError, IndexError, TypeError, ValueError):
-            raise CitetraceError(f"the judge at {host} did not reply with a chat completion; check --url") from None
+            raise CitetraceError(f"the judge at {host} did not reply with a chat completion; check its URL") from None
         verdict = wording.read(reply) if isinstance(reply, str) else None
         return None if verdict is None else float(verdict)
 
@@ -73,7 +80,7 @@ def _host(url: str) -> str:
             return parts.hostname + (f":{parts.port}" if parts.port else "")
     except ValueError:
         pass
-    raise CitetraceError("--url must look like http://localhost:8000/v1")
+    raise CitetraceError("the endpoint's URL must look like http://localhost:8000/v1")
 
 
 class _Pace:

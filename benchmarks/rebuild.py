@@ -1,0 +1,71 @@
+"""Fit the default detector again, and write it with its probes into the package.
+
+Usage: python benchmarks/rebuild.py --data FOLDER [--cache FOLDER]
+"""
+
+import argparse
+from pathlib import Path
+
+import sets
+import workplace
+
+from citetrace import defaults
+from citetrace.check.detector import Detector
+from citetrace.check.scorers.verifier import Entailment
+from citetrace.check.settings import Pinned
+from citetrace.model.loading import encoder_precision
+from citetrace.study.encodings import CachedLoader
+from citetrace.study.fit import as_detector
+from citetrace.study.labelled import Study
+from citetrace.study.verifier.detector import pin, with_probes, write_detector
+from citetrace.study.verifier.fit import Example, VerifierFit, fit_verifier, read_examples
+
+FITTED = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt", "workplace_fit")
+# About the share of faults in each of the public sets.
+PREVALENCE = 0.14
+MULTILINGUAL = ("MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7", "b5113eb38ab63efdd7f280f8c144ea8b13f978ce")
+LANGUAGES = ["Chinese", "English", "French", "German", "Japanese", "Spanish"]
+CREDIT = (
+    "Labels by people: Worledge, Hashimoto and Guestrin 2024 (Apache-2.0); WiCE, Kamoi et al. 2023 (ODC-BY); "
+    "RAGTruth, Niu et al. 2024 (MIT). Model-written and model-labelled: citetrace's workplace answers"
+)
+
+
+class Recipe:
+    """The default detector's models, reading through a cache, and the way from examples to a detector."""
+
+    def __init__(self, data: Path, cache: Path) -> None:
+        self.loader = CachedLoader("auto", encoder_precision(None, "auto"), cache)
+        named = (defaults.VERIFIER, MULTILINGUAL, defaults.RETRIEVER)
+        *models, retriever = (Pinned(name=name, revision=revision) for name, revision in named)
+        self.entailment = Entailment(pin(models, retriever, self.loader), self.loader)
+        self.records, self._data = sets.read(data), data
+
+    def examples(self, name: str) -> list[Example]:
+        return read_examples(sets.cases(name, self.records[name]), name, self.entailment)
+
+    def detector(self, fitted: VerifierFit) -> tuple[Detector, bytes]:
+        fit, probes = with_probes(fitted, self.entailment.settings, self.loader.precision)
+        files = [self._data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
+        study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.loader.folder)
+        detector = as_detector(fit, study, None, name="default", credit=CREDIT)
+        fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES})
+        return detector.model_copy(update={"fitted_on": fitted_on}), probes
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    options.add_argument("--data", type=Path, required=True, help="the folder of spectrum.jsonl and the others")
+    options.add_argument("--cache", type=Path, default=defaults.cache_folder())
+    return options
+
+
+def main() -> None:
+    arguments = parser(__doc__).parse_args()
+    recipe = Recipe(arguments.data, arguments.cache)
+    fitted = fit_verifier([example for name in FITTED for example in recipe.examples(name)], PREVALENCE)
+    write_detector(*recipe.detector(fitted), Path(defaults.__file__).parent / "data" / "detectors" / "default.json")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The ways of scoring a claim against its sources."""

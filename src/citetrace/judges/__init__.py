@@ -1,0 +1,1 @@
+"""Ask a language model about a claim, and keep its answers."""

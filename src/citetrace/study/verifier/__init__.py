@@ -1,0 +1,1 @@
+"""Fitting a detector that has a verifier."""

@@ -1,0 +1,139 @@
+"""Split a source into statements that can be read out of place: sentences, table rows and the fields of JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from citetrace.text.markup import BULLET, HEADING, TABLE_RULE, Excerpt, column_names, row_in_words, without_markup
+from citetrace.text.sentences import short_sentences
+
+_LINE = re.compile(r"[^\n\r]+")
+_STOPS = tuple(".!?:;。！？：；")
+# A line this long that stops in mid-sentence was probably wrapped.
+_WRAPPED_LINE = 55
+_LONGEST_HEADING = 200
+_KEY_AND_VALUE = re.compile(r"[^.:\n]{1,30}: ")
+_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|[{}\[\]]|[\w.+-]+')
+_INNER_CAPITAL = re.compile(r"(?<=[a-z]{3})(?=[A-Z])|_")
+_JSON_WORDS = {"true": "yes", "false": "no", "null": "unknown"}
+_SHORT_VALUE = 60
+_FIELDS_TOGETHER = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    start: int
+    end: int
+    text: str  # as it is read: without markup, and a row with its columns' names
+    under: tuple[int, ...] = ()  # the statements that it stands under: its heading, and a list's lead-in
+
+
+def outline(text: str) -> list[Statement]:
+    """List a source's statements in order. Each ends in punctuation, because a tokenizer drops line breaks."""
+    return list(_fields(text) if _is_json(text) else _statements(text))
+
+
+def _statements(text: str) -> Iterator[Statement]:
+    count = 0
+    heading: tuple[int, ...] = ()
+    lead_in: tuple[int, ...] = ()
+    for start, end, columns in _blocks(text):
+        if columns is not None:
+            row = Excerpt.added(text[start:end].strip().removeprefix("|"))
+            pieces, under = [(start, end, row_in_words(row, columns).text)], heading + lead_in
+        elif (titled := HEADING.fullmatch(text, start, end)) and end - start < _LONGEST_HEADING:
+            words = without_markup(titled["words"]).rstrip(":：")
+            pieces, under, heading, lead_in = [(start, end, f"{words}:")], (), (count,) * _has_words(words), ()
+        else:
+            bullet = BULLET.match(text, start, end)
+            first = bullet.end() if bullet else start
+            pieces = [(a, b, without_markup(text[a:b])) for a, b in short_sentences(text, first, end)]
+            lead_in = lead_in if bullet else ()
+            under = heading + lead_in
+        for first, last, words in pieces:
+            if _has_words(words):
+                yield Statement(first, last, _stopped(words) if last == pieces[-1][1] else words, under)
+                if words.endswith((":", "：")) and not lead_in and (count,) != heading:
+                    lead_in = (count,)
+                count += 1
+
+
+def _blocks(text: str) -> Iterator[tuple[int, int, list[str] | None]]:
+    """Yield lines, with wrapped ones joined, and for a table's row the names of its columns."""
+    lines = [line for line in _LINE.finditer(text) if not line[0].isspace()]
+    columns, start = None, None
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
+        if TABLE_RULE.fullmatch(line[0]):
+            continue
+        if ("|" in line[0] and following and TABLE_RULE.fullmatch(following[0])) or (
+            columns is None and line[0].startswith("|") and following and following[0].startswith("|")
+        ):
+            columns = column_names(line[0])
+        elif columns is not None and "|" in line[0]:
+            yield *line.span(), columns
+        else:
+            columns, start = None, line.start() if start is None else start
+            if not (following and following.start() - line.end() <= 2 and _goes_on(line[0], following[0])):
+                yield start, line.end(), None
+                start = None
+
+
+def _goes_on(line: str, following: str) -> bool:
+    structural = "|" in following or any(one.match(following) for one in (BULLET, HEADING, _KEY_AND_VALUE))
+    if structural or HEADING.fullmatch(line) or line.rstrip().endswith(_STOPS):
+        return False
+    return following.lstrip()[0].islower() or len(line) >= _WRAPPED_LINE
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return text.lstrip().startswith(("{", "[")) and bool(json.loads(text))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _fields(text: str) -> Iterator[Statement]:
+    """Short fields of one object are read together, as "parking: garage: no, street: yes"; long ones by sentence."""
+    owners: list[str] = []
+    key, fields, start, end = "", "", 0, 0
+    for token in _JSON_TOKEN.finditer(text):
+        value = _JSON_WORDS.get(token[0], token[0]) if token[1] is None else _unescaped(token[1])
+        if token[2]:
+            key = _INNER_CAPITAL.sub(" ", value)
+            continue
+        is_short = token[0] not in "{}[]" and len(value) <= _SHORT_VALUE
+        if fields and (not is_short or len(fields) > _FIELDS_TOGETHER):
+            yield Statement(start, end, _stopped(fields))
+            fields = ""
+        if token[0] in "{[":
+            owners.append(key)
+        elif token[0] in "}]":
+            owners.pop()
+        elif is_short:
+            start, end = start if fields else token.start(), token.end()
+            fields += (", " if fields else _label(owners[-1])) + _label(key) + value
+        else:
+            for first, last in short_sentences(text, *token.span(1)):
+                yield Statement(first, last, _label(key) + _stopped(without_markup(_unescaped(text[first:last]))))
+                key = ""
+        key = ""
+
+
+def _unescaped(written: str) -> str:
+    try:
+        return str(json.loads(f'"{written}"')).encode(errors="replace").decode()
+    except ValueError:  # a sentence can end inside an escape
+        return written
+
+
+def _label(key: str) -> str:
+    return f"{key}: " if key else ""
+
+
+def _stopped(words: str) -> str:
+    return words if words.rstrip("\"'”’)").endswith(_STOPS) else f"{words}."
+
+
+def _has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
