@@ -1,9 +1,11 @@
 """The default detector beside its peers, with 95% intervals that resample questions.
 
-"folds" are out of fold, on the questions that the recipe was designed on. "sealed" is the quarter that was set aside
-before, scored by a detector fitted on the rest. The workplace test set is scored by the shipped detector.
+"sealed" is the quarter of the questions that no setting was chosen on, and "folds" is the rest. Both are scored out of
+fold, by the shipped network that was not trained on the question. The workplace test set is scored as users get it.
 
-Usage: python benchmarks/accuracy.py --data FOLDER [--cache FOLDER] [--parts folds sealed ...] [--skip reread base]
+Reading every question takes hours in float32. `--share 0` reads only the sealed ones; "left_out" then fits on those.
+
+Usage: python benchmarks/accuracy.py --data FOLDER [--cache FOLDER] [--share 1] [--parts sealed ...] [--slow-on SET ...]
 """
 
 import json
@@ -25,12 +27,11 @@ from citetrace.check.assessments import Assessor
 from citetrace.check.detector import load_detector, read_probes
 from citetrace.check.matching import load_models
 from citetrace.check.scorers.probe import KINDS, load_probes
-from citetrace.check.scorers.verifier import Verifier
 from citetrace.records import LabelledRecord, Record
 from citetrace.study import metrics
 from citetrace.study.cache import cached_scorer
 from citetrace.study.metrics import Bootstrap
-from citetrace.study.verifier.fit import Example, VerifierFit, fit_verifier
+from citetrace.study.verifier.fit import Example, assign_folds, fit_verifier
 from citetrace.study.verifier.targets import target_of
 from citetrace.text.words import stems
 
@@ -45,6 +46,16 @@ def note(row: str, column: str, groups: Sequence[str], measure, *arrays: np.ndar
     found = Bootstrap.estimate(measure(Bootstrap(groups).weights, *arrays))
     TABLE[row]["n"] = f"{len(groups):,}"
     TABLE[row][column] = f"{found.value:.3f} ({found.low:.2f} to {found.high:.2f})" if found else ""
+
+
+def print_table() -> None:
+    """Print the figures entered so far as Markdown, and forget them."""
+    columns = list(dict.fromkeys(column for cells in TABLE.values() for column in cells))
+    print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
+    for row, cells in TABLE.items():
+        print(f"| {row} |", " | ".join(cells.get(column, "") for column in columns), "|")
+    print(flush=True)
+    TABLE.clear()
 
 
 @dataclass(frozen=True)
@@ -65,32 +76,30 @@ class Judged:
 
 
 class Benchmark:
-    def __init__(self, data: Path, cache: Path, skip: Sequence[str]) -> None:
-        self.recipe, self.data, self.skip = rebuild.Recipe(data, cache), data, skip
+    def __init__(self, data: Path, cache: Path, share: float, slow_on: Sequence[str]) -> None:
+        self.recipe, self.data, self.share, self.slow_on = rebuild.Recipe(data, cache), data, share, slow_on
         self.shipped = load_detector("default")
-        self.shipped_probes = load_probes(read_probes("default", self.shipped.verifier))
+        self.probes = load_probes(read_probes("default", self.shipped.verifier))
+        cases = [case for name in rebuild.FITTED for case in sets.cases(name, self.recipe.records[name])]
+        self.fold_of = assign_folds(cases)
+        if len(self.fold_of) != self.shipped.fitted_on.questions:
+            raise SystemExit("the shipped detector was fitted on other questions, so its folds are unknown")
+        self.held_out = systems.HeldOutVerifier(self.recipe.entailment, self.probes, self.fold_of)
 
     @cached_property
     def examples(self) -> list[Example]:
-        return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name)]
+        return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name, self.share)]
 
     @cached_property
-    def open_examples(self) -> list[Example]:
-        return [one for one in self.examples if one.dataset in rebuild.FITTED and not is_sealed(one)]
+    def no_model(self) -> systems.System:
+        return systems.no_model([one for one in self.examples if one.dataset in rebuild.FITTED], self.fold_of)
 
-    @cached_property
-    def open_fit(self) -> VerifierFit:
-        return fit_verifier(self.open_examples, rebuild.PREVALENCE)
-
-    @cached_property
-    def no_model(self) -> tuple[systems.System, np.ndarray]:
-        return systems.no_model(self.open_examples)
-
-    def peers(self, *, slow: bool = True) -> dict[str, systems.System]:
-        found = {"word overlap": systems.word_overlap(), "no model": self.no_model[0], "large": systems.large()}
-        if slow:
+    def systems_for(self, name: str) -> dict[str, systems.System]:
+        """The peers that need a model of their own run only on the sets of `--slow-on`."""
+        found = {"default": systems.verifier(self.shipped, self.probes, self.fold_of), "large": systems.large()}
+        if name in self.slow_on:
             found |= {"base": systems.base(self.recipe.loader), "reread": systems.reread(self.recipe.loader)}
-        return {name: system for name, system in found.items() if name not in self.skip}
+        return found | {"no model": self.no_model, "word overlap": systems.word_overlap()}
 
     def judge(self, name: str, examples: Sequence[Example], risks: np.ndarray, thresholds) -> Judged:
         """Take a set by citation, or by sentence. In RAGTruth a sentence that is not a claim has a risk of 0."""
@@ -110,41 +119,31 @@ class Benchmark:
         return {name: list(sets.not_claims(name, self.recipe.records[name])) for name in PUBLIC if "ragtruth" in name}
 
     def folds(self) -> None:
-        read = [(one.case.query, one.read) for one in self.open_examples]
-        risks = {"default": self.open_fit.risks} | {
-            name: one.risks(read) for name, one in self.peers(slow=False).items()
-        }
-        for column, of_all in (risks | {"no model": self.no_model[1]}).items():
-            for name in rebuild.FITTED:
-                own = [at for at, one in enumerate(self.open_examples) if one.dataset == name]
-                examples = [self.open_examples[at] for at in own]
-                judged = self.judge(name, examples, of_all[:, own], None)
-                judged.auc(f"{name}, folds", column)
-                if name == "spectrum":
-                    strata = np.unique([one.case.record.generator for one in examples], return_inverse=True)[1]
-                    row = "spectrum, folds, within generators: AUC"
-                    note(row, column, judged.groups, metrics.auc, judged.bad, judged.risks, strata)
+        self.score([one for one in self.examples if not is_sealed(one)], "folds")
 
     def sealed(self) -> None:
-        ours = systems.verifier(self.open_fit.heads, self.open_fit.probes)
-        for name in (*PUBLIC, "workplace_fit"):
-            examples, found = [one for one in self.examples if one.dataset == name and is_sealed(one)], {}
-            for column, system in ({"default": ours} | self.peers(slow=name in PUBLIC)).items():
+        self.score([one for one in self.examples if is_sealed(one)], "sealed")
+
+    def score(self, of_all: Sequence[Example], part: str) -> None:
+        for name in dict.fromkeys(one.dataset for one in of_all):
+            examples, found = [one for one in of_all if one.dataset == name], {}
+            for column, system in self.systems_for(name).items():
                 risks = system.risks([(one.case.query, one.read) for one in examples])
                 found[column] = self.judge(name, examples, risks, system.thresholds)
-                found[column].auc(f"{name}, sealed", column)
+                found[column].auc(f"{name}, {part}", column)
+                found[column].rates(f"{name}, {part}", column)
+            strata = np.unique([one.case.record.generator or "" for one in examples], return_inverse=True)[1]
             for column, one in found.items() if name == "spectrum" else ():
-                risks = one.bad, one.risks, found["word overlap"].risks
-                if column != "word overlap":
-                    note("spectrum, sealed: lead over word overlap", column, one.groups, lead, *risks)
-                    one.rates("spectrum, sealed", column)
+                row, risks = f"spectrum, {part}", (one.bad, one.risks)
+                note(f"{row}, within generators: AUC", column, one.groups, metrics.auc, *risks, strata)
+                note(f"{row}: lead over word overlap", column, one.groups, lead, *risks, found["word overlap"].risks)
 
     def left_out(self) -> None:
         """RAGTruth's three tasks leave together. ExpertQA and the modern answers are never fitted on."""
         fitted_on = [one for one in self.examples if one.dataset in rebuild.FITTED]
         for left in ("spectrum", "wice", "ragtruth", "expertqa", "workplace"):
             if left == "expertqa":
-                system = systems.verifier(self.shipped, self.shipped_probes)
+                system = systems.verifier(self.shipped, self.probes)
             else:
                 fit = fit_verifier([one for one in fitted_on if not one.dataset.startswith(left)], rebuild.PREVALENCE)
                 system = systems.verifier(fit.heads, fit.probes)
@@ -192,7 +191,7 @@ class Benchmark:
             **{code: (asked == code) | (cited == code) for code in ("de", "es", "fr", "zh", "ja")},
             **{fault: ~bad | (faults == fault) for fault in workplace.KINDS},
         }
-        for column, system in ({"default": systems.verifier(self.shipped, self.shipped_probes)} | self.peers()).items():
+        for column, system in self.systems_for("workplace_test").items():
             judged = Judged(groups, bad, *by_sentence(system, read))
             judged.auc("workplace test", column)
             judged.rates("workplace test", column)
@@ -202,12 +201,9 @@ class Benchmark:
     def repair(self) -> None:
         sealed = [record for record in self.recipe.records["spectrum"] if sets.is_sealed(record["group"])]
         test = [record for record in self.recipe.records["workplace_test"] if record["id"].endswith("a")]
-        for name, records, (detector, probes) in [
-            ("spectrum, sealed", sealed, (self.recipe.detector(self.open_fit)[0], self.open_fit.probes)),
-            ("workplace test", test, (self.shipped, self.shipped_probes)),
-        ]:
-            checkers = {"default": (detector, [Verifier(self.recipe.entailment, probes)])}
-            if "reread" not in self.skip and name != "workplace test":
+        for name, records in {"spectrum": sealed, "workplace_test": test}.items():
+            checkers = {"default": (self.shipped, [self.held_out])}
+            if name in self.slow_on:
                 released = load_detector("reread")
                 scorer = cached_scorer(load_models("reread", released).reader, self.recipe.loader.folder)
                 checkers["reread"] = released, [scorer]
@@ -219,7 +215,7 @@ class Benchmark:
 
     def words(self) -> None:
         """On sealed faulty claims: is the kind right, and are the words in doubt those of the labelled spans?"""
-        heads, scorer = self.open_fit.heads, Verifier(self.recipe.entailment, self.open_fit.probes)
+        heads, scorer = self.shipped, self.held_out
         for name in ("ragtruth", "workplace"):
             examples = [e for e in self.examples if e.dataset.startswith(name) and is_sealed(e) and e.case.claim == 1]
             assessor, rows = Assessor(heads, heads.thresholds(), [scorer]), []
@@ -284,17 +280,13 @@ def by_sentence(system: systems.System, read: list[list[systems.Read]]) -> tuple
 def main() -> None:
     parser = rebuild.parser(__doc__)
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--skip", nargs="*", default=[], choices=["reread", "base"])
+    parser.add_argument("--share", type=float, default=1, help="of the questions that are not sealed")
+    parser.add_argument("--slow-on", nargs="*", default=[*PUBLIC, "workplace_test"], help="sets for base and reread")
     arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.data, arguments.cache, arguments.skip)
+    benchmark = Benchmark(arguments.data, arguments.cache, arguments.share, arguments.slow_on)
     for part in arguments.parts:
-        TABLE.clear()
         getattr(benchmark, part)()
-        columns = list(dict.fromkeys(column for cells in TABLE.values() for column in cells))
-        print("| |", " | ".join(columns), "|\n|" + "---|" * (len(columns) + 1))
-        for row, cells in TABLE.items():
-            print(f"| {row} |", " | ".join(cells.get(column, "") for column in columns), "|")
-        print(flush=True)
+        print_table()
 
 
 if __name__ == "__main__":

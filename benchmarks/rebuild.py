@@ -41,8 +41,10 @@ class Recipe:
         self.entailment = Entailment(pin(models, retriever, self.loader), self.loader)
         self.records, self._data = sets.read(data), data
 
-    def examples(self, name: str) -> list[Example]:
-        return read_examples(sets.cases(name, self.records[name]), name, self.entailment)
+    def examples(self, name: str, share: float = 1) -> list[Example]:
+        """Read a set's sealed questions, and a share of the others."""
+        records = [one for one in self.records[name] if sets.is_sealed(one["group"]) or sets.draw(one["group"]) < share]
+        return read_examples(sets.cases(name, records), name, self.entailment)
 
     def detector(self, fitted: VerifierFit) -> tuple[Detector, bytes]:
         fit, probes = with_probes(fitted, self.entailment.settings, self.loader.precision)

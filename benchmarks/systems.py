@@ -1,21 +1,21 @@
 """The checkers that `accuracy.py` compares. Each gives a query's risks as a citation and as a claim."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from citetrace.check.answers import Query
 from citetrace.check.detector import Heads, load_detector
 from citetrace.check.matching import load_models
 from citetrace.check.scorers.probe import Probe
-from citetrace.check.scorers.verifier import Verification, apply_probes
+from citetrace.check.scorers.scorer import Score
+from citetrace.check.scorers.verifier import Entailment, Verification, Verifier, apply_probes
 from citetrace.check.settings import Pinned
 from citetrace.study.cache import cached_scorer
 from citetrace.study.corpus import UNKNOWN
@@ -45,8 +45,25 @@ def of_heads(heads: Heads, signals: Callable[[Sequence[Read]], list[dict]]) -> S
     return System(risks, (heads.thresholds().citation, heads.thresholds().claim), judges_parts=True)
 
 
-def verifier(heads: Heads, probes: dict[int, Probe]) -> System:
-    return of_heads(heads, lambda read: [apply_probes(probes, one).signals for _, one in read])
+def verifier(heads: Heads, probes: dict[int, Probe], folds: Mapping[str, int] | None = None) -> System:
+    """A question in `folds` is scored by the one network that was not trained on it."""
+
+    def signals(read: Sequence[Read]) -> list[dict]:
+        return [apply_probes(probes, one, (folds or {}).get(query.answer.record.group)).signals for query, one in read]
+
+    return of_heads(heads, signals)
+
+
+class HeldOutVerifier(Verifier):
+    """The product's scorer, kept to the networks that were not trained on each question."""
+
+    def __init__(self, entailment: Entailment, probes: dict[int, Probe], folds: Mapping[str, int]) -> None:
+        super().__init__(entailment, probes)
+        self._folds = folds
+
+    def score(self, queries: Sequence[Query]) -> list[Score | str]:
+        found = ((self._entailment.read(query), self._folds.get(query.answer.record.group)) for query in queries)
+        return [read if isinstance(read, str) else apply_probes(self._probes, read, fold) for read, fold in found]
 
 
 def reread(loader: CachedLoader) -> System:
@@ -78,24 +95,28 @@ def word_overlap() -> System:
     return System(lambda read: 1 - np.array([[one[0].text_signals["overlap"][0] for _, one in read]] * 2))
 
 
-def no_model(examples: Sequence[Example]) -> tuple[System, np.ndarray]:
-    """Fit the recipe to the verifier's signals of words and numbers alone. Also give its held-out risks."""
+def no_model(examples: Sequence[Example], folds: Mapping[str, int]) -> System:
+    """Fit the verifier's signals of words and numbers alone, and score out of fold as the verifier is."""
     columns = np.array([one.read[0].input.text for one in examples])
-    groups, datasets = np.array([[one.case.record.group, one.dataset] for one in examples]).T
-    held_out, fitted, thresholds = np.zeros((2, len(examples))), [], []
-    for head, labels in enumerate(np.array([[one.case.citation, one.case.claim] for one in examples]).T):
-        known = np.flatnonzero(labels != UNKNOWN)
+    datasets, fold_of = (
+        np.array([one.dataset for one in examples]),
+        np.array([folds[one.case.record.group] for one in examples]),
+    )
+    labels = np.array([[one.case.citation, one.case.claim] for one in examples]).T
+
+    def fit(of_head: np.ndarray, fold: int | None) -> Pipeline:
+        seen = (of_head != UNKNOWN) & (fold_of != fold)
         # Each dataset's two classes weigh the same, so that its share of faults gives nothing away.
-        _, cell, sizes = np.unique(np.char.add(datasets[known], labels[known].astype(str)), False, True, True)
-        weights = {"logisticregression__sample_weight": sizes.mean() / sizes[cell]}
-        model, rows = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500)), (columns[known], labels[known])
-        held_out[head, known] = cross_val_predict(
-            model, *rows, groups=groups[known], cv=GroupKFold(FOLDS), params=weights, method="predict_proba"
-        )[:, 1]
-        fitted.append(model.fit(*rows, **weights))
-        thresholds.append(np.quantile(held_out[head, labels == 0], 0.9))
+        _, cell, sizes = np.unique(np.char.add(datasets[seen], of_head[seen].astype(str)), False, True, True)
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
+        return model.fit(columns[seen], of_head[seen], logisticregression__sample_weight=sizes.mean() / sizes[cell])
+
+    models = {fold: [fit(of_head, fold) for of_head in labels] for fold in (None, *range(FOLDS))}
 
     def risks(read: Sequence[Read]) -> np.ndarray:
-        return np.array([model.predict_proba([one[0].input.text for _, one in read])[:, 1] for model in fitted])
+        rows = [(models[folds.get(query.answer.record.group)], one[0].input.text) for query, one in read]
+        return np.array([[model.predict_proba([text])[0, 1] for model in heads] for heads, text in rows]).T
 
-    return System(risks, tuple(thresholds), judges_parts=True), held_out
+    held_out = risks([(one.case.query, one.read) for one in examples])
+    thresholds = tuple(np.quantile(held_out[head, labels[head] == 0], 0.9) for head in range(2))
+    return System(risks, thresholds, judges_parts=True)

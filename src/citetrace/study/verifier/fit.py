@@ -62,7 +62,8 @@ def read_examples(
 def fit_verifier(examples: Sequence[Example], prevalence: float | None = None, folds: int = FOLDS) -> VerifierFit:
     """Risks are calibrated to `prevalence` in each dataset, or else to the share of faults in the examples."""
     require_both_classes((group_of(one.case.record), 1 in (one.case.citation, one.case.claim)) for one in examples)
-    fold_of = _folds(examples, folds)
+    fold_of_group = assign_folds([one.case for one in examples], folds)
+    fold_of = [fold_of_group[group_of(one.case.record)] for one in examples]
     probes = {}
     for model in sorted({model for one in examples for model in one.read}):
         rows = [
@@ -88,12 +89,11 @@ def fit_verifier(examples: Sequence[Example], prevalence: float | None = None, f
     )
 
 
-def _folds(examples: Sequence[Example], folds: int) -> list[int]:
+def assign_folds(cases: Sequence[Case], folds: int = FOLDS) -> dict[str, int]:
     """Deal out the questions in turn, those with faults first, so that every fold has some."""
-    faulty = {group_of(one.case.record) for one in examples if 1 in (one.case.citation, one.case.claim)}
-    groups = sorted({group_of(one.case.record) for one in examples}, key=lambda group: (group not in faulty, group))
-    fold_of = {group: place % folds for place, group in enumerate(groups)}
-    return [fold_of[group_of(one.case.record)] for one in examples]
+    faulty = {group_of(case.record) for case in cases if 1 in (case.citation, case.claim)}
+    groups = sorted({group_of(case.record) for case in cases}, key=lambda group: (group not in faulty, group))
+    return {group: place % folds for place, group in enumerate(groups)}
 
 
 def _head(

@@ -1,0 +1,60 @@
+"""What a language model's internal signals add to the verifier, in reread and in replay.
+
+On the sealed citations, which the verifier scores out of fold, a ridge classifier is cross-validated by question on
+the verifier's score with each set of signals. SmolLM2-135M-Instruct reads; it did not write the answers.
+
+Usage: python benchmarks/internal_signals.py --data FOLDER [--cache FOLDER]
+"""
+
+import accuracy
+import numpy as np
+import rebuild
+import sets
+
+from citetrace import defaults
+from citetrace.check.reader import Reader
+from citetrace.check.settings import PRESETS, Extras, Replay
+from citetrace.model.loading import load
+from citetrace.study import metrics, ridge
+from citetrace.study.cache import cached_scorer
+from citetrace.study.corpus import UNKNOWN, Corpus
+
+SHARES = {"spectrum": 1.0, "workplace_fit": 0.4}  # of the sealed questions
+ADDED = {
+    "FACTUM's scores": ("cas", "bas", "pfs", "pas"),
+    "gain": ("gain",),
+    "attention on the source": ("end_attention", "id_attention"),
+}
+
+
+def held_out(corpus: Corpus, signals: tuple[str, ...]) -> np.ndarray:
+    data, scores = corpus.dataset(corpus.citation), np.zeros(len(corpus))
+    for seen, test in data.folds(5):
+        fitted = ridge.fit(data.take(seen), [signals], np.ones(len(seen)), np.ones(len(seen), dtype=bool))
+        scores[test] = fitted.classifier.score(data.take(test).signals)
+    return scores
+
+
+def measure(benchmark: accuracy.Benchmark) -> None:
+    recipe, model = benchmark.recipe, load(defaults.MODEL)
+    for way, settings in {"reread": PRESETS["citetrace"], "replay": Replay()}.items():
+        scorer = cached_scorer(Reader(model, settings, Extras(baselines=False)), recipe.loader.folder)
+        for name, share in SHARES.items():
+            records = [r for r in recipe.records[name] if sets.is_sealed(r["group"]) and sets.draw(r["group"]) < share]
+            cases = [[case] for case in sets.cases(name, records) if case.citation != UNKNOWN]
+            corpus, _ = Corpus.read(cases, [benchmark.held_out, scorer])
+            groups, bad, alone = corpus.groups, corpus.citation == 1, held_out(corpus, ("verifier",))
+            accuracy.note(f"{name}, {way}", "the verifier's AUC", groups, metrics.auc, bad, alone)
+            for column, signals in ADDED.items():
+                together = held_out(corpus, ("verifier", *signals))
+                accuracy.note(f"{name}, {way}", f"added by {column}", groups, accuracy.lead, bad, together, alone)
+
+
+def main() -> None:
+    arguments = rebuild.parser(__doc__).parse_args()
+    measure(accuracy.Benchmark(arguments.data, arguments.cache, share=0, slow_on=[]))
+    accuracy.print_table()
+
+
+if __name__ == "__main__":
+    main()
