@@ -91,7 +91,7 @@ class _Layer:
         return attended.transpose(0, 1).flatten(1)
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self._heads, -1)).transpose(0, 1).contiguous()
+        return states.reshape(len(states), self._heads, -1).transpose(0, 1).contiguous()
 
 
 def _by_distance(products: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from citetrace.check.reader import Reader
 from citetrace.check.scorers.scorer import Scorer
 from citetrace.check.settings import Reread
 from citetrace.errors import CitetraceError
+from citetrace.model.transformer import Transformer
 from citetrace.results import Estimate
 from citetrace.study import metrics, ridge, training
 from citetrace.study.cache import cached_scorer
@@ -129,15 +130,12 @@ def as_detector(
     fit: Fit, study: Study, reader: Reader | None, *, name: str, credit: str | None, base: Detector | None = None
 ) -> Detector:
     """`base` is the detector that was recalibrated, whose data still shaped the weights."""
-    model, earlier = reader.model if reader else None, base.fitted_on if base else None
+    earlier = base.fitted_on if base else None
     return Detector(
         name=name,
         format_version=2 if fit.verifier else 1,
         verifier=fit.verifier,
-        model=model
-        and ModelIdentity(
-            name=model.location, revision=model.revision, precision=model.precision, fingerprint=model.fingerprint
-        ),
+        model=_identity(reader.model) if reader else None,
         reading=reader.settings if reader else None,
         fitted_on=FittedOn.model_validate(
             {
@@ -149,6 +147,12 @@ def as_detector(
             | fit.counts
         ),
         **vars(fit.heads),
+    )
+
+
+def _identity(model: Transformer) -> ModelIdentity:
+    return ModelIdentity(
+        name=model.location, revision=model.revision, precision=model.precision, fingerprint=model.fingerprint
     )
 
 
