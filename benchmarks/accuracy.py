@@ -37,7 +37,7 @@ from citetrace.text.words import stems
 
 PUBLIC = ("spectrum", "wice", "expertqa", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt")
 MODERN_SHARE = 0.08
-PARTS = ("workplace", "folds", "sealed", "left_out", "repair", "words")
+PARTS = ("workplace", "folds", "sealed", "left_out", "modern", "repair", "words")
 TABLE: dict[str, dict[str, str]] = defaultdict(dict)
 
 
@@ -76,7 +76,8 @@ class Judged:
 
 
 class Benchmark:
-    def __init__(self, data: Path, cache: Path, share: float, slow_on: Sequence[str]) -> None:
+    def __init__(self, data: Path, cache: Path, share: float, slow_on: Sequence[str], most: int | None = None) -> None:
+        self.most = most
         self.recipe, self.data, self.share, self.slow_on = rebuild.Recipe(data, cache), data, share, slow_on
         self.shipped = load_detector("default")
         self.probes = load_probes(read_probes("default", self.shipped.verifier))
@@ -88,7 +89,7 @@ class Benchmark:
 
     @cached_property
     def examples(self) -> list[Example]:
-        return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name, self.share)]
+        return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name, self.share, self.most)]
 
     @cached_property
     def no_model(self) -> systems.System:
@@ -139,14 +140,9 @@ class Benchmark:
                 note(f"{row}: lead over word overlap", column, one.groups, lead, *risks, found["word overlap"].risks)
 
     def left_out(self) -> None:
-        """RAGTruth's three tasks leave together. ExpertQA and the modern answers are never fitted on."""
-        fitted_on = [one for one in self.examples if one.dataset in rebuild.FITTED]
+        """RAGTruth's three tasks leave together. ExpertQA is never fitted on."""
         for left in ("spectrum", "wice", "ragtruth", "expertqa", "workplace"):
-            if left == "expertqa":
-                system = systems.verifier(self.shipped, self.probes)
-            else:
-                fit = fit_verifier([one for one in fitted_on if not one.dataset.startswith(left)], rebuild.PREVALENCE)
-                system = systems.verifier(fit.heads, fit.probes)
+            system = systems.verifier(self.shipped, self.probes) if left == "expertqa" else self.without(left)
             for name in (name for name in (*PUBLIC, "workplace_fit") if name.startswith(left)):
                 examples = [one for one in self.examples if one.dataset == name]
                 for column, one in {"default": system, "word overlap": systems.word_overlap()}.items():
@@ -154,11 +150,15 @@ class Benchmark:
                     judged = self.judge(name, examples, risks, one.thresholds)
                     judged.auc(f"{name}, left out", column)
                     judged.rates(f"{name}, left out", column)
-            if left == "ragtruth":  # the modern answers share its questions
-                self.modern(system)
 
-    def modern(self, system: systems.System) -> None:
+    def without(self, left: str) -> systems.System:
+        fitted_on = [one for one in self.examples if one.dataset in rebuild.FITTED and not one.dataset.startswith(left)]
+        fit = fit_verifier(fitted_on, rebuild.PREVALENCE)
+        return systems.verifier(fit.heads, fit.probes)
+
+    def modern(self) -> None:
         """Labels are by answer, so an answer has its riskiest claim's risk. Every inconsistent answer is read."""
+        system = self.without("ragtruth")  # they share its questions
         lines = map(json.loads, (self.data / "modern.jsonl").read_text(encoding="utf-8").splitlines())
         records = [one for one in lines if not one["consistent"] or sets.draw(one["id"]) < MODERN_SHARE]
         answers = [Answer.of(Record.model_validate(record)) for record in records]
@@ -281,9 +281,10 @@ def main() -> None:
     parser = rebuild.parser(__doc__)
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--share", type=float, default=1, help="of the questions that are not sealed")
+    parser.add_argument("--most", type=int, help="cases of each set")
     parser.add_argument("--slow-on", nargs="*", default=[*PUBLIC, "workplace_test"], help="sets for base and reread")
     arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.data, arguments.cache, arguments.share, arguments.slow_on)
+    benchmark = Benchmark(arguments.data, arguments.cache, arguments.share, arguments.slow_on, arguments.most)
     for part in arguments.parts:
         getattr(benchmark, part)()
         print_table()

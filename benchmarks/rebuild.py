@@ -41,10 +41,13 @@ class Recipe:
         self.entailment = Entailment(pin(models, retriever, self.loader), self.loader)
         self.records, self._data = sets.read(data), data
 
-    def examples(self, name: str, share: float = 1) -> list[Example]:
-        """Read a set's sealed questions, and a share of the others."""
+    def examples(self, name: str, share: float = 1, most: int | None = None) -> list[Example]:
+        """Read a set's sealed questions, and a share of the others; `most` limits the cases, by question."""
         records = [one for one in self.records[name] if sets.is_sealed(one["group"]) or sets.draw(one["group"]) < share]
-        return read_examples(sets.cases(name, records), name, self.entailment)
+        cases = sets.cases(name, records)
+        if most and len(cases) > most:
+            cases = sorted(cases, key=lambda case: sets.draw(case.record.group))[:most]
+        return read_examples(cases, name, self.entailment)
 
     def detector(self, fitted: VerifierFit) -> tuple[Detector, bytes]:
         fit, probes = with_probes(fitted, self.entailment.settings, self.loader.precision)

@@ -34,10 +34,14 @@ def pairs(text, sources=SOURCES, question="", tokens=200):
         ("## Pro plan\n- 50 GB [1]", "Pro plan: 50 GB."),
         ("| Plan | Fee |\n|---|---|\n| Basic | $5 [1] |", "Plan: Basic; Fee: $5."),
         ("| Plan | Fee |\n|---|---|\n| | $5 [1] |", "Fee: $5."),
+        ("| | Fee [2] |\n|---|---|\n| Basic | $5 [1] |", "Basic; Fee: $5."),
+        ("| Plan | Fee |\n|---|---|\n| Pro | $5 |\n\nUse a | b to pipe [1].", "Use a | b to pipe."),
+        ("| Item | Basic | Pro |\n|---|---|---|\n| Fee | $5 [1] | $9 [2] |", "Pro: $9."),
+        ("**Not covered:**\n- theft [1]", "Not covered: theft."),
     ],
 )
 def test_a_fragment_is_completed(answer, hypothesis):
-    assert pairs(answer, question="Can I return it?")[0].hypothesis == hypothesis
+    assert pairs(answer, question="Can I return it?")[-1].hypothesis == hypothesis
 
 
 def test_the_sentence_before_is_given_only_to_one_that_refers_back():
@@ -54,6 +58,29 @@ def test_each_marker_vouches_for_its_own_part():
     assert {one.hypothesis for one in pairs("The fee is small and the term long [1][2].")} == {
         "The fee is small and the term long."
     }
+
+
+@pytest.mark.parametrize("answer", ["Aspirin [1] and ibuprofen [2] cause ulcers.", "According to [1], it is $5 [2]."])
+def test_an_opening_that_states_nothing_is_no_part(answer):
+    assert pairs(answer)[0].hypothesis == answer.replace(" [1]", "").replace(" [2]", "")
+
+
+@pytest.mark.parametrize(
+    ("plain", "dressed"),
+    [
+        ("It takes five days. [1] We open at nine [2].", "It takes five days. 🎉 [1] We open at nine [2]."),
+        ("Excluded:\n- Damage caused by flooding of the cellar or by sewers [1]", None),
+    ],
+)
+def test_markup_around_a_marker_or_a_lead_in_changes_nothing(plain, dressed):
+    dressed = dressed or plain.replace("Excluded:", "**Excluded:**")
+    first, second = ([(one.premise, one.hypothesis) for one in pairs(text)] for text in (plain, dressed))
+    assert first == second
+
+
+def test_a_bound_is_not_written_as_an_equation():
+    source = ["Delivery takes 20 days."]
+    assert pairs("Every one of your parcels arrives in under 30 days [1].", source)[0].premise == source[0]
 
 
 def test_evidence_is_found_in_several_places_by_meaning_and_by_words():

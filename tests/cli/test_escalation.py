@@ -50,7 +50,8 @@ def test_the_endpoint_decides_and_is_named(checker, endpoint_server, reply, clai
 @pytest.mark.usefixtures("everything_near")
 def test_a_flag_can_be_lifted_and_the_risk_stays(checker, endpoint_server, verifier_file):
     endpoint_server.reply = lambda _: "supported"
-    local, second = Checker(verifier_file).check(WRONG), checker().check(WRONG)
+    twice = WRONG | {"answer": WRONG["answer"].replace("table", "table [1],")}
+    local, second = Checker(verifier_file).check(twice), checker().check(twice)
     assert (local.passed, second.passed, second.claims[0].risk) == (False, True, local.claims[0].risk)
 
 
@@ -66,6 +67,14 @@ def test_the_nearest_claims_go_within_the_share_and_are_cached(checker, endpoint
     assert "Question:\nWhich?" in endpoint_server.requests[0]["messages"][0]["content"]
 
 
+@pytest.mark.usefixtures("everything_near")
+def test_the_detectors_evidence_is_sent_though_shared_words_miss_it(checker, endpoint_server, monkeypatch):
+    monkeypatch.setattr("citetrace.check.passages._by_merit", lambda *_: [(0, 0)])
+    endpoint_server.reply = lambda _: "supported"
+    checker().check(sources="The old town. " * 1000 + f"{CLAIMS[0]}.", answer=f"{CLAIMS[0]} [1].")
+    assert CLAIMS[0] in endpoint_server.requests[0]["messages"][0]["content"].partition("Claim:")[0]
+
+
 def test_a_claim_far_from_the_threshold_is_not_sent(checker, endpoint_server, monkeypatch):
     monkeypatch.setattr(escalation, "_NEAR", 1e-6)
     assert {claim.decided_by for claim in checker().check(RECORD).claims} == {"detector"}
@@ -75,7 +84,13 @@ def test_a_claim_far_from_the_threshold_is_not_sent(checker, endpoint_server, mo
 @pytest.mark.usefixtures("everything_near")
 @pytest.mark.parametrize(
     ("reply", "cause", "requests"),
-    [((503, {"error": {"message": "busy"}}), "busy", 2), ((200, {}), "chat completion", 1), ("No idea", "be read", 2)],
+    [
+        ((503, {"error": {"message": "busy"}}), "busy", 2),
+        ((200, {}), "chat completion", 1),
+        ("No idea", "be read", 2),
+        ("Yes, but only partly", "be read", 2),
+        ("Supported: no", "be read", 2),
+    ],
 )
 def test_on_a_failure_the_local_verdict_stands(checker, endpoint_server, verifier_file, reply, cause, requests):
     """An endpoint that failed is left in peace for the second answer."""

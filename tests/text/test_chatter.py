@@ -13,6 +13,10 @@ def claims(answer):
     [
         "## Usual dose",
         "**Usual dose**",
+        "**What is covered**",
+        "*Refunds:*",
+        "Refunds: 🎉",
+        "| Drug | Dose |\n|--|--|",
         "Usual dose\n---",
         "| Drug | Dose |\n|---|---|",
         "Hello there! Great question.",
@@ -41,3 +45,8 @@ def test_chatter_is_not_a_claim(chatter):
 )
 def test_a_claim_may_open_like_chatter(claim):
     assert claims(f"{claim}.") == [claim]
+
+
+@pytest.mark.parametrize("claim", ["Fee of $900 a month", "Refunds are not available"])
+def test_a_bold_line_that_states_something_is_a_claim(claim):
+    assert claims(f"**{claim}**") == [claim]

@@ -22,6 +22,8 @@ def read(text):
         ("✅ See [the form](https://example.com/a_(b)?c=1) and `max_retries`", "See the form and max_retries"),
         ("期限は**30日**です", "期限は30日です"),
         ("2*3*4 is 24, and Acme® costs .5", "2*3*4 is 24, and Acme® costs .5"),
+        ("**Set** `2**8`, 2**8, `__init__` and `*.txt`", "Set 2**8, 2**8, __init__ and *.txt"),
+        ("❌ **Phone** support; SSO: ❌", "no: Phone support; SSO: no"),
     ],
 )
 def test_markup_is_dropped_and_nothing_else(written, plain):
@@ -42,6 +44,25 @@ def test_an_item_stands_under_its_heading_and_lead_in():
         "Basic:",
         "Basic: It is free.",
     ]
+
+
+def test_an_item_keeps_every_heading_and_lead_in_above_it():
+    text = "# Alvex\n## Dose\nTake 5 mg.\n# Borix\n## Dose\nAdults:\n- one\n- If ill:\n  - two\n- three"
+    assert [line for line in read(text) if line.endswith(".")] == [
+        "Alvex: Dose: Take 5 mg.",
+        "Borix: Dose: Adults: one.",
+        "Borix: Dose: Adults: If ill: two.",
+        "Borix: Dose: Adults: three.",
+    ]
+
+
+def test_a_second_table_has_its_own_columns():
+    assert read("| Plan | Fee |\n| Pro | 9 |\n\n| Town | Size |\n| Ulm | 3 |")[1:] == ["Town: Ulm; Size: 3."]
+
+
+def test_a_json_value_keeps_the_keys_above_it():
+    long = "Damage that is caused by flooding of the basement or by sewer backup."
+    assert read(json.dumps({"a": {"b": {"c": 1}}, "excluded": [long]})) == ["a: b: c: 1.", f"excluded: {long}"]
 
 
 def test_wrapped_lines_are_joined_and_fields_are_not():

@@ -15,10 +15,12 @@ from citetrace.text.chatter import asserts_something
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
 from citetrace.text.context import ClaimInContext, in_context, written_words
 from citetrace.text.markup import Excerpt
+from citetrace.text.words import stems
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
 _COMPARED_CHARACTERS = 2400
 _MOST_BESIDE = 8
+_SHORTEST_OPENING = 3  # content words
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +101,15 @@ class Answer:
             return None
         words = self.in_context[mention.claim].words
         letters = [at for at, one in zip(words.places, words.text, strict=True) if at is not None and one.isalnum()]
-        cuts = sorted({bisect_left(letters, m.marker.start) for m in self.citing[mention.claim] if m.marker})
+        # By the number of letters before it, the end of each run.
+        runs = {bisect_left(letters, m.marker.start): m.marker.end for m in self.citing[mention.claim] if m.marker}
+        cuts = sorted(runs)
         if len(cuts) < 2 or not cuts[0]:
             return None
         own = cuts.index(bisect_left(letters, mention.marker.start))
-        start = letters[cuts[own - 1]] if own else 0
+        if not own and len(stems(words.text[: words.places.index(letters[cuts[0] - 1]) + 1])) < _SHORTEST_OPENING:
+            return None  # "Aspirin [1] and ..." and "According to [1], ..." state nothing yet
+        start = runs[cuts[own - 1]] if own else 0
         return Span(start=start, end=mention.marker.start if own + 1 < len(cuts) else len(self.record.answer))
 
     def about_claim(self, claim: int) -> "Query":

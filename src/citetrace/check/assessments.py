@@ -51,12 +51,14 @@ class Assessor:
 
     def overrule(self, query: Query, fault: Kind | None, judge: str) -> None:
         """Take a judge's word on a claim, which is also its word on a citation that stands alone. Risks stay."""
-        one = self._made[query]
-        assert isinstance(one, Assessment)
-        flags_citation = one.flags_citation if fault == "partly_supported" else fault is not None
-        self._made[query] = replace(
-            one, flags_citation=flags_citation, flags_claim=fault is not None, kind=fault or one.kind, decided_by=judge
-        )
+        answer = query.answer
+        cited = (answer.about_citation(m) for m in answer.citing.get(query.claim, ()) if not answer.obstacle(m))
+        for same in {query, *(one for one in cited if not one.beside)}:
+            if isinstance(one := self._made[same], Assessment):
+                flags = one.flags_citation if fault == "partly_supported" else fault is not None
+                self._made[same] = replace(
+                    one, flags_citation=flags, flags_claim=fault is not None, kind=fault or one.kind, decided_by=judge
+                )
 
     def __getitem__(self, query: Query) -> Assessment | str:
         """A string is the reason why it could not be read."""

@@ -22,6 +22,7 @@ from citetrace.results import Kind
 _NEAR = 1.5
 _SOURCE_CHARACTERS = 12_000
 _CONTEXT_CHARACTERS = 600
+_AROUND_EVIDENCE = 1500
 _PACING = Pacing(timeout=30, retries=1)
 # After a failure, so that an endpoint that hangs does not hold up every answer.
 _REST_SECONDS = 60
@@ -31,12 +32,15 @@ _REPLY = re.compile(
     r"|(contradicted))[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )",
     re.IGNORECASE,
 )
+_TAKEN_BACK = re.compile(r"[^.\n]*\b(?:but|no|not|only|part\w*|unsupported|contradict\w*)\b", re.IGNORECASE)
 
 
 def _read_reply(reply: str) -> int | None:
     """Give an index into _FAULTS."""
-    found = _REPLY.match(without_thoughts(reply))
-    return found.lastindex - 1 if found and found.lastindex else None
+    found = _REPLY.match(reply := without_thoughts(reply))
+    if not found or not found.lastindex or (found[1] and _TAKEN_BACK.match(reply, found.end(1))):
+        return None
+    return found.lastindex - 1
 
 
 _WORDING = Wording(
@@ -80,37 +84,42 @@ class Escalation:
         """Overrule the assessor on the claims of one answer that lie nearest the threshold. Yield warnings."""
         read = [one for query in claims if isinstance(one := assessor[query], Assessment)]
         gaps = {one.query: abs(logit(one.claim_risk) - logit(threshold)) for one in read}
-        near = sorted((query for query, gap in gaps.items() if gap <= _NEAR), key=gaps.__getitem__)
+        near = sorted((one for one in read if gaps[one.query] <= _NEAR), key=lambda one: gaps[one.query])
         with self._lock:
             self._seen += len(read)
             chosen = near[: math.ceil(round(self._seen * self._share, 6)) - self._sent]
             self._sent += len(chosen)
         answered, cause = 0, "its reply could not be read"
         try:
-            for query, reply in zip(chosen, self._ask(chosen), strict=True):
+            for one, reply in zip(chosen, self._ask(list(map(_pair, chosen))), strict=True):
                 if reply is not None:
-                    assessor.overrule(query, _FAULTS[int(reply)], self._judge.name)
+                    assessor.overrule(one.query, _FAULTS[int(reply)], self._judge.name)
                     answered += 1
         except CitetraceError as error:
             cause = str(error)
         if answered < len(chosen):
             yield f"no second opinion on {len(chosen) - answered} of the claims, so the local verdict stands: {cause}"
 
-    def _ask(self, queries: Sequence[Query]) -> Iterator[float | None]:
-        if queries and time.monotonic() < self._resting_until:
+    def _ask(self, pairs: Sequence[Pair]) -> Iterator[float | None]:
+        if pairs and time.monotonic() < self._resting_until:
             raise CitetraceError(self._failure)
         try:
-            yield from consult(self._judge, list(map(_pair, queries)), self._cache) if queries else ()
+            yield from consult(self._judge, pairs, self._cache) if pairs else ()
         except (CitetraceError, OSError) as error:
             self._failure, self._resting_until = str(error), time.monotonic() + _REST_SECONDS
             raise CitetraceError(self._failure) from None
 
 
-def _pair(query: Query) -> Pair:
+def _pair(assessment: Assessment) -> Pair:
+    """Long sources are cut by shared words, so the evidence that the detector found by meaning is added."""
+    query, evidence = assessment.query, assessment.score.evidence
+    sources, text = query.passage(_SOURCE_CHARACTERS).text, query.answer.sources[evidence.source].source.text
+    if evidence.of(text) not in sources:
+        sources += "\n\n" + text[max(0, evidence.start - _AROUND_EVIDENCE) : evidence.end + _AROUND_EVIDENCE]
     claim = query.answer.in_context[query.claim]
     context = " ".join(filter(None, [claim.heading, claim.lead_in, claim.previous]))[-_CONTEXT_CHARACTERS:]
     parts = {
-        "Sources": query.passage(_SOURCE_CHARACTERS).text,
+        "Sources": sources,
         "Question": query.answer.record.question[:_CONTEXT_CHARACTERS],
         "The answer before the claim, which is no evidence": context,
     }

@@ -117,7 +117,9 @@ def _agreeing(figure: Figure, stated: Stated, *, bare: bool) -> tuple[Status, st
                     return "stated", wording
                 near = "converted", wording
             elif not near and (ours.kind == theirs.kind or ours.number >= 100) and _is_close(ours, theirs, other):
-                near = "converted", wording
+                # "Under 30 days" follows from "20 days", but is no other wording of it.
+                only_bounds = ours.hedge in ("floor", "ceiling") and not replace(ours, hedge=None).agrees_with(theirs)
+                near = "converted", "" if only_bounds else wording
     return near
 
 

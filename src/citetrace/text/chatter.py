@@ -3,6 +3,7 @@
 import re
 
 from citetrace.text.claims import Sentence
+from citetrace.text.markup import BULLET, heading_of, without_markup
 from citetrace.text.words import stems
 
 _MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
@@ -33,8 +34,7 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(r"[,;] (?:but|however|though|although)\b|;", re.IGNORECASE)
-_HEADING = re.compile(r"[ \t]*(?:#{1,6} .*|(?:(?:[-*]|\d+\.) )?(\*\*|__)[^*_.]{1,80}\1:?)\s*")
-_UNDERLINED = re.compile(r"[^\n]{0,400}\n[ \t]*\|?[ \t:]*(?:-{3,}|={3,})")
+_UNDERLINED = re.compile(r"[^\n]{0,400}\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
 _FIGURE = re.compile(r"\d\d")
 _POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b", re.IGNORECASE)
 _LONGEST_LINE = 400
@@ -42,12 +42,14 @@ _LONGEST_LABEL = 6
 
 
 def asserts_something(answer: str, sentence: Sentence) -> bool:
-    text, span = sentence.text.replace("’", "'").strip(), sentence.span
+    text, span = without_markup(sentence.text).replace("’", "'"), sentence.span
     start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
     line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
-    if not stems(text) or answer[span.end - 1] in "?？؟" or _COURTESY.fullmatch(text):
+    bullet, asks = BULLET.match(line), without_markup(span.of(answer)).endswith(tuple("?？؟"))
+    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
+    if not stems(text) or asks or _COURTESY.fullmatch(text):
         return False
-    if span.end <= start + len(line) and (_HEADING.fullmatch(line) or _UNDERLINED.match(answer, span.end)):
+    if span.end <= start + len(line) and (is_heading or _UNDERLINED.match(answer, span.end)):
         return False
     if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
         return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)

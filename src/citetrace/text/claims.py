@@ -11,13 +11,14 @@ from citetrace.records import Attribution, Span
 from citetrace.text.ids import Cited
 from citetrace.text.layout import REFERENCES_LABEL, blank_out, reference_lists, statement_bounds
 from citetrace.text.markers import Marker, code_blocks, find_markers, find_own_markers
+from citetrace.text.markup import EMOJI_RUN
 
 _FULL_STOPS = ".!?。！？।؟"
 _BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
 _NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
 _BEFORE_A_SENTENCE = re.compile(r"(?:\A|[\n.!?。！？:])[-*_• \t]*\Z")
-_EMPHASIS = re.compile(r"\*\*|(?<!\w)__|__(?!\w)")
+_EMPHASIS = re.compile(r"(`[^`\n]{1,300}`|\d\*\*(?=\d))|\*\*|(?<!\w)__|__(?!\w)")  # the group is none
 _FROM_THE_SOURCES = re.compile(
     r"(?:based on|according to) (?:the|these) (?:(?:given|provided|above|information|in|from|the) ){0,5}"
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
@@ -85,7 +86,13 @@ class _Prose:
                 bounds.add(end)
             elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(_FULL_STOPS)):
                 bounds.add(cut)
-        return [bound for start, end in pairwise(sorted(bounds)) for bound in statement_bounds(self.text, start, end)]
+        found = (one for start, end in pairwise(sorted(bounds)) for one in statement_bounds(self.text, start, end))
+        return [(self._after_cited_emoji(start, end), end) for start, end in found]
+
+    def _after_cited_emoji(self, start: int, end: int) -> int:
+        """In "A. 🎉 [1] B.", the emoji and its marker close the sentence before."""
+        emoji = self.text.endswith(" ", 0, start) and EMOJI_RUN.match(self.text, start, end)
+        return emoji.end() if emoji and bisect_right(self.cuts, start) < bisect_right(self.cuts, emoji.end()) else start
 
     def in_answer(self, start: int, end: int) -> Span:
         start += self._removed[bisect_right(self.cuts, start)]
@@ -246,5 +253,5 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
         text = text[lead.end() if lead else 0 :]
         text = text[0].upper() + text[1:]
     return Sentence(
-        prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub("", text).strip() or text
+        prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub(r"\1", text).strip() or text
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from citetrace.records import Span
 from citetrace.text.claims import Sentence
-from citetrace.text.markup import BULLET, HEADING, TABLE_RULE, Excerpt, column_names, row_in_words
+from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,17 +21,16 @@ class ClaimInContext:
 def written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> Excerpt:
     """Find the place in the answer of each character of a sentence's text."""
     span, text = sentence.span, sentence.text
-    written = list(span.of(answer))
-    for marker in markers:
-        for at in range(max(marker.start, span.start), min(marker.end, span.end)):
-            written[at - span.start] = "\0"
+    in_markers = {at for marker in markers for at in range(marker.start, marker.end)}
+    kept = [at for at in range(span.start, span.end) if at not in in_markers]
+    written = "".join(answer[at] for at in kept)
     # The text is what was written with parts left out, such as an opening "Based on the sources,".
     places: list[int | None] = []
-    at = max(0, "".join(written).find(text[1:12]) - 1)
+    at = max(0, written.find(text[1:12]) - 1)
     for character in text:
         while at < len(written) and written[at].casefold() != character.casefold():
             at += 1
-        places.append(span.start + at if at < len(written) else None)
+        places.append(kept[at] if at < len(written) else None)
         at += 1
     return Excerpt(text, tuple(places))
 
@@ -48,20 +47,19 @@ def in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) -
     leads: dict[int, str] = {}  # by indentation; -1 for a paragraph
     for index, (sentence, words, number) in enumerate(zip(sentences, written, numbers, strict=True)):
         line, bullet = lines[number], BULLET.match(lines[number])
-        if number + 1 < len(lines) and TABLE_RULE.fullmatch(lines[number + 1]):
-            columns = column_names(line)
-        elif "|" not in line:
+        if index and not all("|" in since for since in lines[numbers[index - 1] + 1 : number + 1]):
             columns = None
-        if columns is None:
-            words = words.without_markup()
+        empty_cells = answer.count("|", starts[number], sentence.span.start) - line.lstrip().startswith("|")
+        if number + 1 < len(lines) and TABLE_RULE.fullmatch(lines[number + 1]):
+            columns = [""] * empty_cells + column_names(words.text)
+            words = row_in_words(words, [])
         else:
-            empty_cells = answer.count("|", starts[number], sentence.span.start) - line.lstrip().startswith("|")
-            words = row_in_words(words, columns[empty_cells:])
+            words = words.without_markup() if columns is None else row_in_words(words, columns[empty_cells:])
         depth = len(bullet[1]) if bullet else -1 if columns is None else 0
         leads = {level: text for level, text in leads.items() if level < depth}
         previous = found[-1].words.text if index and numbers[index - 1] == number else ""
         found.append(ClaimInContext(words, previous, " ".join(leads.values()), heading, opens_answer=not index))
-        if HEADING.fullmatch(line):
+        if heading_of(line):
             heading = words.text.lstrip("# ").rstrip(":：")
         elif words.text.endswith((":", "：")):
             leads[depth] = words.text

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from citetrace.text.markup import BULLET, HEADING, TABLE_RULE, Excerpt, column_names, row_in_words, without_markup
+from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words, without_markup
 from citetrace.text.sentences import short_sentences
 
 _LINE = re.compile(r"[^\n\r]+")
@@ -26,7 +26,7 @@ class Statement:
     start: int
     end: int
     text: str  # as it is read: without markup, and a row with its columns' names
-    under: tuple[int, ...] = ()  # the statements that it stands under: its heading, and a list's lead-in
+    under: tuple[int, ...] = ()  # the statements that it stands under: its headings, and its list's lead-ins
 
 
 def outline(text: str) -> list[Statement]:
@@ -36,26 +36,30 @@ def outline(text: str) -> list[Statement]:
 
 def _statements(text: str) -> Iterator[Statement]:
     count = 0
-    heading: tuple[int, ...] = ()
-    lead_in: tuple[int, ...] = ()
+    headings: dict[int, int] = {}  # statements, by level
+    leads: dict[int, int] = {}  # statements, by indentation; -1 for a paragraph
     for start, end, columns in _blocks(text):
+        heading = heading_of(text[start:end]) if columns is None and end - start < _LONGEST_HEADING else None
+        bullet = BULLET.match(text, start, end)
+        depth = 0 if columns is not None else len(bullet[1]) if bullet else -1
+        leads = {level: lead for level, lead in leads.items() if level < depth}
         if columns is not None:
             row = Excerpt.added(text[start:end].strip().removeprefix("|"))
-            pieces, under = [(start, end, row_in_words(row, columns).text)], heading + lead_in
-        elif (titled := HEADING.fullmatch(text, start, end)) and end - start < _LONGEST_HEADING:
-            words = without_markup(titled["words"]).rstrip(":：")
-            pieces, under, heading, lead_in = [(start, end, f"{words}:")], (), (count,) * _has_words(words), ()
+            pieces = [(start, end, row_in_words(row, columns).text)]
+        elif heading:
+            headings = {level: above for level, above in headings.items() if level < heading[0]}
+            pieces = [(start, end, f"{heading[1]}:")]
         else:
-            bullet = BULLET.match(text, start, end)
-            first = bullet.end() if bullet else start
-            pieces = [(a, b, without_markup(text[a:b])) for a, b in short_sentences(text, first, end)]
-            lead_in = lead_in if bullet else ()
-            under = heading + lead_in
+            sentences = short_sentences(text, bullet.end() if bullet else start, end)
+            pieces = [(first, last, without_markup(text[first:last])) for first, last in sentences]
+        under = (*headings.values(), *leads.values())
         for first, last, words in pieces:
             if _has_words(words):
                 yield Statement(first, last, _stopped(words) if last == pieces[-1][1] else words, under)
-                if words.endswith((":", "：")) and not lead_in and (count,) != heading:
-                    lead_in = (count,)
+                if heading:
+                    headings[heading[0]] = count
+                elif words.endswith((":", "：")):
+                    leads[depth] = count
                 count += 1
 
 
@@ -66,6 +70,9 @@ def _blocks(text: str) -> Iterator[tuple[int, int, list[str] | None]]:
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         if TABLE_RULE.fullmatch(line[0]):
             continue
+        next_to = following and text.count("\n", line.end(), following.start()) < 2
+        if next_to and text.endswith(("\n\n", "\n\r\n"), 0, line.start()):
+            columns = None  # some tables have a blank line after every row, so a lone one ends nothing
         if ("|" in line[0] and following and TABLE_RULE.fullmatch(following[0])) or (
             columns is None and line[0].startswith("|") and following and following[0].startswith("|")
         ):
@@ -80,8 +87,8 @@ def _blocks(text: str) -> Iterator[tuple[int, int, list[str] | None]]:
 
 
 def _goes_on(line: str, following: str) -> bool:
-    structural = "|" in following or any(one.match(following) for one in (BULLET, HEADING, _KEY_AND_VALUE))
-    if structural or HEADING.fullmatch(line) or line.rstrip().endswith(_STOPS):
+    structural = "|" in following or BULLET.match(following) or _KEY_AND_VALUE.match(following)
+    if structural or heading_of(following) or heading_of(line) or without_markup(line).endswith(_STOPS):
         return False
     return following.lstrip()[0].islower() or len(line) >= _WRAPPED_LINE
 
@@ -112,11 +119,12 @@ def _fields(text: str) -> Iterator[Statement]:
             owners.pop()
         elif is_short:
             start, end = start if fields else token.start(), token.end()
-            fields += (", " if fields else _label(owners[-1])) + _label(key) + value
+            fields += (", " if fields else _label(*owners)) + _label(key) + value
         else:
+            label = _label(key) or _label(*owners)
             for first, last in short_sentences(text, *token.span(1)):
-                yield Statement(first, last, _label(key) + _stopped(without_markup(_unescaped(text[first:last]))))
-                key = ""
+                yield Statement(first, last, label + _stopped(without_markup(_unescaped(text[first:last]))))
+                label = ""
         key = ""
 
 
@@ -127,8 +135,8 @@ def _unescaped(written: str) -> str:
         return written
 
 
-def _label(key: str) -> str:
-    return f"{key}: " if key else ""
+def _label(*keys: str) -> str:
+    return "".join(f"{key}: " for key in keys if key)
 
 
 def _stopped(words: str) -> str:

@@ -63,7 +63,7 @@ def make_pair(query: Query, retriever: Retriever, count: CountTokens, tokens: in
     worked_out = [
         f"{one.stated_as} = {words.text[one.start : one.end]}"
         for one in numbers
-        if one.status in ("converted", "derived")
+        if one.status in ("converted", "derived") and one.stated_as
     ]
     premise = _sentences(question, passage.text, *worked_out, *map(_short, context))
     start = len(opening) + 1 if opening else 0
