@@ -22,17 +22,17 @@ import sets
 import systems
 import workplace
 
+from citetrace import stats
 from citetrace.check.answers import Answer
-from citetrace.check.assessments import Assessor
 from citetrace.check.detector import load_detector, read_probes
-from citetrace.check.matching import load_models
+from citetrace.check.scorers.cache import cached_scorer
+from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.probe import KINDS, load_probes
-from citetrace.records import LabelledRecord, Record
-from citetrace.study import metrics
-from citetrace.study.cache import cached_scorer
-from citetrace.study.metrics import Bootstrap
-from citetrace.study.verifier.fit import Example, assign_folds, fit_verifier
-from citetrace.study.verifier.targets import target_of
+from citetrace.check.training.probes import target_of
+from citetrace.check.training.verifier import EncodedQuery, assign_folds, fit_verifier
+from citetrace.check.verdicts import Assessor
+from citetrace.io.records import LabelledRecord, Record
+from citetrace.stats import Bootstrap
 from citetrace.text.words import stems
 
 PUBLIC = ("spectrum", "wice", "expertqa", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt")
@@ -68,11 +68,11 @@ class Judged:
     flagged: np.ndarray | None
 
     def auc(self, row: str, column: str, among: np.ndarray | slice = slice(None)) -> None:
-        note(f"{row}: AUC", column, self.groups[among], metrics.auc, self.bad[among], self.risks[among])
+        note(f"{row}: AUC", column, self.groups[among], stats.auc, self.bad[among], self.risks[among])
 
     def rates(self, row: str, column: str) -> None:
         for name, among in {"good": ~self.bad, "faulty": self.bad}.items() if self.flagged is not None else ():
-            note(f"{row}: {name} flagged", column, self.groups[among], metrics.rate, self.flagged[among])
+            note(f"{row}: {name} flagged", column, self.groups[among], stats.rate, self.flagged[among])
 
 
 class Benchmark:
@@ -88,7 +88,7 @@ class Benchmark:
         self.held_out = systems.HeldOutVerifier(self.recipe.entailment, self.probes, self.fold_of)
 
     @cached_property
-    def examples(self) -> list[Example]:
+    def examples(self) -> list[EncodedQuery]:
         return [one for name in (*PUBLIC, "workplace_fit") for one in self.recipe.examples(name, self.share, self.most)]
 
     @cached_property
@@ -102,7 +102,7 @@ class Benchmark:
             found |= {"base": systems.base(self.recipe.loader), "reread": systems.reread(self.recipe.loader)}
         return found | {"no model": self.no_model, "word overlap": systems.word_overlap()}
 
-    def judge(self, name: str, examples: Sequence[Example], risks: np.ndarray, thresholds) -> Judged:
+    def judge(self, name: str, examples: Sequence[EncodedQuery], risks: np.ndarray, thresholds) -> Judged:
         """Take a set by citation, or by sentence. In RAGTruth a sentence that is not a claim has a risk of 0."""
         head = int(name.startswith(("ragtruth", "workplace")))
         labels = np.array([(one.case.citation, one.case.claim)[head] for one in examples])
@@ -125,7 +125,7 @@ class Benchmark:
     def sealed(self) -> None:
         self.score([one for one in self.examples if is_sealed(one)], "sealed")
 
-    def score(self, of_all: Sequence[Example], part: str) -> None:
+    def score(self, of_all: Sequence[EncodedQuery], part: str) -> None:
         for name in dict.fromkeys(one.dataset for one in of_all):
             examples, found = [one for one in of_all if one.dataset == name], {}
             for column, system in self.systems_for(name).items():
@@ -136,7 +136,7 @@ class Benchmark:
             strata = np.unique([one.case.record.generator or "" for one in examples], return_inverse=True)[1]
             for column, one in found.items() if name == "spectrum" else ():
                 row, risks = f"spectrum, {part}", (one.bad, one.risks)
-                note(f"{row}, within generators: AUC", column, one.groups, metrics.auc, *risks, strata)
+                note(f"{row}, within generators: AUC", column, one.groups, stats.auc, *risks, strata)
                 note(f"{row}: lead over word overlap", column, one.groups, lead, *risks, found["word overlap"].risks)
 
     def left_out(self) -> None:
@@ -171,7 +171,7 @@ class Benchmark:
             (group, r) for group, of_one, is_bad in zip(groups, risks, bad, strict=True) for r in of_one if not is_bad
         ]
         groups, risks = map(np.array, zip(*good, strict=True))
-        note("modern, left out: good flagged", "default", groups, metrics.rate, risks >= system.thresholds[1])
+        note("modern, left out: good flagged", "default", groups, stats.rate, risks >= system.thresholds[1])
 
     def read(self, queries) -> list[systems.Read]:
         found = ((query, self.recipe.entailment.read(query)) for query in dict.fromkeys(queries) if query.sources)
@@ -211,7 +211,7 @@ class Benchmark:
                 trials = [trial for trial in repairs.trials(records) if trial.swapped == swapped]
                 for column, checker in checkers.items():
                     outcomes = np.array([repairs.outcome(trial, *checker) for trial in trials])
-                    note(f"{name}: {row}", column, [one.record.group for one in trials], metrics.rate, outcomes)
+                    note(f"{name}: {row}", column, [one.record.group for one in trials], stats.rate, outcomes)
 
     def words(self) -> None:
         """On sealed faulty claims: is the kind right, and are the words in doubt those of the labelled spans?"""
@@ -230,21 +230,21 @@ class Benchmark:
                 marks.append([not known.issuperset(stems(record.answer[start:end])) for start, end in words])
                 rows.append((record.group, target_of(one.case, one.read[0]).kind, KINDS.index(found.kind), marks))
             groups, kinds, said, marks = zip(*rows, strict=True)
-            note(f"{name}, sealed: kind right", "default", groups, metrics.rate, np.equal(kinds, said))
-            note(f"{name}, sealed: kind right", "no model", groups, metrics.rate, kinds == np.bincount(kinds).argmax())
+            note(f"{name}, sealed: kind right", "default", groups, stats.rate, np.equal(kinds, said))
+            note(f"{name}, sealed: kind right", "no model", groups, stats.rate, kinds == np.bincount(kinds).argmax())
             groups = [group for group, of_one in zip(groups, marks, strict=True) for _ in of_one[0]]
             labelled, *shown = np.concatenate(marks, axis=1)
             for column, doubted in zip(("default", "word overlap"), shown, strict=True):
-                note(f"{name}, sealed: words in doubt that are right", column, groups, metrics.rate, labelled, doubted)
-                note(f"{name}, sealed: faulty words in doubt", column, groups, metrics.rate, doubted, labelled)
+                note(f"{name}, sealed: words in doubt that are right", column, groups, stats.rate, labelled, doubted)
+                note(f"{name}, sealed: faulty words in doubt", column, groups, stats.rate, doubted, labelled)
 
 
-def is_sealed(example: Example) -> bool:
+def is_sealed(example: EncodedQuery) -> bool:
     return sets.is_sealed(example.case.record.group)
 
 
 def lead(weights: np.ndarray, bad: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    return metrics.auc(weights, bad, ours) - metrics.auc(weights, bad, theirs)
+    return stats.auc(weights, bad, ours) - stats.auc(weights, bad, theirs)
 
 
 def test_sentences() -> Iterator[tuple[dict, dict, list]]:

@@ -15,13 +15,12 @@ import torch
 from transformers import AutoTokenizer
 
 from citetrace.check.detector import load_detector
-from citetrace.check.matching import load_models
-from citetrace.formats.files import read_all
-from citetrace.records import Question
-from citetrace.write.checking import Checking
-from citetrace.write.draft import Report
-from citetrace.write.pen import Style
-from citetrace.write.writer import write_reports
+from citetrace.check.generation.decoder import DecodingSettings
+from citetrace.check.generation.draft import Checking, Report
+from citetrace.check.generation.writer import write_reports
+from citetrace.check.scorers.loading import load_models
+from citetrace.io.files import read_all
+from citetrace.io.records import Question
 
 SENTENCES = 6
 
@@ -36,7 +35,7 @@ def main() -> None:
     models = load_models(arguments.detector, detector, device="cpu")
     model = models.reader.model
     tokenizer = AutoTokenizer.from_pretrained(model.name, padding_side="left")
-    checking, style = Checking(detector, models), Style(512, constrained=True, sentences=SENTENCES)
+    checking, style = Checking(detector, models), DecodingSettings(512, constrained=True, sentences=SENTENCES)
     # Neighbours in length, so that `generate` wastes little on padding; and short, so that the prompt hides nothing.
     questions = sorted(read_all(arguments.data, Question), key=lambda q: sum(len(s.text) for s in q.sources))[4:8]
 

@@ -11,12 +11,12 @@ from pathlib import Path
 import machine
 
 from citetrace import defaults
-from citetrace.comparisons import EXPLAINER_NAMES
 from citetrace.model.loading import load
-from citetrace.study.comparing.measuring import Measurement, Plan
-from citetrace.study.explainers.autoencoder import autoencoder_for
-from citetrace.study.explainers.bench import require_libraries
-from citetrace.study.suites.racing_thoughts import racing_thoughts
+from citetrace.trace.compare.explainers.autoencoder import autoencoder_for
+from citetrace.trace.compare.explainers.bench import require_libraries
+from citetrace.trace.compare.measuring import Measurement, Plan
+from citetrace.trace.compare.report import EXPLAINER_NAMES
+from citetrace.trace.compare.suites.racing_thoughts import racing_thoughts
 
 
 def main() -> None:

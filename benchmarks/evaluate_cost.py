@@ -16,8 +16,8 @@ from pathlib import Path
 import machine
 import samples
 
-from citetrace.formats.files import read_all
-from citetrace.records import LabelledRecord
+from citetrace.io.files import read_all
+from citetrace.io.records import LabelledRecord
 
 COPIES = 5
 

@@ -11,13 +11,13 @@ import numpy as np
 import rebuild
 import sets
 
-from citetrace import defaults
-from citetrace.check.reader import Reader
-from citetrace.check.settings import PRESETS, Extras, Replay
+from citetrace import defaults, stats
+from citetrace.check.detector import PRESETS, Extras, Replay
+from citetrace.check.scorers.cache import cached_scorer
+from citetrace.check.scorers.loading import Reader
+from citetrace.check.training import ridge
+from citetrace.check.training.dataset import UNKNOWN, Corpus
 from citetrace.model.loading import load
-from citetrace.study import metrics, ridge
-from citetrace.study.cache import cached_scorer
-from citetrace.study.corpus import UNKNOWN, Corpus
 
 SHARES = {"spectrum": 1.0, "workplace_fit": 0.4}  # of the sealed questions
 ADDED = {
@@ -44,7 +44,7 @@ def measure(benchmark: accuracy.Benchmark) -> None:
             cases = [[case] for case in sets.cases(name, records) if case.citation != UNKNOWN]
             corpus, _ = Corpus.read(cases, [benchmark.held_out, scorer])
             groups, bad, alone = corpus.groups, corpus.citation == 1, held_out(corpus, ("verifier",))
-            accuracy.note(f"{name}, {way}", "the verifier's AUC", groups, metrics.auc, bad, alone)
+            accuracy.note(f"{name}, {way}", "the verifier's AUC", groups, stats.auc, bad, alone)
             for column, signals in ADDED.items():
                 together = held_out(corpus, ("verifier", *signals))
                 accuracy.note(f"{name}, {way}", f"added by {column}", groups, accuracy.lead, bad, together, alone)

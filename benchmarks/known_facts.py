@@ -14,9 +14,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from citetrace.formats.files import read_all, read_all_lines, to_line
-from citetrace.records import LabelledRecord, Question
-from citetrace.study.judging.labelling import find_citations, relabel
+from citetrace.check.labelling.labels import find_citations, relabel
+from citetrace.io.files import read_all, read_all_lines, to_line
+from citetrace.io.records import LabelledRecord, Question
 from citetrace.text.sentences import find_sentences
 
 SOURCES, FACTS, PASSAGE_CHARACTERS = 5, 8, 200

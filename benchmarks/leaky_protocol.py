@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from citetrace.check.reader import Reader
-from citetrace.check.settings import Replay
+from citetrace.check.detector import Replay
+from citetrace.check.evaluation.crossval import cross_validate
+from citetrace.check.scorers.cache import default_folder
+from citetrace.check.scorers.loading import Reader
+from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
+from citetrace.check.training.labelled import Study, read_labelled, reading_model
+from citetrace.check.training.learners import LEARNERS
+from citetrace.check.training.paper import METHODS, PERCENTS, FeatureBank
 from citetrace.model.loading import load
-from citetrace.study.cache import default_folder
-from citetrace.study.dataset import OUTER_FOLDS, Dataset
-from citetrace.study.evaluation.crossval import cross_validate
-from citetrace.study.labelled import Study, read_labelled, reading_model
-from citetrace.study.metrics import Bootstrap, auc, plain_auc
-from citetrace.study.paper.learners import LEARNERS
-from citetrace.study.paper.trainer import METHODS, PERCENTS, FeatureBank
+from citetrace.stats import Bootstrap, auc, plain_auc
 
 
 def selected_in_folds(data: Dataset) -> np.ndarray:

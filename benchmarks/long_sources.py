@@ -16,8 +16,8 @@ import machine
 
 from citetrace import Checker
 from citetrace.check.answers import Answer
-from citetrace.formats.files import read_all
-from citetrace.records import LabelledRecord
+from citetrace.io.files import read_all
+from citetrace.io.records import LabelledRecord
 
 SOURCES, CHARACTERS, LONGEST_PASSAGE = 15, 8000, 600
 

@@ -11,8 +11,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from citetrace.check.answers import Answer
-from citetrace.formats.files import read_records
-from citetrace.records import Record
+from citetrace.io.files import read_records
+from citetrace.io.records import Record
 from citetrace.text.claims import parse_answer
 
 

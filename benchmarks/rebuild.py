@@ -10,15 +10,12 @@ import sets
 import workplace
 
 from citetrace import defaults
-from citetrace.check.detector import Detector
-from citetrace.check.scorers.verifier import Entailment
-from citetrace.check.settings import Pinned
+from citetrace.check.detector import Detector, Pinned
+from citetrace.check.scorers.verifier import CachedLoader, Entailment
+from citetrace.check.training.fit import as_detector, pin, with_probes, write_detector
+from citetrace.check.training.labelled import Study
+from citetrace.check.training.verifier import EncodedQuery, VerifierFit, fit_verifier, read_examples
 from citetrace.model.loading import encoder_precision
-from citetrace.study.encodings import CachedLoader
-from citetrace.study.fit import as_detector
-from citetrace.study.labelled import Study
-from citetrace.study.verifier.detector import pin, with_probes, write_detector
-from citetrace.study.verifier.fit import Example, VerifierFit, fit_verifier, read_examples
 
 FITTED = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt", "workplace_fit")
 # About the share of faults in each of the public sets.
@@ -41,7 +38,7 @@ class Recipe:
         self.entailment = Entailment(pin(models, retriever, self.loader), self.loader)
         self.records, self._data = sets.read(data), data
 
-    def examples(self, name: str, share: float = 1, most: int | None = None) -> list[Example]:
+    def examples(self, name: str, share: float = 1, most: int | None = None) -> list[EncodedQuery]:
         """Read a set's sealed questions, and a share of the others; `most` limits the cases, by question."""
         records = [one for one in self.records[name] if sets.is_sealed(one["group"]) or sets.draw(one["group"]) < share]
         cases = sets.cases(name, records)

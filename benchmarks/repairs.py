@@ -10,7 +10,7 @@ from citetrace.check.answers import Answer
 from citetrace.check.detector import Detector
 from citetrace.check.scorers.scorer import Scorer
 from citetrace.check.verdicts import Verdicts
-from citetrace.records import Label, LabelledRecord
+from citetrace.io.records import Label, LabelledRecord
 
 
 class _OneSentence(Answer):

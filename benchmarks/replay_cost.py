@@ -16,12 +16,12 @@ import torch
 
 from citetrace import defaults
 from citetrace.check.answers import Answer
-from citetrace.check.replay import Replayer
-from citetrace.check.settings import Extras, Replay
+from citetrace.check.detector import Extras, Replay
+from citetrace.check.scorers.replay import Replayer
+from citetrace.io.records import Record
 from citetrace.model.loading import load
-from citetrace.model.transcripts import transcribe
+from citetrace.model.tokens import transcribe
 from citetrace.model.transformer import Transformer
-from citetrace.records import Record
 
 PLAIN, FACTUM, EVERY_SIGNAL, ATTENTIONS = (
     "plain forward",

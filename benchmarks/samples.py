@@ -3,7 +3,7 @@
 import random
 
 from citetrace.check.answers import Answer
-from citetrace.records import LabelledRecord
+from citetrace.io.records import LabelledRecord
 
 SIZE = 400
 

@@ -9,8 +9,8 @@ from typing import Any
 import workplace
 
 from citetrace.check.answers import Answer
-from citetrace.records import LabelledRecord
-from citetrace.study.corpus import Case, cases_of
+from citetrace.check.training.dataset import LabelledQuery, cases_of
+from citetrace.io.records import LabelledRecord
 
 SEALED_SHARE = 0.25
 # The shares of faulty and of good cases that are read, where a set is too large to read whole on two cores.
@@ -41,7 +41,7 @@ def read(data: Path) -> dict[str, list[dict[str, Any]]]:
     return sets | {f"workplace_{part}": list(workplace.records(part)) for part in ("fit", "test")}
 
 
-def cases(name: str, records: list[dict[str, Any]]) -> list[Case]:
+def cases(name: str, records: list[dict[str, Any]]) -> list[LabelledQuery]:
     """List a set's labelled citations and sentences, or a fixed sample of them."""
     found = (
         case for batch in cases_of(list(map(LabelledRecord.model_validate, records)), planted=False) for case in batch
@@ -59,7 +59,7 @@ def not_claims(name: str, records: list[dict[str, Any]]) -> Iterator[tuple[str, 
                 yield record.group, int(bad)
 
 
-def share_read(name: str, case: Case) -> float:
+def share_read(name: str, case: LabelledQuery) -> float:
     faulty, good = READ.get(name, (1.0, 1.0))
     return faulty if 1 in (case.citation, case.claim) else good
 

@@ -19,9 +19,9 @@ import samples
 
 from citetrace import Checker, defaults
 from citetrace.check.answers import Answer
-from citetrace.formats.files import read_all
-from citetrace.model.entailment import Entailer
-from citetrace.records import LabelledRecord
+from citetrace.io.files import read_all
+from citetrace.io.records import LabelledRecord
+from citetrace.model.encoders import Entailer
 
 PEERS = {"large": defaults.VERIFIER[0]}
 REPAIR = " with claims and repair"

@@ -11,16 +11,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from citetrace.check.answers import Query
-from citetrace.check.detector import Heads, load_detector
-from citetrace.check.matching import load_models
+from citetrace.check.detector import Heads, Pinned, load_detector
+from citetrace.check.scorers.cache import cached_scorer
+from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.probe import Probe
 from citetrace.check.scorers.scorer import Score
-from citetrace.check.scorers.verifier import Entailment, Verification, Verifier, apply_probes
-from citetrace.check.settings import Pinned
-from citetrace.study.cache import cached_scorer
-from citetrace.study.corpus import UNKNOWN
-from citetrace.study.encodings import CachedLoader
-from citetrace.study.verifier.fit import FOLDS, Example
+from citetrace.check.scorers.verifier import CachedLoader, Entailment, Verification, Verifier, apply_probes
+from citetrace.check.training.dataset import UNKNOWN
+from citetrace.check.training.verifier import FOLDS, EncodedQuery
 
 BASE = Pinned(name="MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", revision="6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
 
@@ -95,7 +93,7 @@ def word_overlap() -> System:
     return System(lambda read: 1 - np.array([[one[0].text_signals["overlap"][0] for _, one in read]] * 2))
 
 
-def no_model(examples: Sequence[Example], folds: Mapping[str, int]) -> System:
+def no_model(examples: Sequence[EncodedQuery], folds: Mapping[str, int]) -> System:
     """Fit the verifier's signals of words and numbers alone, and score out of fold as the verifier is."""
     columns = np.array([one.read[0].input.text for one in examples])
     datasets, fold_of = (

@@ -14,7 +14,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from citetrace import Tracer, defaults
-from citetrace.trace.cached import CachedPrompt
+from citetrace.trace.interventions import CachedPrompt
 
 PROMPT = (
     "Last spring, after a long dispute, engineers moved the Eiffel Tower to Rome on heavy trucks. Many tourists still "

@@ -35,7 +35,7 @@ def nli_folder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setattr("citetrace.defaults.cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr("citetrace.study.explainers.autoencoder.STATES", 4000)
+    monkeypatch.setattr("citetrace.trace.compare.explainers.autoencoder.STATES", 4000)
 
 
 @pytest.fixture(scope="session")

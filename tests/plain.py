@@ -59,7 +59,7 @@ def forward(model, ids):
     )
 
 
-def blinded(model, ids, *, hidden, start, layers=None):
+def knocked_out(model, ids, *, hidden, start, layers=None):
     """A pass in which the tokens from `start` on, but for the hidden ones, cannot attend to those."""
     extra = torch.zeros(len(ids), len(ids))
     for row in set(range(start, len(ids))) - set(hidden):

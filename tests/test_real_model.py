@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 
 from citetrace import Checker, Tracer, defaults
 from citetrace.model.loading import load
-from citetrace.study.suites.faults import plant_fault
+from citetrace.trace.compare.suites.planted import plant_fault
 
 pytestmark = pytest.mark.real_model
 

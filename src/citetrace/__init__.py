@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from citetrace.check.checker import Checker
     from citetrace.check.export import read_signals
+    from citetrace.check.result import Result
     from citetrace.errors import CitetraceError
-    from citetrace.records import Failure
-    from citetrace.results import Result
+    from citetrace.io.records import Failure
+    from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
-    from citetrace.traces import Trace
 
 __all__ = ["Checker", "CitetraceError", "Failure", "Result", "Trace", "Tracer", "read_signals"]
 
@@ -21,9 +21,9 @@ __all__ = ["Checker", "CitetraceError", "Failure", "Result", "Trace", "Tracer", 
 _HOMES = {
     "Checker": "check.checker",
     "CitetraceError": "errors",
-    "Failure": "records",
-    "Result": "results",
-    "Trace": "traces",
+    "Failure": "io.records",
+    "Result": "check.result",
+    "Trace": "trace.trace",
     "Tracer": "trace.tracer",
     "read_signals": "check.export",
 }

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citetrace.check.passages import Indexed, choose_passage
-from citetrace.records import Source
+from citetrace.io.records import Source
 
 FILLER = "Boats leave the harbour every hour. " * 300
 

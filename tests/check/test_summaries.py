@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from citetrace.check.evidence import closest_sentence
 from citetrace.check.passages import Indexed, choose_passage
-from citetrace.check.readings import Reading
-from citetrace.records import Source
-from citetrace.signals.overlap import OVERLAP_SUMMARIES, overlap_summaries
-from citetrace.signals.source import GAIN_SUMMARIES, gain_summaries
+from citetrace.check.scorers.evidence import closest_sentence
+from citetrace.check.scorers.readings import Reading
+from citetrace.check.scorers.signals.overlap import OVERLAP_SUMMARIES, overlap_summaries
+from citetrace.check.scorers.signals.source import GAIN_SUMMARIES, gain_summaries
+from citetrace.io.records import Source
 
 
 def test_gain_summaries_of_a_worked_example():

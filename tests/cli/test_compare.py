@@ -6,8 +6,8 @@ import json
 import pytest
 import tiny
 
-from citetrace.comparisons import EXPLAINER_NAMES
-from citetrace.study.explainers import bench
+from citetrace.trace.compare.explainers import bench
+from citetrace.trace.compare.report import EXPLAINER_NAMES
 
 HOSTILE = "<script>alert(1)</script>[bold]\x1b[2J"
 ITEMS = [

@@ -10,7 +10,7 @@ import pytest
 import tiny
 
 from citetrace import Checker
-from citetrace.check.replay import Replayer
+from citetrace.check.scorers.replay import Replayer
 
 
 def read(path):

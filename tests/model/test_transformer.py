@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from citetrace import CitetraceError
 from citetrace.model.doctor import examine
 from citetrace.model.loading import load
-from citetrace.model.runs import Blind, Patch, Run, Watch
+from citetrace.model.runs import Knockout, Patch, Run, Watch
 
 
 def tokens(length, seed=0):
@@ -60,11 +60,11 @@ def test_runs_that_share_a_pass_and_a_past_equal_plain_runs(stock):
 def test_blinding_equals_masking_and_spares_other_runs(stock):
     model, ids = wrap(stock), tokens(20)
     past = model.run([Run(ids, remember=True)])[0].past
-    blind = Blind([9, 14], range(1, 3))
-    blinded, spared = model.run([Run(ids[11:], past, 11, blind=blind), Run(ids[11:], past, 11)])
-    close(blinded.final, plain.blinded(stock, ids, hidden=[9, 14], start=11, layers=[1, 2]).final[11:])
+    knockout = Knockout([9, 14], range(1, 3))
+    knocked_out, spared = model.run([Run(ids[11:], past, 11, knockout=knockout), Run(ids[11:], past, 11)])
+    close(knocked_out.final, plain.knocked_out(stock, ids, hidden=[9, 14], start=11, layers=[1, 2]).final[11:])
     close(spared.final, plain.forward(stock, ids).final[11:])
-    assert not torch.allclose(blinded.final, spared.final, atol=1e-3)
+    assert not torch.allclose(knocked_out.final, spared.final, atol=1e-3)
 
 
 @pytest.mark.parametrize("site", ["residual", "attention", "ffn"])

@@ -1,7 +1,6 @@
 import pytest
 
-from citetrace.text.chatter import asserts_something
-from citetrace.text.claims import parse_answer
+from citetrace.text.claims import asserts_something, parse_answer
 
 
 def claims(answer):

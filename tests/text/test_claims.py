@@ -4,11 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from citetrace.check.repair import mark, repoint
 from citetrace.errors import CitetraceError
-from citetrace.limits import Limits
-from citetrace.records import Attribution
+from citetrace.io.records import Attribution, Limits
 from citetrace.text.claims import parse_answer
-from citetrace.text.rewriting import mark, repoint
 
 
 def cited(answer, ids=("1", "2", "3")):

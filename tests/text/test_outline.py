@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citetrace.text.markup import without_markup
-from citetrace.text.outline import outline
+from citetrace.text.sentences import outline
 
 
 def read(text):

@@ -10,7 +10,7 @@ import torch
 
 from citetrace import Trace, Tracer
 from citetrace.model.runs import Patch, Run
-from citetrace.trace.cached import CachedPrompt
+from citetrace.trace.interventions import CachedPrompt
 from citetrace.trace.request import make_request
 
 PROMPT = "Anna found a trunk in the forest by the river. The trunk is part of a"
@@ -121,7 +121,7 @@ def test_patching_a_run_with_itself_changes_nothing(stock):
 
 
 def test_cached_and_batched_equals_uncached_and_alone(stock, monkeypatch):
-    monkeypatch.setattr("citetrace.trace.drift._GATE", -np.inf)  # a random model's senses are never readable
+    monkeypatch.setattr("citetrace.trace.stages.drift._GATE", -np.inf)  # a random model's senses are never readable
     options = {"raw": True, "senses": {"trunk": ["tree", "car"]}}
     fast = tracer_of(stock).explain(PROMPT, " tree", **options)
     monkeypatch.setattr(CachedPrompt, "run", lambda self, runs: [self.model.run([run])[0] for run in runs])
@@ -176,7 +176,7 @@ def test_repairs_equal_plain_interventions():
     blocked, steered = repairs["block", "trigger", "after"], repairs["steer", "trigger", "before"]
     hidden = [position for word in inquiry.roles.trigger for position in word.positions]
     layers = range(blocked.first_layer, blocked.last_layer + 1)
-    run = plain.blinded(stock, lab.case.ids, hidden=hidden, start=min(hidden), layers=layers)
+    run = plain.knocked_out(stock, lab.case.ids, hidden=hidden, start=min(hidden), layers=layers)
     assert blocked.gain == pytest.approx(answers(lab, run) @ [1, -1] - lab.margin, abs=1e-4)
     assert blocked.token == tiny.tokenizer().decode(run.log_probabilities[-1].argmax())
     others = [plain.forward(stock, lab.without(inquiry.roles.trigger, draw)).outputs for draw in lab.draws]

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from citetrace import CitetraceError, Tracer
 from citetrace.model.loading import load
-from citetrace.text.frame import content_words
 from citetrace.text.words import words
-from citetrace.trace import contest
 from citetrace.trace.case import prepare
-from citetrace.trace.fillers import Fillers
+from citetrace.trace.concepts import content_words
+from citetrace.trace.interventions import Fillers
 from citetrace.trace.request import make_request
 
 MODEL = load(tiny.model(), tokenizer=tiny.tokenizer())
@@ -49,7 +48,7 @@ def scripted(monkeypatch, reply, likely=" Paris"):
             scores[token] = 0
             yield token, scores
 
-    monkeypatch.setattr(contest, "generate", generate)
+    monkeypatch.setattr("citetrace.trace.answers.generate", generate)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from citetrace.trace import landmarks
-from citetrace.trace.classes import Facts, classify, source_pair_words
-from citetrace.trace.dss import strength
+from citetrace.trace.stages import landmarks
+from citetrace.trace.stages.classes import Facts, classify, source_pair_words
+from citetrace.trace.stages.dss import strength
 
 
 def layers(contextual, associative, noise=0.0):

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, tee
 
-from citetrace.check.intake import batches
-from citetrace.check.options import CheckOptions
-from citetrace.records import Failure, Record
-from citetrace.results import Checked, Result
+from citetrace.check.answers import batches
+from citetrace.check.checker import CheckOptions
+from citetrace.check.result import Checked, Result
+from citetrace.io.records import Failure, Record
 
 Outcome = Result | Failure
 
@@ -23,13 +23,13 @@ Engine = Callable[[Iterable[Batch]], Iterator[Outcome]]
 
 class Worker:
     def __init__(self, options: CheckOptions, model: str | None) -> None:
-        from citetrace.check.pipeline import Pipeline  # a driver that only hands out work needs no torch
+        from citetrace.check.checker import Pipeline
 
         self._pipeline = Pipeline(options, model)
 
     def check(self, batch: Batch) -> list[Outcome]:
-        intake, numbered = self._pipeline.intake, enumerate(batch.records, start=batch.first)
-        return self._pipeline.check_batch([intake.answer_or_failure(record, number) for number, record in numbered])
+        parser, numbered = self._pipeline.parser, enumerate(batch.records, start=batch.first)
+        return self._pipeline.check_batch([parser.answer_or_failure(record, number) for number, record in numbered])
 
     def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
         return chain.from_iterable(map(self.check, work))

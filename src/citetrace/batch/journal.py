@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from citetrace.batch.jobs import Outcome
 from citetrace.errors import CitetraceError
-from citetrace.records import Frozen
+from citetrace.io.records import Frozen
 
 _OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 

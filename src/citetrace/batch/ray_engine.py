@@ -15,8 +15,8 @@ from unittest import mock
 from pydantic import TypeAdapter
 
 from citetrace.batch.jobs import Batch, Outcome, Worker
+from citetrace.check.checker import CheckOptions
 from citetrace.check.detector import find_detector, load_detector, read_probes
-from citetrace.check.options import CheckOptions
 from citetrace.errors import CitetraceError, require
 
 # Batches that are in memory at once. Workers load their model anew for each such window.

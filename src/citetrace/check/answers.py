@@ -1,26 +1,89 @@
 """A record with its claims and citations found, and the questions that checking asks of it."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from citetrace.check.passages import Indexed, Passage, choose_passage
-from citetrace.limits import DEFAULT_LIMITS, Limits
-from citetrace.records import Record, Source, Span
-from citetrace.signals.conflicts import Conflict, find_conflicts
-from citetrace.text.chatter import asserts_something
-from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
-from citetrace.text.context import ClaimInContext, in_context, written_words
-from citetrace.text.markup import Excerpt
+from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
+from citetrace.errors import CitetraceError
+from citetrace.io.batching import batched
+from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Source, Span, fail, validate
+from citetrace.io.shapes import Layout, to_native
+from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, parse_answer
+from citetrace.text.markers import compile_marker
+from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words
 from citetrace.text.words import stems
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
 _COMPARED_CHARACTERS = 2400
 _MOST_BESIDE = 8
 _SHORTEST_OPENING = 3  # content words
+
+# Enough text to fill several forward passes, and little enough that results keep flowing.
+BATCH_CHARACTERS = 16_000
+_RECORD_OVERHEAD = 200
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimInContext:
+    words: Excerpt  # its places are in the answer
+    previous: str = ""  # the sentence before, in the same line
+    lead_in: str = ""  # of its list or table
+    heading: str = ""
+    opens_answer: bool = False
+
+
+def written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> Excerpt:
+    """Find the place in the answer of each character of a sentence's text."""
+    span, text = sentence.span, sentence.text
+    in_markers = {at for marker in markers for at in range(marker.start, marker.end)}
+    kept = [at for at in range(span.start, span.end) if at not in in_markers]
+    written = "".join(answer[at] for at in kept)
+    # The text is what was written with parts left out, such as an opening "Based on the sources,".
+    places: list[int | None] = []
+    at = max(0, written.find(text[1:12]) - 1)
+    for character in text:
+        while at < len(written) and written[at].casefold() != character.casefold():
+            at += 1
+        places.append(kept[at] if at < len(written) else None)
+        at += 1
+    return Excerpt(text, tuple(places))
+
+
+def in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) -> list[ClaimInContext]:
+    """Give each sentence of an answer its context, in one pass down the lines."""
+    lines = answer.split("\n")
+    starts = [0]
+    for line in lines:
+        starts.append(starts[-1] + len(line) + 1)
+    numbers = [bisect_right(starts, sentence.span.start) - 1 for sentence in sentences]
+    found: list[ClaimInContext] = []
+    heading, columns = "", None
+    leads: dict[int, str] = {}  # by indentation; -1 for a paragraph
+    for index, (sentence, words, number) in enumerate(zip(sentences, written, numbers, strict=True)):
+        line, bullet = lines[number], BULLET.match(lines[number])
+        if index and not all("|" in since for since in lines[numbers[index - 1] + 1 : number + 1]):
+            columns = None
+        empty_cells = answer.count("|", starts[number], sentence.span.start) - line.lstrip().startswith("|")
+        if number + 1 < len(lines) and TABLE_RULE.fullmatch(lines[number + 1]):
+            columns = [""] * empty_cells + column_names(words.text)
+            words = row_in_words(words, [])
+        else:
+            words = words.without_markup() if columns is None else row_in_words(words, columns[empty_cells:])
+        depth = len(bullet[1]) if bullet else -1 if columns is None else 0
+        leads = {level: text for level, text in leads.items() if level < depth}
+        previous = found[-1].words.text if index and numbers[index - 1] == number else ""
+        found.append(ClaimInContext(words, previous, " ".join(leads.values()), heading, opens_answer=not index))
+        if heading_of(line):
+            heading = words.text.lstrip("# ").rstrip(":：")
+        elif words.text.endswith((":", "：")):
+            leads[depth] = words.text
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,3 +211,42 @@ class Query:
     def conflicts(self) -> list[Conflict]:
         beside = [quote for passage in self.compared_beside for quote in passage.quotes]
         return find_conflicts(self.text, self.compared.quotes, self.compared.titles, beside)
+
+
+_Item = TypeVar("_Item", bound=Answer | Record | Failure)
+
+
+@dataclass(frozen=True)
+class RecordParser:
+    pattern: re.Pattern[str] | None = None
+    layout: Layout = field(default_factory=Layout)
+    limits: Limits = field(default_factory=Limits)
+
+    @classmethod
+    def of(cls, marker: str | None, first_id: int, limits: Mapping[str, int] | None) -> Self:
+        return cls(compile_marker(marker), Layout(first_id=first_id), Limits.of(limits))
+
+    def answer(self, data: Any) -> Answer:
+        record = data if isinstance(data, Record) else validate(to_native(data, self.layout), Record)
+        return Answer.of(record, self.pattern, self.limits)
+
+    def answer_or_failure(self, data: Any, number: int) -> Answer | Failure:
+        try:
+            return data if isinstance(data, Failure) else self.answer(data)
+        except CitetraceError as error:
+            return fail(data, f"record {number}: {error}")
+
+
+DEFAULT_PARSER = RecordParser()
+
+
+def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    """They depend on the records alone, so a resumed or distributed run makes the same ones."""
+    return batched(items, size_of, BATCH_CHARACTERS)
+
+
+def size_of(item: Answer | Record | Failure) -> int:
+    if isinstance(item, Failure):
+        return _RECORD_OVERHEAD
+    record = item.record if isinstance(item, Answer) else item
+    return _RECORD_OVERHEAD + len(record.answer) + sum(len(source.text) for source in record.sources)

@@ -1,18 +1,69 @@
 """The public way to check citations."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from citetrace.check.escalation import Endpoint
-from citetrace.check.intake import Intake, batches
-from citetrace.check.options import CheckOptions
-from citetrace.check.pipeline import Pipeline
+from citetrace import defaults
+from citetrace.check.answers import Answer, RecordParser, batches
+from citetrace.check.detector import load_detector, with_model
+from citetrace.check.escalation import Endpoint, Escalation
+from citetrace.check.result import Result
+from citetrace.check.scorers.loading import load_models
+from citetrace.check.verdicts import Verdicts
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
+from citetrace.io.records import Failure
 from citetrace.model.loading import ModelSource, StockTokenizer
-from citetrace.records import Failure
-from citetrace.results import Result
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """`Checker` describes each."""
+
+    detector: str | Path = "default"
+    max_false_alarms: float | None = None
+    citations_only: bool = False
+    parser: RecordParser = field(default_factory=RecordParser)
+    device: str = "auto"
+    precision: str | None = None
+    attention_mb: float = ATTENTION_MB
+    escalate: Endpoint | None = None
+
+
+class Pipeline:
+    def __init__(
+        self, options: CheckOptions, model: ModelSource | None = None, tokenizer: StockTokenizer | None = None
+    ) -> None:
+        name = with_model(options.detector, model)
+        self.detector, self.parser = load_detector(name), options.parser
+        # Before the models load, so that a bad budget or endpoint fails at once.
+        self._verdicts = Verdicts(
+            self.detector,
+            max_false_alarms=options.max_false_alarms,
+            citations_only=options.citations_only,
+            escalation=Escalation(options.escalate, defaults.cache_folder()) if options.escalate else None,
+        )
+        self.models = load_models(
+            name,
+            self.detector,
+            model,
+            tokenizer=tokenizer,
+            device=options.device,
+            precision=options.precision,
+            attention_mb=options.attention_mb,
+        )
+
+    def check(self, answer: Answer) -> Result:
+        return self._results([answer])[0]
+
+    def check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
+        results = iter(self._results([item for item in batch if isinstance(item, Answer)]))
+        return [next(results) if isinstance(item, Answer) else item for item in batch]
+
+    def _results(self, answers: list[Answer]) -> list[Result]:
+        return self._verdicts.results(answers, self.models.scorers(), self.models.warnings)
 
 
 class Checker:
@@ -58,10 +109,10 @@ class Checker:
         escalate_model: str | None = None,
         escalate_share: float | None = None,
     ) -> None:
-        self._intake = Intake.of(marker, first_id, limits)
+        self._parser = RecordParser.of(marker, first_id, limits)
         endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
         options = CheckOptions(
-            detector, max_false_alarms, citations_only, self._intake, device, precision, attention_mb, endpoint
+            detector, max_false_alarms, citations_only, self._parser, device, precision, attention_mb, endpoint
         )
         self._pipeline = Pipeline(options, model, tokenizer)
 
@@ -88,9 +139,9 @@ class Checker:
             given |= {"sources": sources, "answer": answer}
             fields = {}
         else:
-            fields = self._intake.answer(answer if record is None else record).record.model_dump()
+            fields = self._parser.answer(answer if record is None else record).record.model_dump()
         fields |= {name: value for name, value in given.items() if value is not None}
-        return self._pipeline.check(self._intake.answer(fields))
+        return self._pipeline.check(self._parser.answer(fields))
 
     def __call__(self, record: Any) -> Result:
         """So that a checker can be a step in a LangChain chain."""
@@ -100,5 +151,5 @@ class Checker:
         """Check records as they come, in batches and in order. A bad record yields a `Failure` in its place."""
         if isinstance(records, str | Path | Mapping):
             raise CitetraceError(f"check_many takes an iterable of records, not a {type(records).__name__}")
-        items = (self._intake.answer_or_failure(record, number) for number, record in enumerate(records, start=1))
+        items = (self._parser.answer_or_failure(record, number) for number, record in enumerate(records, start=1))
         return (outcome for batch in batches(items) for outcome in self._pipeline.check_batch(batch))

@@ -3,7 +3,7 @@
 Each takes signals by name, [citations, ...], and returns one score per citation that grows with the risk.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,13 +11,47 @@ from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat, NonNegativeInt, model_validator
 from scipy.special import logit
 
-from citetrace.records import Frozen
-from citetrace.signals.summaries import OVER_LAYERS, HeadSummary, LayerSummary, over_heads
+from citetrace.io.records import Frozen
+
+Values = NDArray[Any]
+HeadSummary = Literal["mean", "std"]
+LayerSummary = Literal["mean", "std", "slope", "fft"]
 
 Signals = Mapping[str, NDArray[Any]]
 Scores = NDArray[np.float64]
 
 _SMALLEST_SHARE = 1e-4
+
+
+def over_heads(values: Values, kept: NDArray[np.bool_]) -> dict[HeadSummary, Values]:
+    """values: [citations, layers, heads]; kept: [layers, heads]. Returns [citations, layers with a kept head]."""
+    components = np.flatnonzero(kept)
+    in_layer = components[:, None] // kept.shape[1] == np.flatnonzero(kept.any(axis=1))
+    averaging = in_layer / in_layer.sum(axis=0)
+    chosen = values.reshape(len(values), -1).take(components, axis=1)
+    mean = chosen @ averaging
+    chosen -= mean.take(in_layer.argmax(axis=1), axis=1)
+    return {"mean": mean, "std": np.sqrt(np.square(chosen, out=chosen) @ averaging)}
+
+
+def _slope(curve: Values, layers: Values) -> Values:
+    """Of the least-squares line through the kept layers, at their true depths."""
+    centred = layers - layers.mean()
+    return np.asarray(curve @ centred / ((centred**2).sum() or 1))
+
+
+def _fft(curve: Values, _: Values) -> Values:
+    """The amplitude of the slowest wave; the constant term would only repeat the mean."""
+    return np.asarray(np.abs(np.fft.rfft(curve, axis=1)[:, 1:2]).sum(axis=1) / curve.shape[1])
+
+
+# From a curve, [citations, kept layers], and those layers' numbers, to [citations].
+OVER_LAYERS: dict[LayerSummary, Callable[[Values, Values], Values]] = {
+    "mean": lambda curve, _: curve.mean(axis=1),
+    "std": lambda curve, _: curve.std(axis=1),
+    "slope": _slope,
+    "fft": _fft,
+}
 
 
 def as_columns(values: NDArray[Any], *, log_odds: bool) -> NDArray[np.float64]:

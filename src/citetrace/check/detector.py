@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -12,18 +13,95 @@ from pydantic import Field, FiniteFloat, model_validator
 from scipy.special import expit
 
 from citetrace.check.classifiers import Classifier, Scores, Signals
-from citetrace.check.settings import SIGNALS_VERSION, Pinned, ReadingSettings, Replay, VerifierSettings
-from citetrace.defaults import FALSE_ALARMS, REREADING
+from citetrace.check.result import DetectorStamp
+from citetrace.check.scorers.signals.conflicts import CONFLICT_SUMMARIES
+from citetrace.defaults import FALSE_ALARMS, REPLAY_PROMPT, REREADING
 from citetrace.errors import CitetraceError
-from citetrace.records import Frozen
-from citetrace.results import DetectorStamp, Estimate
-from citetrace.signals.conflicts import CONFLICT_SUMMARIES
-from citetrace.stored import as_stored, read_json
+from citetrace.io.records import Frozen
+from citetrace.io.stored import as_stored, read_json
+from citetrace.stats import Estimate
+
+# Raise this when any signal changes meaning: caches are then rebuilt. Detectors record theirs.
+SIGNALS_VERSION = 1
+PROBE_DEPTH = 2 / 3
+BASELINES = frozenset({"ecs", "pks", "perplexity", "ln_entropy", "energy"})
+REREAD_ONLY = frozenset({"state", "novel_state", "state_shift", "weakest"})
 
 _SHIPPED = Path(__file__).parent.parent / "data" / "detectors"
 
 # The share of a claim, or of its best clause, that stands in one sentence of the source.
 Match = Literal["match", "clause_match"]
+
+
+class Reread(Frozen):
+    """A model reads each claim after one source, and after none."""
+
+    way: Literal["reread"] = "reread"
+    prompt: str = Field(default="{source}\n\nState one fact from the text above.", pattern=r"\{source\}")
+    part_tokens: int = Field(default=512, ge=8)
+    # Sources longer than this are cut down to the sentences that best match the claim. None reads every word.
+    passage_characters: int | None = Field(default=None, ge=2)
+    # Stop at the probed layer. That leaves attention and states, but no probabilities.
+    shallow: bool = False
+
+
+class Replay(Frozen):
+    """The model that wrote the answer reads it again after its whole prompt."""
+
+    way: Literal["replay"] = "replay"
+    prompt: str = Field(default=REPLAY_PROMPT, pattern=r"\{sources\}")
+
+
+class Pinned(Frozen):
+    """A model's Hub name or folder, and its commit."""
+
+    name: str
+    revision: str | None = None
+
+
+class EntailmentModel(Pinned):
+    fingerprint: str
+    # A model for other scripts joins in only where the claim or its evidence is not in Latin letters.
+    scripts: Literal["all", "other"] = "all"
+
+
+class VerifierSettings(Frozen):
+    """Entailment models read each claim after the evidence that a sentence encoder has chosen."""
+
+    models: list[EntailmentModel] = Field(min_length=1)
+    retriever: Pinned
+    premise_tokens: int = Field(default=208, ge=8)
+
+    @model_validator(mode="after")
+    def _first_reads_all(self) -> Self:
+        if self.models[0].scripts != "all":
+            raise ValueError("the first model must read all scripts")
+        return self
+
+
+ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]
+
+# How each of citetrace's own methods rereads.
+PRESETS = {"citetrace": Reread(passage_characters=2000), "fast": Reread(passage_characters=560, shallow=True)}
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What replay measures beside FACTUM's four scores. Each costs time."""
+
+    source: bool = True  # attention on the cited source, which also picks the evidence
+    gain: bool = True
+    baselines: bool = True
+
+    @classmethod
+    def needed_for(cls, signals: Collection[str]) -> Self:
+        return cls(gain="gain" in signals, baselines=not BASELINES.isdisjoint(signals))
+
+
+def reading_settings(way: str) -> ReadingSettings:
+    if way not in ("reread", "replay"):
+        raise CitetraceError(f"unknown way of reading '{way}'; use reread or replay")
+    return Reread() if way == "reread" else Replay()
 
 
 class ModelIdentity(Frozen):

@@ -12,11 +12,12 @@ from scipy.special import logit
 
 from citetrace import defaults
 from citetrace.check.answers import Query
-from citetrace.check.assessments import Assessment, Assessor
+from citetrace.check.result import Kind
+from citetrace.check.scorers.scorer import Assessment
+from citetrace.check.verdicts import Assessor
 from citetrace.errors import CitetraceError
 from citetrace.judges.endpoint import Pacing, endpoint_judge
 from citetrace.judges.judge import Pair, Wording, consult, without_thoughts
-from citetrace.results import Kind
 
 # A claim is near the threshold if their log-odds are this close.
 _NEAR = 1.5

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from citetrace.check.features import AXES, SUMMARIES, features
-from citetrace.check.intake import Intake, batches
-from citetrace.check.reader import Reader
-from citetrace.check.settings import BASELINES, REREAD_ONLY, SIGNALS_VERSION, reading_settings
+from citetrace.check.answers import RecordParser, batches
+from citetrace.check.detector import BASELINES, REREAD_ONLY, SIGNALS_VERSION, reading_settings
+from citetrace.check.scorers.features import AXES, SUMMARIES, features
+from citetrace.check.scorers.loading import Reader
 from citetrace.defaults import ATTENTION_MB
-from citetrace.formats.arrays import Arrays
+from citetrace.io.arrays import Arrays
+from citetrace.io.records import Record
 from citetrace.model.loading import ModelSource, StockTokenizer, load
-from citetrace.records import Record
 
 
 def read_signals(
@@ -32,12 +32,12 @@ def read_signals(
 
     `reading` is "reread" or "replay". The other options are those of `Checker`.
     """
-    settings, intake = reading_settings(reading), Intake.of(marker, first_id, limits)
+    settings, parser = reading_settings(reading), RecordParser.of(marker, first_id, limits)
     transformer = load(model, tokenizer=tokenizer, device=device, precision=precision, attention_mb=attention_mb)
     reader = Reader(transformer, settings)
     labels: dict[str, list[Any]] = {"record": [], "source": [], "start": [], "reason": []}
     rows = []
-    for batch in batches(map(intake.answer, records)):
+    for batch in batches(map(parser.answer, records)):
         for answer, readings in zip(batch, reader.read(batch), strict=True):
             for mention, read in zip(answer.parsed.mentions, readings, strict=True):
                 labels["record"].append(answer.record.id or "")

@@ -1,33 +1,20 @@
 """Look among an answer's other sources for one that supports a doubtful claim."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
-from citetrace.check.answers import Answer, Query
-from citetrace.check.assessments import Assessment
 from citetrace.check.detector import Thresholds
-from citetrace.text.words import stems
+from citetrace.check.scorers.scorer import Assessment
+from citetrace.text.claims import Mention
+from citetrace.text.markers import SUPERSCRIPTS
 
-_SHORTLISTED = 8
-_READ = 2
-_LEAST_MERIT = 0.3
 # Of the doubted source's risk. A near tie is no reason to change an answer.
 _MOST_RISK = 0.5
 # Changing an answer takes more doubt than flagging it: this share of the way from the threshold to certainty.
 _MARGIN = 0.07
 
-
-def candidates(doubted: Query) -> list[Query]:
-    """The same query of the few other sources whose words fit the claim better. Only these are read."""
-    answer, taken = doubted.answer, (*doubted.sources, *doubted.beside)
-    texts = {answer.sources[source].source.text.strip() for source in taken}
-    shares = _shares(answer, doubted.text)
-    others = [source for source, one in answer.sources.items() if one.source.text.strip() not in texts]
-    shortlist = sorted(others, key=shares.__getitem__, reverse=True)[:_SHORTLISTED]
-    merits = {query: _merit(query) for query in (replace(doubted, sources=(source,)) for source in shortlist)}
-    to_beat = max(_LEAST_MERIT, _merit(doubted) if doubted.sources else 0)
-    return sorted((query for query in merits if merits[query] > to_beat), key=merits.__getitem__, reverse=True)[:_READ]
+_RAISED = str.maketrans("0123456789", SUPERSCRIPTS)
 
 
 def better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
@@ -47,20 +34,25 @@ def better_for_claim(risk: float, read: Iterable[Assessment], thresholds: Thresh
     return better_for_citation(1.0, (one for one in read if (one.claim_risk or 0) < risk * _MOST_RISK), thresholds)
 
 
-def _shares(answer: Answer, claim: str) -> dict[str, float]:
-    """How much of the claim each source holds; a word that few sources have counts most."""
-    shares = dict.fromkeys(answer.sources, 0.0)
-    for stem in dict.fromkeys(stems(claim)):
-        holders = [source for source, one in answer.sources.items() if stem in one.places]
-        for source in holders:
-            shares[source] += math.log(1 + len(shares) / len(holders))
-    return shares
+def mark(answer: str, doubtful: Iterable[Mention]) -> str:
+    """Put an asterisk after each: `[2]*`, or `[1, 2*]` where a marker holds several. A range gets one at most."""
+    ends = sorted({mention.shown_at[1] for mention in doubtful})
+    return "*".join(answer[start:end] for start, end in pairwise([0, *ends, len(answer)]))
 
 
-def _merit(query: Query) -> float:
-    """The share of the claim in the source and in its best sentence, less for a detail at odds."""
-    wanted = set(stems(query.text))
-    share = len(wanted.intersection(stems(query.compared.text))) / max(1, len(wanted))
-    match = max((one.strength for one in query.conflicts if one.summary == "match"), default=0)
-    firm = ("quantity_replaced", "quantity_misplaced", "name_replaced", "negation")
-    return (share + match - max((one.strength for one in query.conflicts if one.summary in firm), default=0)) / 2
+def repoint(answer: str, mentions: Sequence[Mention], sources: Sequence[str | None]) -> str:
+    """Give each mention the source beside it, or leave it if that is None. A changed range becomes a list."""
+    written: dict[tuple[int, int], list[str]] = defaultdict(list)
+    changed = set()
+    for mention, source in zip(mentions, sources, strict=True):
+        if cited := mention.cited:
+            written[cited.start, cited.end].append(source or cited.source)
+            changed |= {(cited.start, cited.end)} if source else set()
+    pieces, done = [], 0
+    for start, end in sorted(changed):
+        ids = ", ".join(written[start, end])
+        if answer[start] in SUPERSCRIPTS:
+            ids = ids.translate(_RAISED) if ids.isdigit() else answer[start:end]
+        pieces += [answer[done:start], ids]
+        done = end
+    return "".join(pieces) + answer[done:]

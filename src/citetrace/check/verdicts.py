@@ -1,23 +1,60 @@
 """From answers to results, by one detector."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
-from citetrace.check.assessments import Assessment, Assessor
-from citetrace.check.detector import Detector
-from citetrace.check.escalation import Escalation
-from citetrace.check.features import summarise
-from citetrace.check.scorers.scorer import Scorer
+from citetrace.check.detector import Detector, Heads, Thresholds
+from citetrace.check.repair import mark, repoint
+from citetrace.check.result import LOCAL, Citation, Claim, Kind, Result
+from citetrace.check.scorers.scorer import Assessment, Score, Scorer, score_together, summarise
 from citetrace.errors import CitetraceError
-from citetrace.results import LOCAL, Citation, Claim, Result
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
-from citetrace.text.rewriting import mark, repoint
 
 _SOURCES_SAMPLED = 20
+
+
+class Assessor:
+    """Keeps what it has assessed, so make one for each batch."""
+
+    def __init__(self, heads: Heads, thresholds: Thresholds, scorers: Sequence[Scorer]) -> None:
+        self._heads, self._thresholds, self._scorers = heads, thresholds, scorers
+        self._made: dict[Query, Assessment | str] = {}
+
+    def read(self, queries: Iterable[Query]) -> None:
+        """Score queries together, so that they share passes and passages."""
+        if fresh := [query for query in dict.fromkeys(queries) if query not in self._made]:
+            for query, score in zip(fresh, score_together(self._scorers, fresh), strict=True):
+                self._made[query] = score if isinstance(score, str) else self._assess(query, score)
+
+    def overrule(self, query: Query, fault: Kind | None, judge: str) -> None:
+        """Take a judge's word on a claim, which is also its word on a citation that stands alone. Risks stay."""
+        answer = query.answer
+        cited = (answer.about_citation(m) for m in answer.citing.get(query.claim, ()) if not answer.obstacle(m))
+        for same in {query, *(one for one in cited if not one.beside)}:
+            if isinstance(one := self._made[same], Assessment):
+                flags = one.flags_citation if fault == "partly_supported" else fault is not None
+                self._made[same] = replace(
+                    one, flags_citation=flags, flags_claim=fault is not None, kind=fault or one.kind, decided_by=judge
+                )
+
+    def __getitem__(self, query: Query) -> Assessment | str:
+        """A string is the reason why it could not be read."""
+        return self._made[query]
+
+    def _assess(self, query: Query, score: Score) -> Assessment:
+        risks = self._heads.all_risks({name: values[None] for name, values in score.signals.items()})
+        citation = round(risks.citation.item(), 4)
+        claim = None if risks.claim is None else round(risks.claim.item(), 4)
+        flags_citation = citation >= self._thresholds.citation
+        kind: Kind = "unsupported" if flags_citation else "partly_supported"
+        if risks.contradiction.item() * 2 > (claim or citation):
+            kind = "contradicted"
+        flags_claim = (claim or 0) >= (self._thresholds.claim or 0)
+        return Assessment(query, score, citation, claim, flags_citation, flags_claim, score.kind or kind)
 
 
 class Verdicts:
@@ -27,7 +64,7 @@ class Verdicts:
         *,
         max_false_alarms: float | None = None,
         citations_only: bool = False,
-        escalation: Escalation | None = None,
+        escalation: Any = None,
     ) -> None:
         self._detector, self._escalation = detector, escalation
         self._thresholds = detector.thresholds(max_false_alarms)

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.check.views.answers import Tally
+from citetrace.check.views.terminal import doubts_view, heading_view
+from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
-from citetrace.formats.files import Line, Options, count_records, read_lines, to_line
-from citetrace.formats.folder import read_folder
-from citetrace.records import FORMAT_VERSION, Failure, Question, validate
-from citetrace.render.answers import Tally
-from citetrace.render.terminal import doubts_view, heading_view, plain
+from citetrace.io.files import Line, Options, count_records, read_lines, to_line
+from citetrace.io.folder import read_folder
+from citetrace.io.records import FORMAT_VERSION, Failure, Question, validate
+from citetrace.io.terminal import plain
 
 if TYPE_CHECKING:
+    from citetrace.check.generation.draft import Checking, Report
+    from citetrace.check.generation.writer import Event
     from citetrace.model.transformer import Transformer
-    from citetrace.write.checking import Checking
-    from citetrace.write.draft import Report
-    from citetrace.write.writer import Event
+
 
 _FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl"}
 # They describe the answer that a record had before.
@@ -51,10 +52,10 @@ def answer(
     temperature: Annotated[float, typer.Option(metavar="T", min=0, max=10, help="0 takes the likeliest token.")] = 0.0,
     seed: options.Seed = 0,
     batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="Reports written at once.")] = 4,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     cache: options.Cache = None,
@@ -67,16 +68,16 @@ def answer(
     """Write cited reports with a local model, reading its citations as it writes."""
     if max_false_alarms is not None and detector is None:
         raise CitetraceError("--max-false-alarms goes with --detector")
-    lines, total, read = _questions(file, question or [], inputs.input_options(sources, fields, first_id, most))
+    lines, total, read = _questions(file, question or [], options.input_options(sources, fields, first_id, most))
     streams.guard_output(output, [*read, sources or Path(), Path(detector or "")], overwrite=overwrite)
     chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
     originals, to_answer = tee(lines)
 
-    from citetrace.write.pen import Style
-    from citetrace.write.writer import write_reports
+    from citetrace.check.generation.decoder import DecodingSettings
+    from citetrace.check.generation.writer import write_reports
 
     writer, checking = _load(model, detector, max_false_alarms, device, precision)
-    style = Style(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
+    style = DecodingSettings(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
     events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checking=checking)
     tally = Tally()
     events = _recorded(events, writer, cache, tally, file)
@@ -114,9 +115,9 @@ def _load(
     model: str | None, name: str | None, budget: float | None, device: str, precision: str
 ) -> "tuple[Transformer, Checking | None]":
     from citetrace.check.detector import load_detector
-    from citetrace.check.matching import load_models
+    from citetrace.check.generation.draft import Checking
+    from citetrace.check.scorers.loading import load_models
     from citetrace.model.loading import load
-    from citetrace.write.checking import Checking
 
     detector = None if name is None else load_detector(name)
     fitted = detector and detector.model
@@ -133,10 +134,10 @@ def _load(
 def _recorded(
     events: "Iterable[Event]", writer: "Transformer", cache: Path | None, tally: Tally, file: Path
 ) -> "Iterator[Event]":
-    from citetrace.check.reader import Reader
-    from citetrace.check.settings import Replay
-    from citetrace.study.cache import store
-    from citetrace.write.draft import Report
+    from citetrace.check.detector import Replay
+    from citetrace.check.generation.draft import Report
+    from citetrace.check.scorers.cache import store
+    from citetrace.check.scorers.loading import Reader
 
     reader, folder = Reader(writer, Replay()), cache or defaults.cache_folder()
     folder.mkdir(parents=True, exist_ok=True)
@@ -154,14 +155,14 @@ def _recorded(
 
 
 def _outcomes(events: "Iterable[Event]") -> "Iterator[Report | Failure]":
-    from citetrace.write.draft import Report
+    from citetrace.check.generation.draft import Report
 
     return (event for event in events if isinstance(event, Report | Failure))
 
 
 def _stream_text(events: "Iterable[Event]", stream: TextIO) -> None:
-    from citetrace.write.draft import Report
-    from citetrace.write.writer import Begun
+    from citetrace.check.generation.draft import Report
+    from citetrace.check.generation.writer import Begun
 
     console = streams.console_for(stream)
     for event in events:

@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.check.result import Checked
+from citetrace.check.views.answers import Tally
+from citetrace.check.views.summary import Summary
+from citetrace.check.views.terminal import summary_view
+from citetrace.cli import options, streams
 from citetrace.cli.check_output import FORMAT_BY_SUFFIX, write_checked
 from citetrace.errors import CitetraceError, require
-from citetrace.formats.files import count_records, read_records
-from citetrace.records import Failure, Record
-from citetrace.render.answers import Tally
-from citetrace.render.summary import Summary
-from citetrace.render.terminal import summary_view
-from citetrace.results import Checked
+from citetrace.io.files import count_records, read_records
+from citetrace.io.records import Failure, Record
 
 if TYPE_CHECKING:
     from citetrace.batch.jobs import Engine
     from citetrace.batch.journal import Journal
-    from citetrace.check.options import CheckOptions
+    from citetrace.check.checker import CheckOptions
 
 
 def check(
@@ -41,11 +41,11 @@ def check(
     escalate: options.Escalate = None,
     escalate_model: options.EscalateModel = None,
     escalate_share: options.EscalateShare = None,
-    marker: inputs.Marker = None,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     model: options.DetectorModel = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
@@ -77,17 +77,17 @@ def check(
     _require_consistent(file, output, chosen, resume=resume, overwrite=overwrite)
     given = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
     streams.guard_output(output, given, overwrite=overwrite or resume, hint=", or --resume to finish it")
-    given_as = inputs.input_options(sources, fields, first_id, most)
+    given_as = options.input_options(sources, fields, first_id, most)
     records = read_records(file, Record, given_as)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
+    from citetrace.check.checker import CheckOptions
     from citetrace.check.escalation import Endpoint
-    from citetrace.check.options import CheckOptions
 
-    intake = inputs.intake(marker, most)
+    parser = options.parser(marker, most)
     detector = _meant(detector, model, output if resume else None)
     endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
-    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb, endpoint)
+    how = CheckOptions(detector, max_false_alarms, citations_only, parser, device, precision, attention_mb, endpoint)
     run = _engine(how, model, engine, ray_address, workers)
     deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]
     deciding += [vars(endpoint)] if endpoint else []

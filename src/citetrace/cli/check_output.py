@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from citetrace.check.result import Checked
+from citetrace.check.views.pages import check_page
+from citetrace.check.views.tables import write_csv, write_parquet
+from citetrace.check.views.terminal import answer_view, failure_view
 from citetrace.cli import streams
-from citetrace.formats.result_tables import write_csv, write_parquet
-from citetrace.records import Failure, Record
-from citetrace.render.pages import check_page
-from citetrace.render.terminal import answer_view, failure_view
-from citetrace.results import Checked
+from citetrace.io.records import Failure, Record
 
 FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".html": "html", ".htm": "html"}
 FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}

@@ -8,12 +8,13 @@ import typer
 from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
-from citetrace.comparisons import EXPLAINER_NAMES, REFERENCE
 from citetrace.errors import CitetraceError
-from citetrace.formats.score_sheets import write_scores
+from citetrace.trace.compare.report import EXPLAINER_NAMES, REFERENCE
+from citetrace.trace.compare.sheets import write_scores
 
 if TYPE_CHECKING:
     from citetrace.judges.judge import Judge
+
 
 _SETS = {"all": tuple(EXPLAINER_NAMES), "reference": REFERENCE, "none": ()}
 
@@ -69,9 +70,9 @@ def compare(
         raise CitetraceError("--url goes with --judge-model")
 
     from citetrace.model.loading import identify, load
-    from citetrace.study.comparing import compare as comparing
-    from citetrace.study.explainers.bench import require_libraries
-    from citetrace.study.suites.catalogue import load_suite
+    from citetrace.trace.compare import compare as comparing
+    from citetrace.trace.compare.explainers.bench import require_libraries
+    from citetrace.trace.compare.suites.catalogue import load_suite
 
     items = load_suite(suite, data=data, form=form, seed=seed, warn=streams.warn)
     require_libraries(names)
@@ -116,8 +117,8 @@ def _judges(names: list[str], url: str | None, device: str, precision: str) -> "
     """The panel, and the verifier."""
     from citetrace.judges.endpoint import Pacing, endpoint_judge
     from citetrace.judges.judge import TRUTH
-    from citetrace.study.comparing.panel import RUBRIC
-    from citetrace.study.judging.local import chat_judge, writing_judge
+    from citetrace.judges.local import chat_judge
+    from citetrace.trace.compare.panel import RUBRIC, writing_judge
 
     if url:
         return [endpoint_judge(name, url, Pacing(), RUBRIC) for name in names], endpoint_judge(

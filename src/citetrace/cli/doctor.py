@@ -10,7 +10,7 @@ import typer
 from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format
-from citetrace.render.terminal import plain, status, table
+from citetrace.io.terminal import plain, status, table
 
 
 def doctor(
@@ -26,16 +26,18 @@ def doctor(
     chosen = report_format(named_format, output)
 
     from citetrace.check.detector import load_detector
-    from citetrace.model.doctor import Finding, examine
+    from citetrace.model.doctor import Diagnosis, examine
     from citetrace.model.loading import load
 
     transformer = load(model, device=device, precision=precision)
     findings = examine(transformer)
     fitted = load_detector("reread").model
     if fitted and fitted.fingerprint == transformer.fingerprint:
-        findings.append(Finding("detector", "ok", "the reread detector was fitted to this model"))
+        findings.append(Diagnosis("detector", "ok", "the reread detector was fitted to this model"))
     else:
-        findings.append(Finding("detector", "limited", "none is shipped for this model; make one with `citetrace fit`"))
+        findings.append(
+            Diagnosis("detector", "limited", "none is shipped for this model; make one with `citetrace fit`")
+        )
     versions = {"python": platform.python_version()}
     versions |= {package: version(package) for package in ("citetrace", "torch", "transformers")}
 

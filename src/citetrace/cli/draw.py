@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 import typer
 from pydantic import BaseModel
 
+from citetrace.check.evaluation.report import Evaluation
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
-from citetrace.comparisons import Comparison
 from citetrace.errors import CitetraceError
-from citetrace.evaluations import Evaluation
-from citetrace.render.trace_view import trace_view
-from citetrace.stored import as_stored, read_json
-from citetrace.traces import Trace
+from citetrace.io.stored import as_stored, read_json
+from citetrace.trace.compare.report import Comparison
+from citetrace.trace.trace import Trace
+from citetrace.trace.views.terminal import trace_view
 
 _FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".svg": "svg", ".npz": "npz"}
 # By a key that only they have.

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.check.evaluation.report import CLASSIFIER_NAMES, METHOD_NAMES
+from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
-from citetrace.evaluations import CLASSIFIER_NAMES, METHOD_NAMES
 
 _CLASSIFIERS = [name for name in CLASSIFIER_NAMES if name != "saved"]
 
@@ -30,11 +30,11 @@ def evaluate(
         list[str] | None, typer.Option(metavar="NAME", help="Fit nothing: score this saved detector. May be repeated.")
     ] = None,
     nli_model: Annotated[str, typer.Option(metavar="NAME", help="For the NLI baseline.")] = defaults.NLI_BASELINE,
-    marker: inputs.Marker = None,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
@@ -51,17 +51,16 @@ def evaluate(
     if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
         raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
-    from citetrace.check.detector import load_detector, with_model
-    from citetrace.check.reader import Reader
-    from citetrace.check.settings import reading_settings
+    from citetrace.check.detector import load_detector, reading_settings, with_model
+    from citetrace.check.evaluation.evaluate import evaluate_methods, evaluate_saved
+    from citetrace.check.scorers.loading import Reader
+    from citetrace.check.training.labelled import Study, read_labelled, reading_model
+    from citetrace.check.training.learners import require_library
     from citetrace.model.loading import load
-    from citetrace.study.evaluation.evaluate import evaluate_methods, evaluate_saved
-    from citetrace.study.labelled import Study, read_labelled, reading_model
-    from citetrace.study.paper.learners import require_library
 
-    how = inputs.input_options(sources, fields, first_id, most)
+    how = options.input_options(sources, fields, first_id, most)
     records = read_labelled(files, how)
-    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
+    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, options.parser(marker, most))
     if detector:
         names = [str(with_model(name, model)) for name in detector]
         saved = [

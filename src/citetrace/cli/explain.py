@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
 from citetrace.cli.reports import report_format, write_report
-from citetrace.comparisons import EXPLAINER_NAMES, Explained
 from citetrace.errors import CitetraceError
-from citetrace.formats.files import find_record
-from citetrace.records import AuthoredRecord
+from citetrace.io.files import find_record
+from citetrace.io.records import AuthoredRecord
+from citetrace.trace.compare.report import EXPLAINER_NAMES, Explained
 from citetrace.trace.request import Request, find_citation, make_request
-from citetrace.traces import Trace
+from citetrace.trace.trace import Trace
 
 if TYPE_CHECKING:
     from citetrace.trace.tracer import Tracer
+
 
 Words = list[str] | None
 
@@ -54,11 +55,11 @@ def explain(
     ] = None,
     record_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Which record of the file.")] = None,
     citation: Annotated[int | None, typer.Option(metavar="N", help="Which of its citations, from 1.")] = None,
-    marker: inputs.Marker = None,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     model: options.ReadingModel = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
@@ -96,8 +97,8 @@ def explain(
     setup = _Setup(model, device, precision, resamples, seed)
 
     if record and citation is not None:
-        found = find_record(record, record_id, inputs.input_options(sources, fields, first_id, most))
-        trace = _trace_citation(setup, found, citation, expected, marker, vars(inputs.limits(most)))
+        found = find_record(record, record_id, options.input_options(sources, fields, first_id, most))
+        trace = _trace_citation(setup, found, citation, expected, marker, vars(options.limits(most)))
         _write_trace(trace, chosen, output)
         return
     request = make_request(prompt or "", expected, **hints)  # bad input is told before a model is loaded
@@ -140,7 +141,7 @@ def _trace_citation(
 ) -> Trace:
     find_citation(record, citation, expected, marker, limits)
 
-    from citetrace.study.labelled import reading_model
+    from citetrace.check.training.labelled import reading_model
 
     tracer = setup.tracer(reading_model([record], "replay"))
     with streams.stderr.status("Tracing"):
@@ -152,7 +153,7 @@ def _by_method(setup: _Setup, method: str, request: Request, autoencoder: Path |
         raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINER_NAMES)}")
 
     from citetrace.model.loading import load
-    from citetrace.study.explainers.single import explain_by
+    from citetrace.trace.compare.single import explain_by
 
     model = load(setup.model or defaults.MODEL, device=setup.device, precision=setup.precision)
     with streams.stderr.status("Explaining"):

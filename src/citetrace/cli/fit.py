@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.check.views.reports import fit_view
+from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
-from citetrace.render.fit_view import fit_view
 
 if TYPE_CHECKING:
     from citetrace.check.detector import Detector
@@ -44,11 +44,11 @@ def fit(
         Literal["reread", "replay"] | None,
         typer.Option(help="replay is for answers that this model wrote. [default: replay for the paper's pipeline]"),
     ] = None,
-    marker: inputs.Marker = None,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
@@ -75,17 +75,16 @@ def fit(
     if planted and not (is_own and reading == "reread"):
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
-    from citetrace.check.detector import load_detector, read_probes, with_model
-    from citetrace.check.reader import Reader
-    from citetrace.check.settings import PRESETS, reading_settings
+    from citetrace.check.detector import PRESETS, load_detector, read_probes, reading_settings, with_model
+    from citetrace.check.scorers.loading import Reader
+    from citetrace.check.training import fit as fitting
+    from citetrace.check.training.fit import fit_to_study, probes_of, write_detector
+    from citetrace.check.training.labelled import Study, read_for_planting, read_labelled, reading_model
     from citetrace.model.loading import load
-    from citetrace.study import fit as fitting
-    from citetrace.study.labelled import Study, read_for_planting, read_labelled, reading_model
-    from citetrace.study.verifier.detector import fit_to_study, probes_of, write_detector
 
-    how = inputs.input_options(sources, fields, first_id, most)
+    how = options.input_options(sources, fields, first_id, most)
     records = read_for_planting(files, how) if planted else read_labelled(files, how)
-    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, inputs.intake(marker, most))
+    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, options.parser(marker, most))
     train = None if is_own else fitting.trainer(method, classifier or "logistic")
     name = str(with_model(recalibrate, model)) if recalibrate else ""
     base = load_detector(name) if name else None

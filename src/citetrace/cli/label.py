@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options, streams
+from citetrace.check.evaluation.report import LabelReport
+from citetrace.check.labelling.sheets import read_sheet, write_sheet
+from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
-from citetrace.evaluations import LabelReport
-from citetrace.formats.files import read_all_lines, to_line
-from citetrace.formats.sheets import read_sheet, write_sheet
-from citetrace.records import LabelledRecord, Support
-from citetrace.render.answers import count
+from citetrace.io.files import read_all_lines, to_line
+from citetrace.io.records import LabelledRecord, Support
+from citetrace.io.terminal import count
 
 if TYPE_CHECKING:
-    from citetrace.check.intake import Intake
+    from citetrace.check.answers import RecordParser
+    from citetrace.check.labelling.labels import JudgedCitation
     from citetrace.judges.endpoint import Pacing
     from citetrace.judges.judge import Judge
-    from citetrace.study.judging.labelling import Cited
+
 
 _SHEET_SUFFIXES = (".csv", ".tsv")
 
@@ -67,11 +68,11 @@ def label(
     concurrency: Annotated[
         int, typer.Option(metavar="N", min=1, help="Requests at once.")
     ] = defaults.JUDGE_CONCURRENCY,
-    marker: inputs.Marker = None,
-    sources: inputs.Sources = None,
-    fields: inputs.Fields = None,
-    first_id: inputs.FirstId = 1,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    sources: options.Sources = None,
+    fields: options.Fields = None,
+    first_id: options.FirstId = 1,
+    most: options.Most = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
     cache: options.Cache = None,
@@ -80,7 +81,7 @@ def label(
 ) -> None:
     """Have a judge, or people, say whether each cited source attests its sentence."""
     judge = judge or ("nli" if model else "verifier")
-    how = inputs.input_options(sources, fields, first_id, most)
+    how = options.input_options(sources, fields, first_id, most)
     lines = read_all_lines(file, LabelledRecord, how)
     if compare and (sheet or sample_size):
         raise CitetraceError("--compare goes without --sheet and --sample")
@@ -93,18 +94,18 @@ def label(
     streams.guard_output(output, [file, *(compare or []), *([sheet] if sheet else [])], overwrite=overwrite)
     report_as = report_format(named_format, output if compare else None)
 
+    from citetrace.check.labelling.agreement import agreements, stability
+    from citetrace.check.labelling.labels import find_citations, judge_all, relabel, sample
     from citetrace.judges.endpoint import Pacing
     from citetrace.judges.judge import Trial
-    from citetrace.study.judging.agreement import agreements, stability
-    from citetrace.study.judging.labelling import find_citations, judge_all, relabel, sample
 
-    intake = inputs.intake(marker, most)
-    citations = find_citations(lines, intake)
+    parser = options.parser(marker, most)
+    citations = find_citations(lines, parser)
     if not citations:
         raise CitetraceError(f"{file}: no answer cites a source that has text")
     sets = {str(file): own} if (own := _labels(citations)) else {}
     if compare or output is None:
-        sets |= {str(other): _read_labels(other, citations, intake) for other in compare or []}
+        sets |= {str(other): _read_labels(other, citations, parser) for other in compare or []}
         if len(sets) < 2:
             raise CitetraceError(f"{file}: there is no second set of labels to compare")
         return write_report(LabelReport(agreements=list(agreements(citations, sets))), report_as, output)
@@ -116,12 +117,12 @@ def label(
     supports: dict[str, Support]
     verdicts: list[list[bool | None]] = []
     if sheet:
-        name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, intake, is_sheet=True)
+        name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, parser, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
     elif judge == "verifier":
-        from citetrace.study.judging.verifier import verifier_supports
+        from citetrace.check.labelling.labels import verifier_supports
 
-        found = verifier_supports(chosen, model or "default", intake, cache, device=device, precision=precision)
+        found = verifier_supports(chosen, model or "default", parser, cache, device=device, precision=precision)
         judged = list(streams.progress(found, len(chosen), "Judging"))
         name = f"verifier:{Path(model or 'default').stem}"
         supports = {cited.key: support for cited, support in zip(chosen, judged, strict=True) if support}
@@ -149,7 +150,7 @@ def label(
 
 def _judge(kind: str, model: str | None, url: str | None, pacing: "Pacing", device: str, precision: str) -> "Judge":
     from citetrace.judges.endpoint import endpoint_judge
-    from citetrace.study.judging.local import chat_judge, nli_judge
+    from citetrace.judges.local import chat_judge, nli_judge
 
     if url and model:
         return endpoint_judge(model, url, pacing)
@@ -157,14 +158,14 @@ def _judge(kind: str, model: str | None, url: str | None, pacing: "Pacing", devi
     return local(model or defaults.JUDGE_MODELS[kind], device=device, precision=precision)
 
 
-def _labels(citations: "Sequence[Cited]") -> dict[str, Support]:
+def _labels(citations: "Sequence[JudgedCitation]") -> dict[str, Support]:
     return {citation.key: citation.support for citation in citations if citation.support}
 
 
 def _read_labels(
-    path: Path, citations: "Sequence[Cited]", intake: "Intake", *, is_sheet: bool = False
+    path: Path, citations: "Sequence[JudgedCitation]", parser: "RecordParser", *, is_sheet: bool = False
 ) -> dict[str, Support]:
-    from citetrace.study.judging.labelling import find_citations
+    from citetrace.check.labelling.labels import find_citations
 
     keys = {citation.key for citation in citations}
     if is_sheet or path.suffix.lower() in _SHEET_SUFFIXES:
@@ -172,15 +173,15 @@ def _read_labels(
         if unknown := labels.keys() - keys:
             raise CitetraceError(f"{path}: the key {min(unknown)[:30]!r} is not that of a citation in these records")
         return labels
-    labels = _labels(find_citations(read_all_lines(path, LabelledRecord), intake))
+    labels = _labels(find_citations(read_all_lines(path, LabelledRecord), parser))
     if not labels.keys() & keys:
         raise CitetraceError(f"{path}: it labels none of the same citations")
     return labels
 
 
-def _export(chosen: "Sequence[Cited]", output: Path, sheet: Path | None) -> None:
+def _export(chosen: "Sequence[JudgedCitation]", output: Path, sheet: Path | None) -> None:
     if sheet:
         raise CitetraceError(f"{output}: labels from --sheet are written as records; name a .jsonl file")
-    rows: Mapping[str, Cited] = {citation.key: citation for citation in chosen}
+    rows: Mapping[str, JudgedCitation] = {citation.key: citation for citation in chosen}
     write_sheet(output, ((key, c.claim, c.source.title, c.source.text, c.record.question) for key, c in rows.items()))
     streams.report(f"Wrote {count(len(rows), 'citation')} to {output}. Fill in support: full, partial or none.")

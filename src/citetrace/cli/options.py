@@ -1,11 +1,22 @@
 """Options that mean the same on every command."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from citetrace import defaults
+from citetrace.cli import streams
+from citetrace.errors import CitetraceError
+from citetrace.io.files import Options
+from citetrace.io.library import open_library
+from citetrace.io.records import Limits
+from citetrace.io.shapes import ROLES, Layout
+
+if TYPE_CHECKING:
+    from citetrace.check.answers import RecordParser
+
 
 Model = Annotated[str, typer.Option("--model", metavar="NAME", help="A Hugging Face Hub name or a folder.")]
 ReadingModel = Annotated[
@@ -90,3 +101,48 @@ Autoencoder = Annotated[
 ReportFormat = Annotated[
     Literal["text", "json"] | None, typer.Option("--format", help="By default, from -o's ending, or text.")
 ]
+
+Marker = Annotated[
+    str | None, typer.Option("--marker", metavar="REGEX", help="Markers in your own style; group 1 holds the ids.")
+]
+Sources = Annotated[
+    Path | None,
+    typer.Option("--sources", metavar="PATH", help="A file or folder of sources, for records that lack their texts."),
+]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option("--field", metavar="ROLE=NAME", help=f"The column for one of {', '.join(ROLES)}. May be repeated."),
+]
+FirstId = Annotated[
+    int, typer.Option("--first-id", metavar="N", help="The number of the first source, where sources have no ids.")
+]
+Most = Annotated[
+    list[str] | None,
+    typer.Option("--max", metavar="LIMIT=N", help=f"Change a limit on one record: {', '.join(vars(Limits()))}."),
+]
+
+
+def input_options(sources: Path | None, fields: list[str] | None, first_id: int, most: list[str] | None) -> Options:
+    library = open_library(sources, limits(most), streams.warn) if sources else None
+    return Options(Layout(_pairs(fields or [], "--field", list(ROLES)), first_id, library), limits(most), streams.warn)
+
+
+def parser(marker: str | None, most: list[str] | None) -> "RecordParser":
+    from citetrace.check.answers import RecordParser
+
+    return RecordParser.of(marker, 1, vars(limits(most)))
+
+
+def limits(most: list[str] | None) -> Limits:
+    amounts = _pairs(most or [], "--max", list(vars(Limits())))
+    return Limits(**{name: int(text) if text.isdecimal() else 0 for name, text in amounts.items()})
+
+
+def _pairs(given: Sequence[str], option: str, names: Sequence[str]) -> dict[str, str]:
+    pairs = {}
+    for text in given:
+        name, _, value = text.partition("=")
+        if name not in names or not value:
+            raise CitetraceError(f"{option} takes NAME=VALUE, where NAME is one of {', '.join(names)}; not {text!r}")
+        pairs[name] = value
+    return pairs

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import BaseModel
 from rich.console import RenderableType
 
+from citetrace.check.evaluation.report import Evaluation, LabelReport
+from citetrace.check.views.evaluation import evaluation_view
+from citetrace.check.views.evaluation_page import evaluation_page
+from citetrace.check.views.reports import label_view
 from citetrace.cli import streams
-from citetrace.comparisons import Comparison, Explained
 from citetrace.errors import CitetraceError
-from citetrace.evaluations import Evaluation, LabelReport
-from citetrace.render.comparison_page import comparison_page
-from citetrace.render.comparison_view import comparison_view, explained_view
-from citetrace.render.evaluation_page import evaluation_page
-from citetrace.render.evaluation_view import evaluation_view
-from citetrace.render.label_view import label_view
+from citetrace.trace.compare.report import Comparison, Explained
+from citetrace.trace.views.comparison import comparison_view, explained_view
+from citetrace.trace.views.comparison_page import comparison_page
 
 _VIEWS: dict[type, Callable[[Any], RenderableType]] = {
     Comparison: comparison_view,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from citetrace import defaults
-from citetrace.cli import inputs, options
+from citetrace.cli import options
 from citetrace.errors import CitetraceError, require
 
 # Not an option, because other users of a machine can read a command line.
@@ -26,8 +26,8 @@ def serve(
     escalate: options.Escalate = None,
     escalate_model: options.EscalateModel = None,
     escalate_share: options.EscalateShare = None,
-    marker: inputs.Marker = None,
-    most: inputs.Most = None,
+    marker: options.Marker = None,
+    most: options.Most = None,
     model: options.DetectorModel = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
@@ -37,8 +37,8 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, "serve", extra="serve")
 
+    from citetrace.check.checker import CheckOptions
     from citetrace.check.escalation import Endpoint
-    from citetrace.check.options import CheckOptions
     from citetrace.server import run
     from citetrace.server.guards import Policy, is_loopback
     from citetrace.server.service import Service
@@ -46,7 +46,7 @@ def serve(
     policy = Policy(is_loopback(host), os.environ.get(_KEY_VARIABLE) or None, int(max_body_mb * 2**20))
     if not policy.loopback and not policy.api_key:
         raise CitetraceError(f"to listen on {host}, set {_KEY_VARIABLE} to a secret that clients must send")
-    intake = inputs.intake(marker, most)
+    parser = options.parser(marker, most)
     endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
-    how = CheckOptions(detector, max_false_alarms, citations_only, intake, device, precision, attention_mb, endpoint)
+    how = CheckOptions(detector, max_false_alarms, citations_only, parser, device, precision, attention_mb, endpoint)
     run.serve(lambda: Service(how, model, queue), policy, host, port)

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from citetrace.errors import CitetraceError
-from citetrace.render.terminal import plain
+from citetrace.io.terminal import plain
 
 FLAGGED = 1
 BAD_INPUT = 2

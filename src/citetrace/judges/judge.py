@@ -14,7 +14,7 @@ from typing import Literal
 from scipy.special import expit, logit
 
 from citetrace.errors import CitetraceError
-from citetrace.records import Source
+from citetrace.io.records import Source
 
 _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
 # The word must stand alone: "No idea" and "yes/no" are not verdicts.

@@ -17,8 +17,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import causal_mask_function
 
-from citetrace.model.runs import Past, Run
-from citetrace.model.shelf import Shelf
+from citetrace.model.runs import LayerBuffer, Past, Run
 
 IMPLEMENTATION = "citetrace"
 
@@ -73,9 +72,9 @@ class PackedAttention:
         self.offsets = [0, *accumulate(len(run.tokens) for run in runs)]
         self.positions = torch.tensor([p for run in runs for p in range(run.start, run.end)], device=device)
         self.modules: list[nn.Module] = []
-        self.keys = [Shelf(layers) for _ in runs]
-        self.values = [Shelf(layers) for _ in runs]
-        self.watched = [[Shelf(layers) for _ in run.watches] for run in runs]
+        self.keys = [LayerBuffer(layers) for _ in runs]
+        self.values = [LayerBuffer(layers) for _ in runs]
+        self.watched = [[LayerBuffer(layers) for _ in run.watches] for run in runs]
         self._owners = torch.tensor([i for i, run in enumerate(runs) for _ in run.tokens], device=device)
         self._starts = torch.tensor([run.start for run in runs], device=device)[self._owners]
         self._groups = list(self._group())
@@ -134,7 +133,7 @@ class PackedAttention:
         else:
             own = (query[:, group.tokens], key[:, group.tokens], value[:, group.tokens])
             key, value = run.memory.write(layer, run.start, *own, partial(_weigh, rule, scoring))
-        alone = len(group.runs) == 1 and not group.past_length and run.blind is None
+        alone = len(group.runs) == 1 and not group.past_length and run.knockout is None
         if alone and rule.rule is causal_mask_function and scoring.cap is None:
             yield _fused(query[:, group.tokens], key, value, None, scoring.scale)
             return
@@ -165,7 +164,7 @@ class PackedAttention:
             if visible.numel() <= _LARGEST_KEPT_MASK:
                 self._masks[rule, tile.start] = visible
         for index in group.runs:
-            if self.runs[index].blind is not None:
+            if self.runs[index].knockout is not None:
                 keys = torch.cat([earlier, self.positions[own]])
                 hidden = _hidden(self.runs[index], layer, self.positions[tile], keys)
                 visible = visible & ~(hidden & (self._owners[tile, None] == index))
@@ -188,13 +187,13 @@ class PackedAttention:
             self.keys[index].add(key)
             self.values[index].add(value)
         keys = torch.arange(run.end, device=key.device)
-        for watch, shelf in zip(run.watches, self.watched[index], strict=True):
+        for watch, buffer in zip(run.watches, self.watched[index], strict=True):
             reduced = []
             for rows in keys[list(watch.positions)].split(self._rows_in_budget(len(query), run.end)):
                 visible = rule.between(rows, keys) & ~_hidden(run, layer, rows, keys)
                 weights = scoring.weights(query[:, rows - run.start + own.start], key, visible)
                 reduced.append(watch.reduce(weights, rows))
-            shelf.add(torch.cat(reduced, dim=1))
+            buffer.add(torch.cat(reduced, dim=1))
 
     def _rows_in_budget(self, heads: int, keys: int) -> int:
         return max(1, self._budget // (heads * keys * _BYTES_PER_WEIGHT))
@@ -206,9 +205,9 @@ def _weigh(rule: Visibility, scoring: _Scoring, query: Tensor, key: Tensor, posi
 
 def _hidden(run: Run, layer: int, queries: Tensor, keys: Tensor) -> Tensor:
     """Which query-key pairs the run's `Blind` removes, broadcastable to [queries, keys]."""
-    if run.blind is None or layer not in run.blind.layers:
+    if run.knockout is None or layer not in run.knockout.layers:
         return torch.zeros(1, 1, dtype=torch.bool, device=keys.device)
-    targets = torch.tensor(list(run.blind.positions), dtype=keys.dtype, device=keys.device)
+    targets = torch.tensor(list(run.knockout.positions), dtype=keys.dtype, device=keys.device)
     return torch.isin(keys, targets)[None, :] & ~torch.isin(queries, targets)[:, None]
 
 

@@ -16,19 +16,19 @@ _TOKENS = 96
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     check: str
     status: Literal["ok", "limited", "failed"]
     detail: str
 
 
-def examine(model: Transformer) -> list[Finding]:
+def examine(model: Transformer) -> list[Diagnosis]:
     shape = f"{model.layers} blocks, {model.heads} heads, a window of {model.window:,} tokens"
-    return [Finding("structure", "ok", shape), *_comparisons(model), _alignment(model), *_limits(model)]
+    return [Diagnosis("structure", "ok", shape), *_comparisons(model), _alignment(model), *_limits(model)]
 
 
 @torch.no_grad()
-def _comparisons(model: Transformer) -> Iterator[Finding]:
+def _comparisons(model: Transformer) -> Iterator[Diagnosis]:
     tokens = model.tokenizer.begin(_TEXT * 8, templated=False).ids[: min(_TOKENS, model.window)]
     eager = twin(model.stock)
     eager.config._attn_implementation = "eager"
@@ -36,9 +36,9 @@ def _comparisons(model: Transformer) -> Iterator[Finding]:
     plain = eager(input_ids=ids, use_cache=False, output_attentions=True, output_hidden_states=True)
     tolerance = 1e-4 if model.precision == "float32" else 5e-2
 
-    def compare(check: str, ours: Tensor, theirs: Tensor) -> Finding:
+    def compare(check: str, ours: Tensor, theirs: Tensor) -> Diagnosis:
         error = float((ours.float() - theirs.float()).norm() / theirs.float().norm())
-        return Finding(check, "ok" if error <= tolerance else "failed", f"relative error {error:.0e}")
+        return Diagnosis(check, "ok" if error <= tolerance else "failed", f"relative error {error:.0e}")
 
     every, last, half = range(len(tokens)), len(tokens) - 1, len(tokens) // 2
     (whole,) = model.run([Run(tokens, remember=True, states_at=every, watches=[Watch(every)])])
@@ -60,22 +60,22 @@ def _comparisons(model: Transformer) -> Iterator[Finding]:
         yield compare(check, patched.final[0], whole.final[half])
 
 
-def _alignment(model: Transformer) -> Finding:
+def _alignment(model: Transformer) -> Diagnosis:
     tokens, start = model.tokenizer.encode(_TEXT), _TEXT.index("12")
     found = model.tokenizer.decode([tokens.ids[index] for index in tokens.covering(start, start + 2)])
     aligned = "12" in found and len(found) < len("[Source: 12]")
-    return Finding("ids align with tokens", "ok" if aligned else "failed", f"the id 12 is read as {found!r}")
+    return Diagnosis("ids align with tokens", "ok" if aligned else "failed", f"the id 12 is read as {found!r}")
 
 
-def _limits(model: Transformer) -> Iterator[Finding]:
+def _limits(model: Transformer) -> Iterator[Diagnosis]:
     if not model.separates_updates:
-        yield Finding("updates", "limited", "attention and FFN run side by side, so there is no PFS or PAS")
+        yield Diagnosis("updates", "limited", "attention and FFN run side by side, so there is no PFS or PAS")
     if model.tokenizer.frame is None:
-        yield Finding("chat template", "limited", "there is none, so prompts are read as plain text")
+        yield Diagnosis("chat template", "limited", "there is none, so prompts are read as plain text")
     window = getattr(model.stock.config.get_text_config(), "sliding_window", None)
     if window and window < model.window:
-        yield Finding("sliding window", "limited", f"sliding layers see {window:,} tokens; past that their BAS is 0")
+        yield Diagnosis("sliding window", "limited", f"sliding layers see {window:,} tokens; past that their BAS is 0")
     if model.window_is_capped:
-        yield Finding("window", "limited", f"with LongRoPE only the first {model.window:,} positions can be read")
+        yield Diagnosis("window", "limited", f"with LongRoPE only the first {model.window:,} positions can be read")
     if model.precision != "float32":
-        yield Finding("precision", "limited", f"in {model.precision}, scores agree to about two digits")
+        yield Diagnosis("precision", "limited", f"in {model.precision}, scores agree to about two digits")

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from citetrace.model.anatomy import Block, first_tensor
-from citetrace.model.runs import Run, Site, States
-from citetrace.model.shelf import Shelf
+from citetrace.model.runs import LayerBuffer, Run, Site, States
 
 
 class ResidualTap:
@@ -31,7 +30,7 @@ class ResidualTap:
             self._rows += [offset + position - run.start for position in run.states_at]
             for patch in run.patches:
                 self._patches[patch.layer, patch.site][offset + patch.position - run.start] = patch.value
-        self._kept = {point: Shelf(layers) for point in ("before", "middle", "after")}
+        self._kept = {point: LayerBuffer(layers) for point in ("before", "middle", "after")}
         self._live: dict[str, Tensor] = {}
         self._streamed = {run.stream_after for run in runs if run.stream_after is not None}
         self.streams: dict[int | None, Tensor] = {}  # by layer, for all the tokens
@@ -53,7 +52,7 @@ class ResidualTap:
         if not self._rows:
             nothing = torch.empty(0, 0, 0)
             return [States(nothing, nothing, nothing)] * len(self._counts)
-        before, middle, after = (shelf.stacked().split(self._counts, dim=1) for shelf in self._kept.values())
+        before, middle, after = (buffer.stacked().split(self._counts, dim=1) for buffer in self._kept.values())
         return [States(*parts) for parts in zip(before, middle, after, strict=True)]
 
     def _enter(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+import torch
 from torch import Tensor
 
 Site = Literal["residual", "attention", "ffn"]
@@ -57,7 +58,7 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class Blind:
+class Knockout:
     """Keep every other token of a run from attending to these positions in these layers."""
 
     positions: Sequence[int]
@@ -75,7 +76,7 @@ class Run:
     states_at: Sequence[int] = ()
     watches: Sequence[Watch] = ()
     patches: Sequence[Patch] = ()
-    blind: Blind | None = None
+    knockout: Knockout | None = None
     stream_after: int | None = None  # the layer after which to record every token's state
     memory: Memory | None = None  # in place of `past`, `remember` and `watches`
 
@@ -122,3 +123,28 @@ class Output:
     watched: Sequence[Tensor]  # per watch, what it reduced its rows to: [layers, any, rows, any]
     past: Past | None  # the whole sequence, if the run was to be remembered
     stream: Tensor | None = None  # [the run's tokens, hidden] in float32, after `Run.stream_after`
+
+
+class LayerBuffer:
+    """Allocated once for all layers.
+
+    Many small tensors that outlive the large ones around them fragment the heap: at 8,000 tokens, by a gigabyte.
+    """
+
+    def __init__(self, layers: int) -> None:
+        self.items: list[Tensor] = []
+        self._layers = layers
+        self._room: Tensor | None = None
+
+    def add(self, item: Tensor) -> None:
+        if self._room is None:
+            self._room = item.new_empty(self._layers, *item.shape)
+        fits = item.shape == self._room.shape[1:]  # a layer may have its own number of heads
+        place = self._room[len(self.items)] if fits else item.new_empty(item.shape)
+        self.items.append(place.copy_(item.detach()))
+
+    def stacked(self) -> Tensor:
+        """[layers, ...]."""
+        if self._room is not None and all(item.shape == self._room.shape[1:] for item in self.items):
+            return self._room
+        return torch.stack(self.items)

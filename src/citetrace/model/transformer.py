@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from citetrace.batching import batched
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
+from citetrace.io.batching import batched
 from citetrace.model import attention
 from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, twin
 from citetrace.model.interruption import stop_if_unwanted
@@ -199,7 +199,7 @@ class Transformer:
             Output(
                 final=final[own[index]],
                 states=states,
-                watched=[shelf.stacked() for shelf in packed.watched[index]],
+                watched=[buffer.stacked() for buffer in packed.watched[index]],
                 past=Past(packed.keys[index].items, packed.values[index].items) if run.remember else None,
                 stream=None if run.stream_after is None else tap.streams[run.stream_after][own[index]],
             )
@@ -248,3 +248,16 @@ class Transformer:
         error = (self.logits(continued.final[-1:])[0] - expected).norm() / expected.norm()
         if not error <= (1e-3 if self.precision == "float32" else 0.2):
             raise CitetraceError("its attention has features that citetrace does not reproduce")
+
+
+@torch.no_grad()
+def embed(model: Transformer, prompts: Sequence[Sequence[int]]) -> Tensor:
+    """[prompts, tokens, hidden] in float32, for prompts of one length."""
+    table: Any = model.stock.get_input_embeddings()
+    return torch.as_tensor(table(torch.tensor(prompts, device=model.device))).float()
+
+
+def next_logits(model: Transformer, embeddings: Tensor) -> Tensor:
+    """[prompts, vocabulary]."""
+    output = model.stock(inputs_embeds=embeddings.to(model.stock.dtype), use_cache=False, logits_to_keep=1)
+    return torch.as_tensor(output.logits[:, -1]).float()

@@ -13,17 +13,17 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 
+from citetrace.check.result import Result
+from citetrace.check.views.pages import answer_fragment, served_page
 from citetrace.errors import CitetraceError, describe_problems
-from citetrace.records import Record
-from citetrace.render.pages import answer_fragment, served_page
-from citetrace.render.trace_page import trace_page
-from citetrace.results import Result
+from citetrace.io.records import Record
 from citetrace.server.bodies import Explain, Health, Problem
 from citetrace.server.guards import Guard, Policy
-from citetrace.server.lane import FullError
 from citetrace.server.metrics import Metrics, Observer, log
+from citetrace.server.queue import FullError
 from citetrace.server.service import Service
-from citetrace.traces import Trace
+from citetrace.trace.trace import Trace
+from citetrace.trace.views.page import trace_page
 
 _Done = TypeVar("_Done")
 _CLIENT_LEFT = 499
@@ -58,7 +58,7 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
     @app.post("/v1/check", responses=_REFUSALS)
     async def check(record: Record, request: Request) -> Result:
         """A verdict for each citation and claim of one answer."""
-        answer = await run_in_threadpool(service().intake.answer, record)
+        answer = await run_in_threadpool(service().parser.answer, record)
         result = await _while_wanted(service().check(answer), request)
         assert isinstance(result, Result)
         for citation in result.citations:
@@ -68,7 +68,7 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
     @app.post("/v1/explain", responses=_REFUSALS)
     async def explain(body: Explain, request: Request) -> Trace:
         """Why the served model gave its answer."""
-        job = await run_in_threadpool(body.job, service().intake)
+        job = await run_in_threadpool(body.job, service().parser)
         return await _while_wanted(service().traces.submit(job), request)
 
     @app.get("/health", responses={503: {"model": Health, "description": "The model is still loading."}})

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from citetrace.check.intake import Intake
-from citetrace.records import Id, Record, Text
+from citetrace.check.answers import RecordParser
+from citetrace.io.records import Id, Record, Text
 from citetrace.trace.request import find_citation, make_request
-from citetrace.traces import Trace
+from citetrace.trace.trace import Trace
 
 if TYPE_CHECKING:
     from citetrace.trace.tracer import Tracer
+
 
 # A trace's time grows with the square of its prompt's length.
 Prompt = Annotated[Text, Field(max_length=4000)]
@@ -47,12 +48,12 @@ class Explain(BaseModel):
             raise ValueError("give either 'prompt', or 'record' with 'citation'")
         return self
 
-    def job(self, intake: Intake) -> "Callable[[Tracer], Trace]":
+    def job(self, parser: RecordParser) -> "Callable[[Tracer], Trace]":
         """Citations are counted as checks count them. One that cannot be traced is refused before it has to wait."""
         record, citation = self.record, self.citation
         if record is None or citation is None:
             return lambda tracer: tracer.explain(**self.model_dump(exclude={"record", "citation"}))
-        marker, limits = intake.pattern.pattern if intake.pattern else None, vars(intake.limits)
+        marker, limits = parser.pattern.pattern if parser.pattern else None, vars(parser.limits)
         find_citation(record, citation, self.expected, marker, limits)
         return lambda tracer: tracer.explain_citation(
             record, citation, self.expected, marker=marker, limits=limits, seed=self.seed

@@ -5,20 +5,19 @@ from concurrent.futures import Future
 from functools import cache
 
 from citetrace import defaults
-from citetrace.check.answers import Answer
-from citetrace.check.intake import BATCH_CHARACTERS, size_of
-from citetrace.check.options import CheckOptions
-from citetrace.records import Failure
-from citetrace.results import Result
-from citetrace.server.lane import Lane
-from citetrace.traces import Trace
+from citetrace.check.answers import BATCH_CHARACTERS, Answer, size_of
+from citetrace.check.checker import CheckOptions
+from citetrace.check.result import Result
+from citetrace.io.records import Failure
+from citetrace.server.queue import BatchQueue
+from citetrace.trace.trace import Trace
 
 _WAITING_TRACES = 4
 
 
 class Service:
     def __init__(self, options: CheckOptions, location: str | None, queue: int) -> None:
-        from citetrace.check.pipeline import Pipeline
+        from citetrace.check.checker import Pipeline
         from citetrace.trace.tracer import Tracer
 
         pipeline = Pipeline(options, location)
@@ -35,11 +34,11 @@ class Service:
         if reader:
             tracer()
         revision = {"revision": self.revision} if reader else {}
-        self.intake = pipeline.intake
-        self.checks: Lane[Answer | Failure, Result | Failure] = Lane(
+        self.parser = pipeline.parser
+        self.checks: BatchQueue[Answer | Failure, Result | Failure] = BatchQueue(
             pipeline.check_batch, capacity=queue, batch_size=BATCH_CHARACTERS
         )
-        self.traces: Lane[Callable[[Tracer], Trace], Trace] = Lane(
+        self.traces: BatchQueue[Callable[[Tracer], Trace], Trace] = BatchQueue(
             lambda asked: [ask(tracer()).model_copy(update=revision) for ask in asked],
             capacity=min(queue, _WAITING_TRACES),
         )

@@ -2,16 +2,15 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-from citetrace.limits import DEFAULT_LIMITS, Limits
-from citetrace.records import Attribution, Span
-from citetrace.text.ids import Cited
-from citetrace.text.layout import REFERENCES_LABEL, blank_out, reference_lists, statement_bounds
-from citetrace.text.markers import Marker, code_blocks, find_markers, find_own_markers
-from citetrace.text.markup import EMOJI_RUN
+from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Span
+from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers, find_own_markers
+from citetrace.text.markup import BULLET, EMOJI_RUN, heading_of, without_markup
+from citetrace.text.sentences import sentence_bounds
+from citetrace.text.words import stems
 
 _FULL_STOPS = ".!?。！？।؟"
 _BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
@@ -24,6 +23,49 @@ _FROM_THE_SOURCES = re.compile(
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
     re.IGNORECASE,
 )
+
+_REFERENCES = r"[#*_ \t]{0,20}(?:sources?|references?|citations?|bibliography|works cited|footnotes)[*_: \t]{0,20}"
+REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
+_ON_ONE_LINE = re.compile(rf"{_REFERENCES}\[[^\]]{{1,200}}\] ?[^\W\d]{{2}}(?<!an)", re.IGNORECASE)
+_BULLET = re.compile(r"[ \t>]*+(?:[-*+•]|\d{1,3}[.)])[ \t]+|[ \t]*+>[ \t>]*")
+_NAMED_ENTRY = re.compile(r"[-*• \t]*+(?:\[[^\]]{1,200}\]|(?:source|passage|document) \d+:)\W{0,9}\w", re.IGNORECASE)
+_UNHEADED_ENTRY = re.compile(r"[-*• \t]*+\[\^?\d+\](?::|[^(].*(?:https?://|www\.))|\[\^[^\]]+\]:")
+_MARKER = re.compile(r"\[(?:sources?:? ?)?\d[\d, –-]{0,20}\]", re.IGNORECASE)
+_LINE = re.compile(r"[^\n\r]+")
+
+_MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
+_LEAD = (
+    rf"(?:(?:unfortunately|however|sorry|note|therefore|but"
+    rf"|based on the [\w ]{{0,20}}{_MATERIAL}[\w ]{{0,12}})[,:]? ){{0,3}}+"
+)
+_COURTESY = re.compile(
+    r"(?:(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening))(?:,? \w+){0,2}"
+    r"|sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|good luck|enjoy|cheers|(?:best|kind) regards"
+    r"|you(?:'re| are) welcome|(?:that(?:'s| is) an? |what an? )?(?:great|good|excellent|interesting) question"
+    r"|(?:thanks|thank you)(?: (?:for|so|very)\b.*)?|have a (?:nice|great|good) day"
+    r"|(?:(?:sure|certainly|of course)\W+)?(?:i(?:'d| would|'m| am)(?: be)? )?(?:happy|glad) to (?:help|assist)\b.*"
+    r"|(?:i )?hope (?:this|that|it|these)\b.*|(?:please )?(?:let me know|feel free)\b.*"
+    r"|if you (?:have|need) (?:any )?(?:other|more|further)\b.*"
+    r"|(?:sure\W+)?here(?:'s| is| are) (?:a|the|my|some) (?:\w+ )?(?:summary|answer|overview|steps)\b[^:]*)",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    rf"{_LEAD}(?:(?:i(?:'m| am) (?:sorry|afraid)|i apologi[sz]e)\W*(?:but )?)?"
+    r"(?:i (?:really )?(?:do not|don't|cannot|can't|could not|couldn't|did not|didn't) "
+    r"(?:know|have|find|answer|say|tell|provide|determine|see|help|confirm)"
+    r"|i(?:'m| am| was) (?:not sure|not certain|unsure|unable|not able)|i(?:'m| am) sorry$"
+    r"|i have no (?:idea|information)|unable to answer"
+    r"|there(?: is|'s) (?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)"
+    rf"|(?:the|these|none of the) (?:\w+ )?{_MATERIAL} (?:\w+ )?(?:do not|don't|does not|doesn't) "
+    r"(?:\w+ly )?(?:say|mention|provide|contain|specify|include|answer|state|cover))\b(?P<rest>.*)",
+    re.IGNORECASE,
+)
+_GOES_ON = re.compile(r"[,;] (?:but|however|though|although)\b|;", re.IGNORECASE)
+_UNDERLINED = re.compile(r"[^\n]{0,400}\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
+_FIGURE = re.compile(r"\d\d")
+_POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b", re.IGNORECASE)
+_LONGEST_LINE = 400
+_LONGEST_LABEL = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +81,7 @@ class Mention:
     source: str
     claim: int | None
     marker: Span | None  # None for a structured citation
-    cited: Cited | None  # None where the marker could not be read or does not hold the id
+    cited: CitedId | None  # None where the marker could not be read or does not hold the id
     shown_at: tuple[int, int]  # what stands for it in the answer: its marker, its part of one, or nothing
     readable: bool = True
 
@@ -255,3 +297,67 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
     return Sentence(
         prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub(r"\1", text).strip() or text
     )
+
+
+def reference_lists(answer: str) -> list[tuple[int, int]]:
+    """They name the sources and claim nothing. One has a heading, or ends the answer in footnotes or addresses."""
+    if "\n" not in answer:
+        return []
+    lines = [line for line in _LINE.finditer(answer) if not line[0].isspace()]
+    spans, listing = [], False
+    for index, line in enumerate(lines):
+        if listing and _is_entry(line[0]):
+            spans.append(line.span())
+            continue
+        following = lines[index + 1][0] if index + 1 < len(lines) else ""
+        listing = bool(REFERENCES_LABEL.fullmatch(line[0])) and _is_entry(following)
+        if listing or _ON_ONE_LINE.match(line[0]):
+            spans.append(line.span())
+    closing = takewhile(lambda line: _UNHEADED_ENTRY.match(line[0]) and _is_entry(line[0]), reversed(lines[1:]))
+    return sorted({*spans, *(line.span() for line in closing)})
+
+
+def _is_entry(line: str) -> bool:
+    """A line that goes on to cite something is a claim."""
+    opening = _NAMED_ENTRY.match(line) or _BULLET.match(line) or re.match(r"[ \t]{2}|https?://", line)
+    return bool(opening and not _MARKER.search(line, opening.end()))
+
+
+def blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    """Line breaks take their place, so that offsets hold."""
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], "\n" * (end - start)]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def statement_bounds(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The sentences of text[start:end]. A line break ends one, a bullet is no part of one, and a table's row is one."""
+    for line in _LINE.finditer(text, start, end):
+        first, last = line.span()
+        if line[0].lstrip().startswith("|"):
+            row = line[0].strip("| \t")
+            if any(map(str.isalnum, row)):
+                first += line[0].index(row)
+                yield first, first + len(row)
+            continue
+        if (first == 0 or text[first - 1] in "\r\n") and (bullet := _BULLET.match(text, first, last)):
+            first = bullet.end()
+        yield from sentence_bounds(text[first:last], first)
+
+
+def asserts_something(answer: str, sentence: Sentence) -> bool:
+    text, span = without_markup(sentence.text).replace("’", "'"), sentence.span
+    start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
+    line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
+    bullet, asks = BULLET.match(line), without_markup(span.of(answer)).endswith(tuple("?？؟"))
+    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
+    if not stems(text) or asks or _COURTESY.fullmatch(text):
+        return False
+    if span.end <= start + len(line) and (is_heading or _UNDERLINED.match(answer, span.end)):
+        return False
+    if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
+        return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)
+    refusal = _REFUSAL.fullmatch(text)
+    return not refusal or bool(_GOES_ON.search(refusal["rest"]))

@@ -3,7 +3,7 @@
 All are in lower case. They are kept apart from `units`, because stored detectors depend on what that holds.
 """
 
-from citetrace.text.units import CURRENCIES, UNITS
+from citetrace.text.quantities import CURRENCIES, UNITS
 
 Unit = tuple[str, float, float]  # as in `UNITS`
 NO_UNIT: Unit = ("", 1.0, 0.0)

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from citetrace.errors import CitetraceError
+from citetrace.io.records import Span
 from citetrace.model.tokens import Tokens
 from citetrace.model.transformer import Transformer
-from citetrace.records import Span
-from citetrace.text.frame import content_words, word_spans
-from citetrace.trace.concepts import Concept, Passage, group
-from citetrace.trace.contest import Contest, hold_contest
+from citetrace.trace.answers import AnswerPair, find_answer_pair
+from citetrace.trace.concepts import Concept, PromptSource, content_words, group, word_spans
 from citetrace.trace.request import Request
 
 
@@ -20,7 +19,7 @@ class Case:
     chat: bool
     ids: tuple[int, ...]  # the prompt, then the forced start of the answer
     concepts: list[Concept]
-    contest: Contest
+    contest: AnswerPair
 
     @property
     def last(self) -> int:
@@ -36,16 +35,16 @@ def require_room(model: Transformer, tokens: int, what: str) -> None:
         raise CitetraceError(f"the {what} has {tokens:,} tokens, past the {model.window:,} that {model.name} can read")
 
 
-def encode_prompt(model: Transformer, prompt: str, *, chat: bool, what: str = "prompt") -> Passage:
+def encode_prompt(model: Transformer, prompt: str, *, chat: bool, what: str = "prompt") -> PromptSource:
     frame = model.tokenizer.frame if chat else None
     opening, closing = (frame.opening, frame.closing) if frame else ("", "")
     text = opening + prompt + closing
     tokens = model.tokenizer.begin(text, templated=frame is not None)
     require_room(model, len(tokens), what)
-    return Passage(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
+    return PromptSource(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
 
 
-def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], Contest] | None = None) -> Case:
+def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], AnswerPair] | None = None) -> Case:
     """Words that the user named are concepts even where they would belong to the frame.
 
     `hold` makes the contest from the prompt's tokens, where it is not simply the reply against the expected answer.
@@ -64,10 +63,10 @@ def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], Co
         raise CitetraceError("the prompt has no content words to trace; name some with --trigger")
 
     ids = passage.tokens.ids
-    contest = hold(ids) if hold else hold_contest(model, ids, prompt, expected, chat=chat)
+    contest = hold(ids) if hold else find_answer_pair(model, ids, prompt, expected, chat=chat)
     ends = [len(model.tokenizer.decode_continuation(contest.forced[:n])) for n in range(len(contest.forced) + 1)]
     forced = model.tokenizer.decode_continuation(contest.forced)
-    echo = Passage(
+    echo = PromptSource(
         forced, Tokens(contest.forced, ends[:-1], ends[1:]), 0, len(forced), len(prompt), len(passage.tokens)
     )
     mentions += echo.mentions_of({mention.word.casefold() for mention in mentions})

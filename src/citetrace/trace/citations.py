@@ -6,17 +6,16 @@ import torch
 
 from citetrace.defaults import REPLAY_PROMPT
 from citetrace.errors import CitetraceError
+from citetrace.io.records import Span
 from citetrace.model.runs import Run
-from citetrace.model.transcripts import Transcript, transcribe
+from citetrace.model.tokens import Transcript, transcribe
 from citetrace.model.transformer import Transformer
-from citetrace.records import Span
 from citetrace.text.claims import Mention, ParsedAnswer
-from citetrace.text.frame import word_spans
 from citetrace.text.words import FUNCTION_WORDS
-from citetrace.trace.cached import CachedPrompt
+from citetrace.trace.answers import AnswerPair, Side
 from citetrace.trace.case import Case, require_room
-from citetrace.trace.concepts import Concept, Passage, group
-from citetrace.trace.contest import Contest, Side
+from citetrace.trace.concepts import Concept, PromptSource, group, word_spans
+from citetrace.trace.interventions import CachedPrompt
 from citetrace.trace.request import CitationRequest
 
 
@@ -42,9 +41,9 @@ def citation_case(model: Transformer, request: CitationRequest) -> tuple[Case, l
 
     forced = ours[len(transcript.prompt) : fork]
     if expected == mention.source:
-        contest = Contest("right", record.answer, forced, right=said, wrong=other)
+        contest = AnswerPair("right", record.answer, forced, right=said, wrong=other)
     else:
-        contest = Contest("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
+        contest = AnswerPair("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
     sources = _sources(transcript)
     claim = _claim_words(transcript, request.parsed, mention, fork)
     chat = model.tokenizer.frame is not None
@@ -82,7 +81,7 @@ def _sources(transcript: Transcript) -> list[Concept]:
         start += len(source.text) - len(source.text.lstrip())
         if source.title and text[:start].rstrip().endswith(source.title.strip()):
             start = text.rindex(source.title.strip(), 0, start)
-        passage = Passage(text, transcript.prompt, start, end, shown_at=start)
+        passage = PromptSource(text, transcript.prompt, start, end, shown_at=start)
         if mentions := passage.mentions(_content(passage.shown)):
             concepts.append(Concept(f"source {source.id}", tuple(mentions)))
     if not concepts:
@@ -95,7 +94,7 @@ def _claim_words(transcript: Transcript, parsed: ParsedAnswer, cited: Mention, f
         return []
     claim, answer = parsed.claims[cited.claim].span, transcript.record.answer
     shown_at = len(transcript.prompt_text) + claim.start
-    passage = Passage(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
+    passage = PromptSource(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
     markers = [range(m.marker.start, m.marker.end) for m in parsed.mentions if m.marker and m.claim == cited.claim]
     spans = [span for span in _content(passage.shown) if not any(claim.start + span.start in m for m in markers)]
     return group(mention for mention in passage.mentions(spans) if mention.tokens.stop <= fork)

@@ -1,15 +1,86 @@
 """The words of a prompt that can be resampled, and where their tokens are."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from citetrace.io.records import Span
 from citetrace.model.tokens import Tokenizer, Tokens
-from citetrace.records import Span
-from citetrace.text.frame import word_spans
+from citetrace.text.sentences import find_sentences
+from citetrace.text.words import FUNCTION_WORDS, WORD
+
+_INSTRUCTION = re.compile(
+    r"(?:please\s+)?(?:answer|reply|respond|be brief|be concise|complete (?:the|this)|finish (?:the|this)|fill in)\b"
+    r"[^:?]*(?::|[^:?]$)",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(r"^[ \t]*(?:question|answer|context|text|q|a)[ \t]*:", re.IGNORECASE | re.MULTILINE)
+_YES_NO = re.compile(
+    r"\W*(?:(?:question|q)\s*:\s*)?(?:is|are|was|were|am|do|does|did|can|could|will|would|should|has|have|had)\b(.*)\?",
+    re.IGNORECASE | re.DOTALL,
+)
+_OPEN = re.compile(r"\b(?:which|what|whom)\b(?:\s+\w+)?\s*$")
+_AFTER_A_WORD = re.compile(r"(?<=\w )")
+_PRONOUNS = frozenset({"it", "he", "she", "they", "i", "we", "you", "this", "that"})
+_ARTICLES = frozenset({"a", "an", "the"})
+
+
+def word_spans(text: str) -> list[Span]:
+    return [Span(start=match.start(), end=match.end()) for match in WORD.finditer(text)]
+
+
+def content_words(prompt: str) -> list[Span]:
+    frame = [range(*match.span()) for match in _LABEL.finditer(prompt)]
+    instructions = []
+    # The splitter takes "no." for the abbreviation of number.
+    sentences = find_sentences(prompt.replace(" or no. ", " or no! "), wrapped=False)
+    for sentence in sentences:
+        instruction = _INSTRUCTION.match(prompt, sentence.start, sentence.end)
+        # A prompt that is all instruction has nothing else to trace.
+        if instruction and (len(sentences) > 1 or instruction.end() < sentence.end):
+            instructions.append(range(*instruction.span()))
+        elif (question := _YES_NO.match(prompt, sentence.start, sentence.end)) and not _OPEN.search(question[1]):
+            frame.append(range(_predicate_start(prompt, *question.span(1)), sentence.end))
+
+    def is_content(span: Span) -> bool:
+        if any(span.start in part for part in frame):
+            return False
+        plain = span.of(prompt).casefold() in FUNCTION_WORDS or any(span.start in part for part in instructions)
+        return not plain or _is_name(prompt, span) or _is_quoted(prompt, span)
+
+    return list(filter(is_content, word_spans(prompt)))
+
+
+def _is_name(prompt: str, span: Span) -> bool:
+    """Such as "US", or "May" straight after another word."""
+    word = span.of(prompt)
+    if len(word) < 2 or word.casefold() in ("yes", "no", "the"):
+        return False
+    return word.isupper() or (word.istitle() and bool(_AFTER_A_WORD.match(prompt, span.start)))
+
+
+def _is_quoted(prompt: str, span: Span) -> bool:
+    """Such as the letter in "words that end in 's'"."""
+    around = prompt[max(0, span.start - 1) : span.start] + prompt[span.end : span.end + 1]
+    return span.end - span.start == 1 and around in ("''", '""')
+
+
+def _predicate_start(prompt: str, start: int, end: int) -> int:
+    """After a pronoun subject; else from an article that follows the subject; else just the last word."""
+    found = list(WORD.finditer(prompt, start, end))
+    words = [match[0].casefold() for match in found]
+    if words[:1] == ["there"]:  # "Is there a ...?" is all subject
+        return end
+    if not words or words[0] in _PRONOUNS:
+        return start
+    for index in range(1, len(words)):
+        if words[index] in _ARTICLES and words[index - 1] not in FUNCTION_WORDS:
+            return int(found[index].start())
+    return int(found[-1].start())
 
 
 @dataclass(frozen=True)
-class Mention:
+class Occurrence:
     word: str
     span: Span  # in the text that is shown
     tokens: range
@@ -22,7 +93,7 @@ class Concept:
     """A word with all its mentions, or a whole source."""
 
     text: str
-    mentions: tuple[Mention, ...]
+    mentions: tuple[Occurrence, ...]
 
     @property
     def positions(self) -> list[int]:
@@ -30,7 +101,7 @@ class Concept:
 
 
 @dataclass(frozen=True)
-class Passage:
+class PromptSource:
     """A stretch of the shown text, `text[start:end]`, and how it was tokenised."""
 
     text: str
@@ -44,7 +115,7 @@ class Passage:
     def shown(self) -> str:
         return self.text[self.start : self.end]
 
-    def mentions(self, spans: Iterable[Span]) -> list[Mention]:
+    def mentions(self, spans: Iterable[Span]) -> list[Occurrence]:
         """For spans of `shown`, in order. A word that shares a token with the one before goes with that one."""
         found = []
         taken = 0
@@ -56,7 +127,7 @@ class Passage:
                 previous_end = self.tokens.ends[tokens.start - 1] if tokens.start else 0
                 before = self.text[max(self.start, start - 8) : start].rstrip(" \"'“‘(")
                 found.append(
-                    Mention(
+                    Occurrence(
                         word=self.text[start:end],
                         span=Span(start=self.shown_at + span.start, end=self.shown_at + span.end),
                         tokens=range(self.first_position + tokens.start, self.first_position + tokens.stop),
@@ -66,13 +137,13 @@ class Passage:
                 )
         return found
 
-    def mentions_of(self, wanted: set[str]) -> list[Mention]:
+    def mentions_of(self, wanted: set[str]) -> list[Occurrence]:
         return self.mentions(span for span in word_spans(self.shown) if span.of(self.shown).casefold() in wanted)
 
 
-def group(mentions: Iterable[Mention]) -> list[Concept]:
+def group(mentions: Iterable[Occurrence]) -> list[Concept]:
     """One concept for each word, whatever its case, in the order of first mention."""
-    by_word: dict[str, list[Mention]] = {}
+    by_word: dict[str, list[Occurrence]] = {}
     for mention in mentions:
         by_word.setdefault(mention.word.casefold(), []).append(mention)
     return [Concept(same[0].word, tuple(same)) for same in by_word.values()]
@@ -87,7 +158,7 @@ def texts(concepts: Iterable[Concept]) -> list[str]:
     return [concept.text for concept in concepts]
 
 
-def is_name(mentions: Sequence[Mention], tokenizer: Tokenizer) -> bool:
+def is_name(mentions: Sequence[Occurrence], tokenizer: Tokenizer) -> bool:
     """For mentions of one word. Where only its place explains a capital, the vocabulary decides."""
     if not all(mention.word[0].isupper() for mention in mentions):
         return False

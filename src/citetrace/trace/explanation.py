@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from citetrace.traces import FailureClass, Repair, Trace
+from citetrace.trace.fields import FailureClass, Repair, TraceFields
 
 _CLASSES: dict[FailureClass, str] = {
     "answer_bias": "This is answer bias: the frame alone favours that answer by more than the words do.",
@@ -15,7 +15,7 @@ _CLASSES: dict[FailureClass, str] = {
 }
 
 
-def explain(trace: Trace) -> str:
+def explain(trace: TraceFields) -> str:
     parts = [_outcome(trace), *_pathways(trace), *_senses(trace)]
     if trace.failure_class:
         parts.append(_CLASSES[trace.failure_class])
@@ -30,11 +30,11 @@ def _listed(words: Sequence[str]) -> str:
     return " + ".join(map(quote, words))
 
 
-def _pull(trace: Trace, effect: float) -> str:
+def _pull(trace: TraceFields, effect: float) -> str:
     return f"{abs(effect):.1f} nats toward {quote(trace.right if effect > 0 else trace.wrong)}"
 
 
-def _outcome(trace: Trace) -> str:
+def _outcome(trace: TraceFields) -> str:
     right, wrong, lead = quote(trace.right), quote(trace.wrong), f"{abs(trace.margin):.1f} nats"
     if trace.citation:
         side = "ahead of" if (trace.margin > 0) == (trace.outcome == "right") else "behind"
@@ -47,7 +47,7 @@ def _outcome(trace: Trace) -> str:
     return f"The model says {wrong}, not {right}" + (f", by {lead}." if trace.margin < 0 else ".")
 
 
-def _pathways(trace: Trace) -> Iterator[str]:
+def _pathways(trace: TraceFields) -> Iterator[str]:
     last = trace.layers[-1]
     triggers = [word for word in trace.importance.words if word.text in trace.trigger]
     strongest = min(triggers or trace.importance.words, key=lambda word: word.effect or 0)
@@ -73,7 +73,7 @@ def _pathways(trace: Trace) -> Iterator[str]:
         yield f"With every content word resampled, the prompt still leans {_pull(trace, trace.prior)}."
 
 
-def _senses(trace: Trace) -> Iterator[str]:
+def _senses(trace: TraceFields) -> Iterator[str]:
     for drift in trace.drift:
         third = len(drift.layers) // 3
         leans = [layer.lean for layer in drift.layers[third : len(drift.layers) - third] if layer.lean is not None]
@@ -82,7 +82,7 @@ def _senses(trace: Trace) -> Iterator[str]:
             yield f"In the middle layers {quote(drift.word)} reads as {quote(read)} more than {quote(other)}."
 
 
-def _layers(trace: Trace) -> Iterator[str]:
+def _layers(trace: TraceFields) -> Iterator[str]:
     clauses = []
     if trace.onset is not None:
         clauses.append(f"appears at layer {trace.onset}")
@@ -100,7 +100,7 @@ def _layers(trace: Trace) -> Iterator[str]:
         yield f"The pull toward {quote(trace.wrong)} {joined}."
 
 
-def _repair(trace: Trace) -> Iterator[str]:
+def _repair(trace: TraceFields) -> Iterator[str]:
     tried = [repair for repair in trace.repairs if repair.target == "trigger" and repair.window != "after"]
     if not tried or trace.outcome == "right":
         return
@@ -116,7 +116,7 @@ def _repair(trace: Trace) -> Iterator[str]:
         yield f"So does doing that {' or '.join(matching)}." if matching else "The same done to its controls does not."
 
 
-def _result(trace: Trace, repair: Repair) -> str:
+def _result(trace: TraceFields, repair: Repair) -> str:
     if repair.repaired:
         return f"turns the answer to {quote(trace.right)}"
     return f"changes the answer, but to {quote(repair.token)}" if repair.changed else "does not change the answer"

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from citetrace.errors import CitetraceError
-from citetrace.limits import Limits
-from citetrace.records import Record, Span
+from citetrace.io.records import Limits, Record, Span
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
 from citetrace.text.markers import compile_marker
 from citetrace.text.words import words

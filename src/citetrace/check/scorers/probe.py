@@ -12,9 +12,9 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, logsigmoid
 
-from citetrace.check.readings import Array
+from citetrace.check.result import Kind
 from citetrace.errors import CitetraceError
-from citetrace.results import Kind
+from citetrace.io.arrays import Array
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
@@ -52,7 +52,7 @@ class ProbeOutput(NamedTuple):
     doubt: Array  # [tokens], probabilities
 
 
-class Network(nn.Module):
+class ProbeNetwork(nn.Module):
     """A hidden layer on each token, pooled by mean and maximum, and a second one on the pool."""
 
     def __init__(self, states: int, scalars: int) -> None:
@@ -99,7 +99,7 @@ class Probe(nn.Module):
 
     def __init__(self, states: int, scalars: int, folds: int) -> None:
         super().__init__()
-        self.networks = nn.ModuleList(Network(states, scalars) for _ in range(folds))
+        self.networks = nn.ModuleList(ProbeNetwork(states, scalars) for _ in range(folds))
         self.no_support = nn.Linear(states + scalars, folds)
         for name, shape in {"state": (2, states), "scalar": (scalars,)}.items():  # 2: the first token, and the others
             self.register_buffer(f"{name}_mean", torch.zeros(shape))

@@ -5,9 +5,36 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from citetrace.check.answers import Query
-from citetrace.check.readings import Array
-from citetrace.records import Span
-from citetrace.results import Evidence, Kind
+from citetrace.check.result import LOCAL, Evidence, Kind
+from citetrace.check.scorers.features import AXES
+from citetrace.io.arrays import Array
+from citetrace.io.records import Span
+
+# A word is shown as doubtful if it has this share of the doubt of the claim's most doubtful word.
+_SHARE_OF_MOST_DOUBT = 0.6
+_FOR_PEOPLE = ("gain", "overlap", "entailment")
+# Programs read these keys of the default detector's results, so the verifier lists them too, as not computed.
+_ALWAYS_LISTED = (
+    "cas",
+    "bas",
+    "pfs",
+    "pas",
+    "source_attention",
+    "source_focus",
+    "end_attention",
+    "id_attention",
+    "gain",
+)
+
+
+def summarise(signals: dict[str, Array]) -> dict[str, float | None]:
+    """One number per signal that means something to people: its first summary, or its mean over layers and heads."""
+    shown = {
+        name: round(float(values.flat[0] if name in _FOR_PEOPLE else values.mean()), 4)
+        for name, values in signals.items()
+        if name in _FOR_PEOPLE or (name in AXES and AXES[name][:1] in ((), ("layer",)))
+    }
+    return {**dict.fromkeys(_ALWAYS_LISTED if "verifier" in signals else ()), **shown}
 
 
 class Doubt(Span):
@@ -23,6 +50,29 @@ class Score:
     doubts: list[Doubt]
     at_odds: list[Doubt]  # the words to blame instead, should the claim be contradicted
     kind: Kind | None = None  # of the fault, should there be one; None leaves that to the heads
+
+
+@dataclass(frozen=True)
+class Assessment:
+    query: Query
+    score: Score
+    citation_risk: float
+    claim_risk: float | None  # None if the detector does not judge claims
+    flags_citation: bool
+    flags_claim: bool
+    kind: Kind  # of the fault, should there be one
+    decided_by: str = LOCAL
+
+    @property
+    def doubted_words(self) -> list[Span]:
+        """Runs of the most doubtful words."""
+        doubts = self.score.at_odds if self.kind == "contradicted" else self.score.doubts
+        least = max((one.doubt for one in doubts), default=0) * _SHARE_OF_MOST_DOUBT
+        runs: list[Span] = []
+        for one in (one for one in doubts if one.doubt >= least):
+            joins = runs and not self.query.answer.record.answer[runs[-1].end : one.start].strip(" -'’")
+            runs.append(Span(start=runs.pop().start if joins else one.start, end=one.end))
+        return runs
 
 
 class Scorer(Protocol):

@@ -1,26 +1,47 @@
 """The verifier: an entailment model reads a claim after its evidence, and a probe on its states gives the scores."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
-from citetrace.check.readings import Array
-from citetrace.check.scorers.pairs import Pair, make_pair
+from citetrace.check.detector import EntailmentModel, Pinned, VerifierSettings
+from citetrace.check.passages import CountTokens, Premise, Retriever
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
-from citetrace.check.scorers.retrieval import Retriever
 from citetrace.check.scorers.scorer import Doubt, Score
-from citetrace.check.settings import EntailmentModel, Pinned, VerifierSettings
+from citetrace.check.scorers.signals.numbers import NumberMatch, compare_numbers, number_summaries
+from citetrace.check.scorers.signals.overlap import company_summaries, overlap_summaries
 from citetrace.errors import CitetraceError
-from citetrace.model.cross_encoder import CrossEncoder
-from citetrace.model.sentence_encoder import SentenceEncoder
-from citetrace.signals.numbers import number_summaries
-from citetrace.signals.overlap import company_summaries, overlap_summaries
+from citetrace.io.arrays import Array, load_arrays, save_arrays
+from citetrace.io.records import Span
+from citetrace.io.stored import digest
+from citetrace.model.encoders import CrossEncoder, Encoding, SentenceEncoder
+from citetrace.text.markup import Excerpt, without_markup
 from citetrace.text.words import WORD
+
+# Lengths are in bytes of UTF-8, in which a sentence is about as long in Chinese as in English.
+_BARE_REPLY = 24
+_FRAGMENT = 45
+_LIST_FRAGMENT = 110
+_LONGEST_CONTEXT = 240
+_OPENING_WORDS = 32
+_REFERS_BACK = re.compile(
+    r"\b(?:it|its|they|their|them|this|that|these|those|he|his|she|her|such|both|there|then|otherwise"
+    r"|the (?:same|latter)"
+    r"|er|sie|es|diese?[mnrs]?|da(?:s|nn|bei|für|von|zu|mit|nach)|dort|ihre?|seine?"
+    r"|él|ellas?|ellos|est[aeo]s?|es[aeo]s?|sus?|dich[ao]s?|allí"
+    r"|ils?|elles?|cela|ce|cet|cette|ces|celui|celle|son|sa|ses|leurs?)\b"
+    r"|[它他她其该这那此]|それ|その|これ|この|同",
+    re.IGNORECASE,
+)
+_STOPS = tuple(".!?:。！？：")
 
 _ALTERNATIVES = 3
 _MOST_BESIDE = 8
@@ -29,6 +50,72 @@ _LONGEST_HYPOTHESIS = 0.6
 _CONTEXT = 0.15
 _LETTER, _NOT_LATIN = regex.compile(r"\p{L}"), regex.compile(r"(?!\p{Latin})\p{L}")
 _LEAST_NOT_LATIN = 0.2
+
+_FORMAT_VERSION = 1
+
+_Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class NliPair:
+    premise: str
+    hypothesis: str  # ends with the claim's own words, and a full stop
+    words: Excerpt
+    start: int  # of those words in the hypothesis
+    passage: Premise  # the sources' share of the premise
+    numbers: list[NumberMatch]
+
+
+def make_pair(query: Query, retriever: Retriever, count: CountTokens, tokens: int) -> NliPair:
+    """Read at most `tokens` of the query's sources."""
+    claim, question = query.answer.in_context[query.claim], _short(without_markup(query.answer.record.question))
+    question += "?" * bool(question and not question.endswith(_STOPS))  # a search query must not read as a fact
+    earlier, words = _split(claim.words, query.part)
+    above = _short(claim.lead_in or (claim.heading and f"{claim.heading}:"))
+    is_fragment = _size(words.text) <= (_LIST_FRAGMENT if claim.lead_in else _FRAGMENT) or words.text[:1].islower()
+    if earlier:
+        opening, context = "", [above, earlier]
+    elif above and is_fragment and not claim.previous:
+        opening, context = above, []
+    elif _size(claim.previous + words.text) <= _BARE_REPLY and (claim.opens_answer or claim.previous):
+        opening, context, question = _sentences(question, claim.previous), [], ""
+    else:
+        refers_back = _size(words.text) <= _FRAGMENT or _REFERS_BACK.search(words.text, 0, _OPENING_WORDS)
+        opening, context = "", [above, claim.previous if refers_back else ""]
+    sources = [query.answer.sources[source] for source in query.sources]
+    passage = retriever.premise(_sentences(opening, words.text), sources, count, tokens)
+    numbers = compare_numbers(words.text, passage.text, query.answer.record.question)
+    worked_out = [
+        f"{one.stated_as} = {words.text[one.start : one.end]}"
+        for one in numbers
+        if one.status in ("converted", "derived") and one.stated_as
+    ]
+    premise = _sentences(question, passage.text, *worked_out, *map(_short, context))
+    start = len(opening) + 1 if opening else 0
+    return NliPair(premise, f"{opening} "[:start] + _sentences(words.text), words, start, passage, numbers)
+
+
+def _split(words: Excerpt, part: Span | None) -> tuple[str, Excerpt]:
+    """Give the words before a part of a sentence, and those of the part."""
+    inside = [i for i, at in enumerate(words.places) if part and at is not None and part.start <= at < part.end]
+    if not inside:
+        return "", words
+    first = max((i + 1 for i, at in enumerate(words.places[: inside[0]]) if at is not None), default=0)
+    first += len(words.text[first:]) - len(words.text[first:].lstrip(" ,;，、；"))
+    return words.text[:first].rstrip(" ,;，、；"), words[first : inside[-1] + 1]
+
+
+def _sentences(*texts: str) -> str:
+    return " ".join(text if text.rstrip("\"'”’)").endswith(_STOPS) else f"{text}." for text in texts if text)
+
+
+def _short(context: str) -> str:
+    """Keep the end, which is nearest to the claim."""
+    return context.encode()[-_LONGEST_CONTEXT:].decode(errors="ignore")
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
 
 
 @dataclass(frozen=True)
@@ -49,7 +136,7 @@ class Loader:
 class Verification:
     """What one entailment model made of a query, before any probe."""
 
-    pair: Pair
+    pair: NliPair
     input: ProbeInput
     words: list[tuple[int, int]]  # in the answer
     word_of_token: NDArray[np.intp]  # for each token of the input, an index into `words`, or -1
@@ -137,12 +224,12 @@ def apply_probes(probes: Mapping[int, Probe], read: Mapping[int, Verification], 
     return Score(signals | first.text_signals, first.pair.passage.evidence, doubts, doubts, kind)
 
 
-def _in_another_script(pair: Pair) -> bool:
+def _in_another_script(pair: NliPair) -> bool:
     texts = (pair.words.text, pair.passage.text)
     return any(len(_NOT_LATIN.findall(text)) > len(_LETTER.findall(text)) * _LEAST_NOT_LATIN for text in texts)
 
 
-def _text_signals(query: Query, pair: Pair) -> dict[str, Array]:
+def _text_signals(query: Query, pair: NliPair) -> dict[str, Array]:
     """What needs no model. Unlike reread's, these see no markup."""
     answer, claim, passage = query.answer, pair.words.text, pair.passage
     beside = (
@@ -156,7 +243,7 @@ def _text_signals(query: Query, pair: Pair) -> dict[str, Array]:
     }
 
 
-def _words(pair: Pair, offsets: NDArray[np.int32]) -> tuple[list[tuple[int, int]], NDArray[np.intp]]:
+def _words(pair: NliPair, offsets: NDArray[np.int32]) -> tuple[list[tuple[int, int]], NDArray[np.intp]]:
     """Find the claim's words in the answer, and the word that each token ends in."""
     words: list[tuple[int, int]] = []
     word_at = np.full(len(pair.words.text) + 1, -1)
@@ -174,3 +261,42 @@ def _by_word(read: Verification, by_token: Array) -> Array:
     for index in np.flatnonzero(doubts[:-2] == 0)[::-1]:
         doubts[index] = doubts[index + 1]
     return doubts[:-1]
+
+
+@dataclass(frozen=True)
+class CachedLoader(Loader):
+    folder: Path
+
+    def cross_encoder(self, model: Pinned) -> CrossEncoder:
+        return CachedCrossEncoder(model.name, model.revision, **vars(self))
+
+    def sentence_encoder(self, model: Pinned) -> SentenceEncoder:
+        return CachedSentenceEncoder(model.name, model.revision, **vars(self))
+
+
+class CachedCrossEncoder(CrossEncoder):
+    def __init__(self, name: str, revision: str | None, *, device: str, precision: str, folder: Path) -> None:
+        super().__init__(name, revision, device=device, precision=precision)
+        self._folder = folder
+
+    def encode(self, premise: str, hypothesis: str) -> Encoding:
+        key = [self.fingerprint, self.revision, self.precision, self.kept_layers, premise, hypothesis]
+        return Encoding(**_cached(self._folder, key, lambda: vars(CrossEncoder.encode(self, premise, hypothesis))))
+
+
+class CachedSentenceEncoder(SentenceEncoder):
+    def __init__(self, name: str, revision: str | None, *, device: str, precision: str, folder: Path) -> None:
+        super().__init__(name, revision, device=device, precision=precision)
+        self._folder, self._key = folder, [name, self.revision, precision]
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return _cached(self._folder, [self._key, texts], lambda: {"vectors": SentenceEncoder.embed(self, texts)})[
+            "vectors"
+        ]
+
+
+def _cached(folder: Path, key: object, compute: Callable[[], _Arrays]) -> _Arrays:
+    path = folder / f"{digest([_FORMAT_VERSION, key])}.safetensors"
+    if (arrays := load_arrays(path)) is None:
+        save_arrays(path, arrays := compute())
+    return arrays

@@ -1,0 +1,1 @@
+"""Cross-validate detectors, and make the FACTUM paper's tables and figures."""

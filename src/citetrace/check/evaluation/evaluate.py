@@ -1,0 +1,131 @@
+"""From labelled records to an `Evaluation`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from citetrace.check.detector import Detector
+from citetrace.check.evaluation import figures, tables
+from citetrace.check.evaluation.crossval import Scored, cross_validate, score_baselines
+from citetrace.check.evaluation.report import Evaluation
+from citetrace.check.scorers.loading import Models, Reader
+from citetrace.check.training.dataset import OUTER_FOLDS, Dataset, LabelledCitation
+from citetrace.check.training.fit import describe_file
+from citetrace.check.training.labelled import Study
+from citetrace.judges.judge import Judge, Pair, consult
+from citetrace.judges.local import nli_judge, p_true
+from citetrace.stats import Values
+
+_UNCERTAINTIES = ("perplexity", "ln_entropy", "energy")
+
+
+def evaluate_methods(
+    study: Study, reader: Reader, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
+) -> Evaluation:
+    examples = study.examples(reader)
+    data = Dataset.of(examples, conflicts=False)
+    own = _judges_own_methods(study.judges, reader.model.name)
+    notes = [f"{method} is left out, because it is the judge's own method." for method in own if method not in skip]
+    if reader.settings.way == "reread":
+        notes.append("ECS+PKS, perplexity, LN-entropy and energy need --reading replay.")
+    if not reader.model.separates_updates:
+        notes.append("This model runs attention and FFN side by side, so methods with PFS, PAS or PKS are left out.")
+    skip = [*skip, *own]
+    folds = data.folds(OUTER_FOLDS)
+    scored = score_baselines(data, _baselines(study, reader, examples, data, skip, nli_model), folds)
+    scored += cross_validate(
+        data, classifiers, folds, skip=skip, progress=lambda each: study.progress(each, len(folds), "Cross-validating")
+    )
+    trained = [one for one in scored if one.risks is not None]
+    shown = next((one for one in trained if one.method == "factum"), next(iter(trained), None))
+    about = {"model": reader.model.name, "revision": reader.model.revision, "reading": reader.settings.way}
+    return _evaluation(study, about, examples, data, scored, len(folds), notes).model_copy(
+        update={
+            "signatures": tables.signatures(data, scored, folds),
+            "maps": figures.component_maps(data),
+            "cases": figures.case_study(data, examples, shown.risks) if shown and shown.risks is not None else None,
+        }
+    )
+
+
+def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Models]]) -> Evaluation:
+    """Each detector as it stands, with its own threshold, on the citations that all of them could read."""
+    each = [study.scored(models) for _, models in detectors]
+    shared = set.intersection(*({(id(e.record), e.label) for e in examples} for examples in each))
+    each = [[e for e in examples if (id(e.record), e.label) in shared] for examples in each]
+    datasets = [Dataset.of(examples) for examples in each]
+    folds = datasets[0].folds(OUTER_FOLDS)
+    scored = score_baselines(datasets[0], {"word_overlap": -datasets[0].signals["overlap"][:, 0]}, folds)
+    notes, hashes = [], {describe_file(path).sha256 for path in study.paths}
+    for (detector, _), data in zip(detectors, datasets, strict=True):
+        risks = detector.risks(data.signals)
+        scored.append(Scored(detector.shown_name, "saved", risks, risks >= detector.thresholds().citation, risks))
+        if hashes & {file.sha256 for file in detector.fitted_on.files}:
+            notes.append(f"{detector.shown_name} was fitted on this data, so its figures are too high.")
+    saved = [detector for detector, _ in detectors]
+    ways = (way for one in saved for way in (one.verifier and "verifier", one.reading and one.reading.way) if way)
+    about = {
+        "model": ", ".join(dict.fromkeys(one.main_model.name for one in saved)),
+        "revision": saved[0].main_model.revision,
+        "reading": ", ".join(dict.fromkeys(ways)),
+    }
+    return _evaluation(study, about, each[0], datasets[0], scored, len(folds), notes)
+
+
+def _judges_own_methods(judges: Sequence[str], model: str) -> list[str]:
+    own = {"nli": any(judge.startswith("nli:") for judge in judges), "p_true_source": f"chat:{model}" in judges}
+    return [method for method, used in own.items() if used]
+
+
+def _baselines(
+    study: Study,
+    reader: Reader,
+    examples: Sequence[LabelledCitation],
+    data: Dataset,
+    skip: Sequence[str],
+    nli_model: str,
+) -> dict[str, Values]:
+    def doubt(judge: Judge, pairs: Sequence[Pair], activity: str) -> Values:
+        """What could not be read gets the most doubt."""
+        answers = study.progress(consult(judge, pairs, study.cache), len(pairs), activity)
+        return np.array([1 - (yes or 0.0) for yes in answers])
+
+    model = reader.model
+    pairs = [Pair.of(*example.answer.pair(example.mention)) for example in examples]
+    on_demand: dict[str, Callable[[], Values]] = {
+        "p_true": lambda: doubt(p_true(model, with_source=False), [replace(p, document="") for p in pairs], "P(True)"),
+        "p_true_source": lambda: doubt(p_true(model, with_source=True), pairs, "P(True) with the source"),
+        "word_overlap": lambda: -data.signals["overlap"][:, 0],
+        "nli": lambda: doubt(nli_judge(nli_model, device=str(model.device)), pairs, "NLI"),
+    }
+    measured = {name: data.signals[name] for name in _UNCERTAINTIES if name in data.signals and name not in skip}
+    return measured | {name: measure() for name, measure in on_demand.items() if name not in skip}
+
+
+def _evaluation(
+    study: Study,
+    about: Mapping[str, Any],
+    examples: Sequence[LabelledCitation],
+    data: Dataset,
+    scored: Sequence[Scored],
+    folds: int,
+    notes: list[str],
+) -> Evaluation:
+    rows, comparisons = tables.performance(data, scored)
+    if left_out := study.labels - len(data):
+        notes = [f"Labels left out because their citations could not be read: {left_out:,}.", *notes]
+    return Evaluation(
+        files=[path.name for path in study.paths],
+        **about,
+        judges=study.judges,
+        citations=len(data),
+        unsupported=int(data.unsupported.sum()),
+        groups=len(set(data.groups)),
+        folds=folds,
+        rows=rows,
+        comparisons=comparisons,
+        drift=figures.drift(data, examples),
+        notes=notes,
+    )

@@ -1,0 +1,1 @@
+"""Write cited reports, and read their citations on the way."""

@@ -1,0 +1,1 @@
+"""Get labels from judges and from people, and measure their agreement."""

@@ -1,0 +1,1 @@
+"""Pure functions from tensors and text to the numbers that detectors weigh."""

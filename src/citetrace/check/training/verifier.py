@@ -1,0 +1,147 @@
+"""From labelled cases to the probes and heads of a detector with a verifier."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from citetrace.check.classifiers import Linear
+from citetrace.check.detector import Calibration, FlaggingHead, Heads
+from citetrace.check.scorers.probe import Probe, load_probes, save_probes
+from citetrace.check.scorers.scorer import Score, Scorer, score_together
+from citetrace.check.scorers.verifier import Entailment, Verification, apply_probes
+from citetrace.check.training import ridge
+from citetrace.check.training.dataset import (
+    LEAST_QUESTIONS,
+    UNKNOWN,
+    Corpus,
+    LabelledQuery,
+    group_of,
+    require_both_classes,
+)
+from citetrace.check.training.probes import TrainingRow, target_of, train_probe
+from citetrace.io.arrays import Array
+from citetrace.stats import Flags, Values
+
+FOLDS = 5
+_QUANTILES = 201
+# A dataset with fewer good cases than this cannot set a threshold by itself.
+_LEAST_GOOD = 100
+# What a language model's reading may add to the verifier's score. Each set is tried on held-out folds.
+_ADDED = (("gain",), ("gain", "state_shift", "end_attention", "id_attention"), ("cas", "bas", "pfs", "pas"))
+
+
+@dataclass(frozen=True)
+class EncodedQuery:
+    case: LabelledQuery
+    dataset: str
+    read: Mapping[int, Verification]  # by entailment model
+    internal: Mapping[str, Array]  # the signals of the scorers that the verifier is combined with
+
+
+@dataclass(frozen=True)
+class VerifierFit:
+    probes: dict[int, Probe]
+    heads: Heads
+    held_out: Corpus  # each example's signals from the networks that never saw its question
+    risks: Values  # [as a citation or as a claim, examples], held out likewise
+
+
+def read_examples(
+    cases: Iterable[LabelledQuery], dataset: str, entailment: Entailment, others: Sequence[Scorer] = ()
+) -> list[EncodedQuery]:
+    """Leave out the cases that cannot be read."""
+    found = [(case, read) for case in cases if not isinstance(read := entailment.read(case.query), str)]
+    if not others:
+        return [EncodedQuery(case, dataset, read, {}) for case, read in found]
+    scores = score_together(others, [case.query for case, _ in found])
+    return [
+        EncodedQuery(case, dataset, read, score.signals)
+        for (case, read), score in zip(found, scores, strict=True)
+        if isinstance(score, Score)
+    ]
+
+
+def fit_verifier(examples: Sequence[EncodedQuery], prevalence: float | None = None, folds: int = FOLDS) -> VerifierFit:
+    """Risks are calibrated to `prevalence` in each dataset, or else to the share of faults in the examples."""
+    require_both_classes((group_of(one.case.record), 1 in (one.case.citation, one.case.claim)) for one in examples)
+    fold_of_group = assign_folds([one.case for one in examples], folds)
+    fold_of = [fold_of_group[group_of(one.case.record)] for one in examples]
+    probes = {}
+    for model in sorted({model for one in examples for model in one.read}):
+        rows = [
+            TrainingRow(one.read[model].input, target_of(one.case, one.read[model]), one.dataset, fold)
+            for one, fold in zip(examples, fold_of, strict=True)
+            if model in one.read
+        ]
+        probes[model] = train_probe(rows, folds, prevalence)
+    probes = load_probes(save_probes(probes))  # rounded, as users get them
+    signals = [
+        {**one.internal, **apply_probes(probes, one.read, fold).signals}
+        for one, fold in zip(examples, fold_of, strict=True)
+    ]
+    corpus = Corpus.of([one.case for one in examples], signals)
+    datasets = np.array([one.dataset for one in examples])
+    # With too few labels on whole sentences, a claim is judged as a citation of its sources together, and the reverse.
+    heads = [
+        _head(corpus, datasets, labels, at, prevalence) for at, labels in enumerate((corpus.citation, corpus.claim))
+    ]
+    citations, claims = (head or next(filter(None, heads)) for head in heads)
+    return VerifierFit(
+        probes, Heads(citations=citations[0], claims=claims[0]), corpus, np.stack([citations[1], claims[1]])
+    )
+
+
+def assign_folds(cases: Sequence[LabelledQuery], folds: int = FOLDS) -> dict[str, int]:
+    """Deal out the questions in turn, those with faults first, so that every fold has some."""
+    faulty = {group_of(case.record) for case in cases if 1 in (case.citation, case.claim)}
+    groups = sorted({group_of(case.record) for case in cases}, key=lambda group: (group not in faulty, group))
+    return {group: place % folds for place, group in enumerate(groups)}
+
+
+def _head(
+    corpus: Corpus, datasets: NDArray[np.str_], labels: NDArray[np.int_], column: int, prevalence: float | None
+) -> tuple[FlaggingHead, Values] | None:
+    """Fit the head on one of the verifier's two scores; give it with every row's held-out risk."""
+    known = labels != UNKNOWN
+    if min(len(set(corpus.groups[labels == label])) for label in (0, 1)) < LEAST_QUESTIONS:
+        return None
+    classifier = Linear(log_odds=[], intercept=0, weights={"verifier": np.eye(2)[column].tolist()})
+    scores = classifier.score(corpus.signals)
+    if any(names[0] in corpus.signals for names in _ADDED):
+        everyone = np.ones(known.sum())
+        sets = [("verifier",), *(("verifier", *names) for names in _ADDED)]
+        fitted = ridge.fit(corpus.take(known).dataset(labels[known]), sets, everyone, everyone.astype(bool))
+        classifier, scores = fitted.classifier, fitted.classifier.score(corpus.signals)
+        scores[known] = fitted.held_out
+    calibration = _calibrate(scores[known], labels[known] == 1, datasets[known], prevalence)
+    risks = calibration.probability(scores)
+    head = FlaggingHead(
+        classifier=classifier,
+        calibration=calibration,
+        good_risks=_worst_quantiles(risks[labels == 0], datasets[labels == 0]),
+        good_cases=int((labels == 0).sum()),
+        lowest_bad_risk=round(float(risks[labels == 1].min()), 4),
+    )
+    return head, risks
+
+
+def _calibrate(scores: Values, bad: Flags, datasets: NDArray[np.str_], prevalence: float | None) -> Calibration:
+    weights, spread = np.ones(len(bad)), scores.std() or 1.0
+    for own in (datasets == name for name in set(datasets) if prevalence):
+        if prevalence and 0 < (share := bad[own].mean()) < 1:
+            weights[own] = np.where(bad[own], prevalence / share, (1 - prevalence) / (1 - share))
+    fitted = LogisticRegression().fit(scores[:, None] / spread, bad, weights)
+    return Calibration(slope=fitted.coef_.item() / spread, intercept=fitted.intercept_.item())
+
+
+def _worst_quantiles(good_risks: Values, datasets: NDArray[np.str_]) -> list[float]:
+    """Take each quantile from the dataset where it is highest, so that a budget of false alarms holds in all."""
+    levels = np.linspace(0, 1, min(_QUANTILES, max(2, len(good_risks))))
+    large = [own for name in set(datasets) if len(own := good_risks[datasets == name]) >= _LEAST_GOOD]
+    quantiles: list[float] = (
+        np.max([np.quantile(one, levels) for one in [good_risks, *large]], axis=0).round(4).tolist()
+    )
+    return quantiles

@@ -1,0 +1,111 @@
+"""What the terminal and the HTML report both show of checked answers."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from citetrace.check.result import LOCAL, REASONS, Citation, Claim, Result
+from citetrace.io.records import Failure, Record
+from citetrace.io.terminal import count
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of an answer: text, or the citation with this index."""
+
+    text: str
+    citation: int | None = None
+    unsupported: bool = False
+
+
+def pieces(record: Record, result: Result) -> Iterator[Piece]:
+    """A marker with one id is one piece; in a marker with several, each id is. An id that is not written is added."""
+    sharing = Counter(citation.marker for citation in result.citations)
+    places = []
+    for index, one in enumerate(result.citations):
+        if one.marker and sharing[one.marker] == 1:
+            places.append((one.marker.start, one.marker.end, index))
+        elif one.start is not None and one.end is not None:
+            places.append((one.start, one.end, index))
+        else:
+            end = (
+                one.marker.end
+                if one.marker
+                else len(record.answer)
+                if one.claim is None
+                else result.claims[one.claim].end
+            )
+            places.append((end, end, index))
+    unsupported = {
+        at for claim in result.claims for span in claim.unsupported or () for at in range(span.start, span.end)
+    }
+
+    def text(start: int, end: int) -> Iterator[Piece]:
+        for doubted, run in groupby(range(start, end), unsupported.__contains__):
+            yield Piece("".join(record.answer[at] for at in run), unsupported=doubted)
+
+    done = 0
+    for start, end, index in sorted(places):
+        citation = result.citations[index]
+        yield from text(done, start)
+        yield Piece((record.answer[start:end] or f"[{citation.source}]") + "*" * (citation.verdict != "ok"), index)
+        done = max(done, end)
+    yield from text(done, len(record.answer))
+
+
+def verdict_in_words(judged: Citation | Claim) -> str:
+    words = (judged.verdict or "").replace("_", " ")
+    if judged.reason:
+        return f"{words}: {REASONS.get(judged.reason, judged.reason)}"
+    words += f" ({judged.kind.replace('_', ' ')})" if isinstance(judged, Claim) and judged.kind else ""
+    words += "" if judged.risk is None else f", risk {judged.risk:.2f}"
+    words += f", decided by {judged.decided_by}" if judged.decided_by not in (None, LOCAL) else ""
+    return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
+
+
+def lone_doubts(result: Result) -> list[Claim]:
+    """Doubtful claims whose citations do not say so already."""
+    explained = {citation.claim for citation in result.citations if citation.verdict != "ok"}
+    return [c for index, c in enumerate(result.claims) if c.verdict not in (None, "ok") and index not in explained]
+
+
+def _listed(verdicts: Counter[str], noun: str) -> str:
+    each = ", ".join(f"{n:,} {verdict.replace('_', ' ')}" for verdict, n in verdicts.most_common())
+    return count(verdicts.total(), noun) + (f": {each}." if each else ".")
+
+
+@dataclass
+class Tally:
+    answers: int = 0
+    without_citations: int = 0
+    unreadable: int = 0
+    not_passed: int = 0
+    verdicts: Counter[str] = field(default_factory=Counter)
+    claims: Counter[str] = field(default_factory=Counter)
+
+    def add(self, outcome: Result | Failure) -> None:
+        if isinstance(outcome, Failure):
+            self.unreadable += 1
+            return
+        self.answers += 1
+        self.without_citations += not outcome.citations
+        self.not_passed += not outcome.passed
+        self.verdicts.update(citation.verdict for citation in outcome.citations)
+        self.claims.update(claim.verdict for claim in outcome.claims if claim.verdict)
+
+    def add_unchecked(self, citations: int) -> None:
+        """An answer that was written without a detector."""
+        self.answers += 1
+        self.without_citations += not citations
+        self.verdicts += Counter(unchecked=citations)
+
+    def __str__(self) -> str:
+        summary = f"{count(self.answers, 'answer')}, {_listed(self.verdicts, 'citation')}"
+        if self.claims:
+            summary += f" {_listed(self.claims, 'claim')}"
+        if self.without_citations:
+            summary += f" {count(self.without_citations, 'answer')} had no citations."
+        if self.unreadable:
+            summary += f" {count(self.unreadable, 'record')} could not be read."
+        return summary

@@ -1,0 +1,92 @@
+"""Results as CSV for spreadsheets, and as Parquet."""
+
+import csv
+import types
+import typing
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from pydantic import BaseModel
+
+from citetrace.check.result import Checked, Citation, Claim, Result
+from citetrace.errors import require
+from citetrace.io.records import Failure, Record
+from citetrace.io.tables import as_text
+
+COLUMNS: tuple[str, ...] = (
+    "id",
+    "kind",
+    "source",
+    "verdict",
+    "risk",
+    "reason",
+    "better_source",
+    "claim",
+    "unsupported",
+    "evidence",
+)
+COLUMNS += ("fault", "decided_by")
+
+_ROWS_AT_ONCE = 1000
+
+
+def write_csv(checked: Iterable[Checked], stream: TextIO, delimiter: str = ",") -> None:
+    """A row for each citation and each claim; a record with neither gets a row that says why."""
+    writer = csv.DictWriter(stream, COLUMNS, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    for record, outcome in checked:
+        for row in _rows(record, outcome):
+            row["id"] = outcome.id
+            writer.writerow({name: as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+        stream.flush()
+
+
+def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[str, Any]]:
+    if isinstance(outcome, Failure):
+        yield {"kind": "error", "verdict": "unchecked", "reason": outcome.error}
+        return
+    assert isinstance(record, Record)
+    for citation in outcome.citations:
+        claim = None if citation.claim is None else outcome.claims[citation.claim].of(record.answer)
+        yield _row(record, citation) | {"kind": "citation", "source": citation.source, "claim": claim}
+    for one in outcome.claims:
+        if one.verdict:
+            words = " | ".join(span.of(record.answer) for span in one.unsupported or ())
+            yield _row(record, one) | {
+                "kind": "claim",
+                "claim": one.of(record.answer),
+                "unsupported": words,
+                "fault": one.kind,
+            }
+    yield from ({"kind": "warning", "reason": warning} for warning in outcome.warnings)
+
+
+def _row(record: Record, judged: Citation | Claim) -> dict[str, Any]:
+    return judged.model_dump(include={"verdict", "risk", "reason", "better_source", "decided_by"}) | {
+        "evidence": judged.evidence and judged.evidence.quote(record)
+    }
+
+
+def write_parquet(checked: Iterable[Checked], path: Path) -> None:
+    """The fields of the JSON form, and `error`."""
+    arrow, parquet = (require(name, "Parquet", extra="parquet") for name in ("pyarrow", "pyarrow.parquet"))
+    schema = arrow.schema([*_arrow_type(Result, arrow), ("error", arrow.string())])
+    rows = (outcome.model_dump() for _, outcome in checked)
+    with parquet.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            writer.write_table(arrow.Table.from_pylist(batch, schema))
+
+
+def _arrow_type(hint: Any, arrow: Any) -> Any:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return _arrow_type(arguments[0], arrow)
+    if origin is typing.Literal:
+        return _arrow_type(type(arguments[0]), arrow)
+    if origin in (list, dict):
+        return (arrow.list_ if origin is list else arrow.map_)(*(_arrow_type(inner, arrow) for inner in arguments))
+    if issubclass(hint, BaseModel):
+        return arrow.struct([(name, _arrow_type(one.annotation, arrow)) for name, one in hint.model_fields.items()])
+    return {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}[hint]

@@ -1,0 +1,73 @@
+"""Terminal views. Users' text goes through `plain`, so it can neither style nor steer the terminal."""
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from citetrace.check.result import Citation, Claim, Result
+from citetrace.check.views.answers import lone_doubts, pieces, verdict_in_words
+from citetrace.check.views.summary import Summary
+from citetrace.io.records import Failure, Record
+from citetrace.io.terminal import DOUBT_STYLE, STYLES, plain, table
+
+_LONGEST_QUOTE = 300
+
+
+def answer_view(record: Record, result: Result) -> RenderableType:
+    """The answer with its citations marked, then each doubtful one."""
+    answer = Text()
+    for piece in pieces(record, result):
+        style = "" if piece.citation is None else STYLES.get(result.citations[piece.citation].verdict, DOUBT_STYLE)
+        answer.append(plain(piece.text, "underline" if piece.unsupported else style))
+    body = Padding(Group(answer, doubts_view(record, result)), (0, 0, 0, 2), expand=False)
+    return Group(heading_view(record), body, "")
+
+
+def heading_view(record: Record) -> RenderableType:
+    return Text.assemble(plain(record.id or "", "bold"), "  ", plain(_quote(record.question), "italic"))
+
+
+def doubts_view(record: Record, result: Result) -> RenderableType:
+    doubts = [
+        _doubt(f"[{one.source}]*", one, None if one.claim is None else result.claims[one.claim], record)
+        for one in result.citations
+        if one.verdict != "ok"
+    ]
+    doubts += [
+        _doubt("sentence" if claim.cited else "uncited sentence", claim, claim, record) for claim in lone_doubts(result)
+    ]
+    if result.repaired not in (None, record.answer):
+        doubts.append(Group("", table([(plain("repaired", "green"), plain(result.repaired or ""))])))
+    return Group(*doubts, *(plain(f"warning: {warning}", "yellow") for warning in result.warnings))
+
+
+def failure_view(failure: Failure) -> RenderableType:
+    return Group(
+        Text.assemble(plain(failure.id or "?", "bold"), "  ", plain(f"not checked: {failure.error}", DOUBT_STYLE)),
+        "",
+    )
+
+
+def summary_view(summary: Summary) -> RenderableType:
+    worst = [(_quote(one.id), f"{one.flagged} of {one.sentences}", f"{one.faults:.1f}") for one in summary.worst]
+    tables = [table(worst, ("Worst answers", "Sentences flagged", "Expected faults"))] * bool(worst)
+    tables += [table(one.rows, one.header) for one in summary.tables()]
+    return Group(*(part for one in tables for part in (one, "")))
+
+
+def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
+    rows = {"claim": claim and claim.of(record.answer)}
+    if claim and claim.unsupported:
+        rows[(claim.kind or "unbacked").replace("_", " ")] = " … ".join(
+            span.of(record.answer) for span in claim.unsupported
+        )
+    if evidence := judged.evidence:
+        rows[f"[{evidence.source}] says" if judged.better_source else "closest"] = evidence.quote(record)
+    heading = plain(f"{name} {verdict_in_words(judged)}", STYLES.get(judged.verdict or "", DOUBT_STYLE))
+    cells = [(plain(label, "dim"), plain(_quote(text))) for label, text in rows.items() if text]
+    return Group("", heading, Padding(table(cells), (0, 0, 0, 2), expand=False))
+
+
+def _quote(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"

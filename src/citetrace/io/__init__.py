@@ -1,0 +1,1 @@
+"""Records, files and the parts that all views share. Nothing here imports torch."""

@@ -1,0 +1,40 @@
+"""Read the JSON files that citetrace writes, with short errors that name the file."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from citetrace.errors import CitetraceError, describe
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
+
+
+def read_json(path: Path, what: str) -> Any:
+    """`what` is as in "a trace"."""
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise CitetraceError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
+    except (ValueError, RecursionError):
+        raise CitetraceError(f"{path}: not {what}: it is not valid JSON") from None
+
+
+def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
+    """Each of the shape's `*_version` fields must be there, at a value that this release reads."""
+    for name in (name for name in shape.model_fields if name.endswith("_version")):
+        if not isinstance(data, dict) or name not in data:
+            raise CitetraceError(f"{path}: not {what}: it has no {name}")
+        field = shape.model_fields[name]
+        if data[name] not in (get_args(field.annotation) or [field.default]):
+            raise CitetraceError(f"{path}: made by a newer citetrace; upgrade to open it")
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        raise CitetraceError(f"{path}: not {what}: {describe(error)}") from None
+
+
+def digest(parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,1 +1,0 @@
-"""Views for people, made from result records alone."""

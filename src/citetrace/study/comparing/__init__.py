@@ -1,1 +1,0 @@
-"""`compare`: measure each item of a suite, then sum the items up."""

@@ -1,1 +1,0 @@
-"""FACTUM's tables and figures, for any labelled file."""

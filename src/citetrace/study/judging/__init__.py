@@ -1,1 +1,0 @@
-"""Labels from judges and from people, and how far they agree."""

@@ -1,1 +1,0 @@
-"""FACTUM's own pipeline, from its section 4.5."""

@@ -1,1 +1,0 @@
-"""The prompts that `compare` runs on."""

@@ -1,1 +1,0 @@
-"""Fitting a detector that has a verifier."""

@@ -1,0 +1,1 @@
+"""Measure DST beside other explanation methods."""

@@ -1,0 +1,1 @@
+"""Methods that rank a prompt's words, and the score that compares them."""

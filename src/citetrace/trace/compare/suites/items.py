@@ -1,0 +1,88 @@
+"""One prompt of a suite, and how it becomes a case to explain."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, ValidationError
+
+from citetrace.errors import CitetraceError, describe
+from citetrace.io.decoding import Warn
+from citetrace.io.files import read_rows
+from citetrace.io.records import DEFAULT_LIMITS, Frozen, Id, Text
+from citetrace.model.transformer import Transformer
+from citetrace.trace.answers import closed_answer_pair
+from citetrace.trace.case import Case, prepare
+from citetrace.trace.compare.report import Verdict
+from citetrace.trace.request import Request, make_request
+
+# Whether a statement is true; None if the judge's reply could not be read.
+FactCheck = Callable[[str], bool | None]
+_Phrases = Annotated[tuple[Text, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+@dataclass(frozen=True)
+class Staged:
+    model: Transformer
+    case: Case
+    verdict: Verdict
+
+
+class Item(Frozen):
+    """The hints are those of `explain`. They fix the roles in the pathways' study, and no explainer sees them."""
+
+    id: Id
+    prompt: Text
+    expected: Id | None = None
+    foil: Id | None = None  # the tempting answer; with it, the model's answer is the likelier of the two
+    raw: bool = False
+    task: Text = "prompts"
+    group: Id | None = None  # items of one group are not independent
+    pair: Id | None = None  # items of one pair count as right only together
+    trigger: _Phrases = ()
+    context: _Phrases = ()
+    senses: dict[Text, list[Text]] | None = None
+    paraphrases: _Phrases = ()
+    source_pair: _Phrases = ()
+    donor: Text | None = None
+
+    def request(self) -> Request:
+        if self.foil is not None and self.expected is None:
+            raise CitetraceError("a foil needs an expected answer")
+        hints = {"raw", "trigger", "context", "senses", "paraphrases", "source_pair", "donor"}
+        return make_request(self.prompt, self.expected, **self.model_dump(include=hints))
+
+    def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
+        # A spreadsheet drops the space that a completion begins with.
+        expected, foil = (text and " " * (self.raw and text[0].isalnum()) + text for text in (self.expected, self.foil))
+        closed = (lambda ids: closed_answer_pair(model, ids, expected, foil)) if expected and foil else None
+        case = prepare(model, self.request(), closed)
+        return Staged(model, case, "unverified" if case.contest.outcome == "contest" else case.contest.outcome)
+
+
+def read_items(path: Path, shape: type[Item], warn: Warn) -> list[Item]:
+    """All or nothing, because a comparison on part of a file would mislead."""
+
+    def is_header(names: Sequence[str]) -> bool:
+        return "prompt" in (name.strip().casefold() for name in names)
+
+    items: dict[str, Item] = {}
+    unknown: set[str] = set()
+    for row in read_rows(path, DEFAULT_LIMITS, warn, is_header, "a prompt"):
+        try:
+            if row.error or not isinstance(row.data, dict):
+                raise CitetraceError(row.error or "expected an object with a prompt")
+            given = {key.casefold(): value for key, value in row.data.items() if value is not None}
+            item = shape.model_validate({"id": row.place} | given)
+            item.request()
+            unknown |= given.keys() - {*shape.model_fields, "domain"}
+            if items.setdefault(item.id, item) is not item:
+                raise CitetraceError("an earlier item has the same id")
+        except ValidationError as error:
+            raise CitetraceError(f"{path}: {row.place}: {describe(error)}") from None
+        except CitetraceError as error:
+            raise CitetraceError(f"{path}: {row.place}: {error}") from None
+    if unknown:
+        warn(f"{path}: these fields are not used: {', '.join(sorted(unknown))[:200]}")
+    return list(items.values())

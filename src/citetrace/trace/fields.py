@@ -1,0 +1,206 @@
+"""What `explain` gives back. The JSON form is described in docs/formats.md.
+
+All effects are in nats. The margin is log P(right) - log P(wrong), so a negative effect favours the wrong answer.
+Each `tau` is the size under which its value cannot be told from resampling noise.
+"""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from citetrace.io.records import Frozen, Span
+
+Outcome = Literal["wrong", "right", "contest"]
+FailureClass = Literal[
+    "answer_bias",
+    "missing_knowledge",
+    "analogical_collapse",
+    "shortcut_hijack",
+    "context_ignored",
+    "misleading_context",
+    "unclassified",
+]
+
+
+class Part(Frozen):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+
+class Word(Part):
+    text: str
+    spans: list[Span]  # in the prompt followed by the forced part of the answer
+    effect: float | None  # m(x) - m(x without it); null if the scan of a long prompt passed it over
+    tau: float | None
+
+
+class Component(Part):
+    """What restoring one clean update in the corrupted run does to the margin, by an exact patch."""
+
+    site: Literal["attention", "ffn", "residual"]
+    layer: int
+    position: int
+    token: str
+    effect: float
+
+
+class Importance(Part):
+    """Stage 1."""
+
+    words: list[Word]
+    corrupted: list[str]
+    critical: list[Component]
+    positions: list[int]
+    tokens: list[str]
+    estimated: dict[str, list[list[float]]]  # by site, [layers][positions]: every such patch, to first order
+
+
+class Link(Part):
+    """`weight` = `associative`, what a word does alone, + `contextual`, what it does only in its context."""
+
+    weight: float
+    associative: float
+    contextual: float
+
+
+class DriftLayer(Part):
+    layer: int
+    decodes_to: list[str]
+    lean: float | None  # log P(first sense) - log P(second sense)
+    links: list[Link] | None  # from the word to each sense
+
+
+class Drift(Part):
+    """Stage 2, for one word."""
+
+    word: str
+    senses: list[str]
+    named: bool  # by the user, right sense first; otherwise found: the sense in context, then the word's own
+    gate: float | None  # how far the read-out tells unambiguous phrases apart
+    readable: bool
+    sense_dss: float | None
+    layers: list[DriftLayer]
+
+
+class Subsequence(Part):
+    """Stage 3."""
+
+    trigger: list[str]
+    context: list[str]
+    named: bool
+    reproduced: int  # fresh contexts in which the trigger alone makes the model give the wrong answer
+    trials: int
+    confirmed: bool
+
+
+class Node(Part):
+    id: str
+    label: str
+    role: Literal["trigger", "context", "sense", "right", "wrong"]
+    # For an answer or a sense, the sum of its edges; for a word, its edge to right less its edge to wrong.
+    strength: float
+
+
+class Edge(Link):
+    source: str
+    target: str
+
+
+class Channels(Part):
+    """A pathway's strength, split by what wrote it into the last position. The three add up to it."""
+
+    attention: float
+    ffn: float
+    embedding: float
+
+
+class Layer(Part):
+    layer: int
+    contextual: float
+    associative: float
+    dss: float | None
+    harm: float  # H, the two pathways' pull toward the wrong answer
+    contextual_tau: float
+    associative_tau: float
+    harm_tau: float
+    contextual_through: Channels | None
+    associative_through: Channels | None
+    nodes: list[Node]
+    edges: list[Edge]
+
+
+class Network(Part):
+    """Stage 4."""
+
+    trigger: list[str]
+    context: list[str]
+    margin: float
+    prior: float
+    layers: list[Layer]
+
+
+class Donor(Part):
+    """A prompt that the model gets right, and its margin with the failing run's state put in at each layer."""
+
+    kind: Literal["given", "cue_restated", "trigger_resampled"]
+    prompt: str
+    margin: float
+    patched: list[float]
+
+
+class Repair(Part):
+    method: Literal["block", "steer"]
+    target: Literal["trigger", "runner_up", "random"]
+    words: list[str]
+    window: Literal["before", "just_before", "after"]
+    first_layer: int
+    last_layer: int
+    gain: float
+    token: str  # what the model then says
+    changed: bool
+    repaired: bool
+
+
+class TracedCitation(Part):
+    record: str | None
+    number: int
+    source: str
+
+
+class TraceFields(Part):
+    format_version: Literal[1] = 1
+    model: str
+    revision: str | None
+    seed: int
+    resamples: int
+    prompt: str
+    raw: bool
+    citation: TracedCitation | None
+    reply: str
+    forced: str
+    answer: str
+    expected: str | None
+    outcome: Outcome
+    right: str
+    wrong: str
+    failure_class: FailureClass | None
+    untested_classes: list[FailureClass]
+    trigger: list[str]
+    context: list[str]
+    margin: float
+    prior: float
+    onset: int | None
+    inversion: int | None
+    commitment: int | None
+    plateau: int | None
+    absent: dict[str, str]  # why each null layer above is null
+    explanation: str
+    notes: list[str]
+    layers: list[Layer] = Field(min_length=1)
+    importance: Importance
+    drift: list[Drift]
+    subsequence: Subsequence
+    donor: Donor | None
+    repairs: list[Repair]

@@ -1,0 +1,1 @@
+"""The paper's four stages, DSS, the landmark layers and repairs."""

@@ -1,0 +1,173 @@
+"""What the SVG figures share."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
+
+from citetrace.errors import CitetraceError
+from citetrace.io.charts import round_ticks, scale
+from citetrace.io.pages import render
+from citetrace.trace.fields import Edge, Layer, Node, TraceFields
+from citetrace.trace.views.summary import label, marks
+
+COLOURS = {
+    "contextual": "#1a5fd0",
+    "associative": "#c8500a",
+    "onset": "#2e9e4f",
+    "inversion": "#f0c000",
+    "commitment": "#d1242f",
+    "ink": "#1c2330",
+    "soft": "#5a6474",
+    "line": "#d9dde4",
+}
+
+_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+_LEFT, _RIGHT = 56, 584
+_DSS_TOP, _DSS_BOTTOM = 64, 164
+_NATS_TOP, _NATS_BOTTOM = 214, 384
+# Marks on the same layer stay visible as rings around each other.
+_MARK_RADII = (10, 7.5, 5)
+
+_ROW, _TOP, _HEIGHT = 50, 30, 38
+_WIDEST_EDGE = 9
+_FAINTEST = 0.1
+_HEAD = 9
+_CELL = 7.4
+
+
+def fitted(text: str, cells: int) -> str:
+    """Cut to a width in a monospaced font, where a CJK character takes two cells."""
+    text = _NOT_IN_XML.sub("\ufffd", label(text))
+    return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
+
+
+def curve_svg(trace: TraceFields) -> str:
+    layers = trace.layers
+    pathways = {
+        "contextual": [(layer.contextual, layer.contextual_tau) for layer in layers],
+        "associative": [(layer.associative, layer.associative_tau) for layer in layers],
+    }
+    reach = [value + sign * tau for points in pathways.values() for value, tau in points for sign in (-1, 1)]
+    ticks = round_ticks(min(*reach, 0), max(*reach, 0))
+    x = scale(0, max(1, len(layers) - 1), _LEFT, _RIGHT)
+    y_dss, y_nats = scale(0, 1, _DSS_BOTTOM, _DSS_TOP), scale(ticks[0], ticks[-1], _NATS_BOTTOM, _NATS_TOP)
+
+    def path(values: Sequence[float | None], y: Callable[[float], float]) -> str:
+        """Broken where a value is undefined."""
+        return " ".join(
+            f"{'L' if index and values[index - 1] is not None else 'M'}{x(index)},{y(value)}"
+            for index, value in enumerate(values)
+            if value is not None
+        )
+
+    def band(points: Sequence[tuple[float, float]]) -> str:
+        upper, lower = ([f"{x(i)},{y_nats(v + sign * t)}" for i, (v, t) in enumerate(points)] for sign in (1, -1))
+        return " ".join(upper + lower[::-1])
+
+    return render(
+        "curve.svg",
+        colours=COLOURS,
+        layers=layers,
+        layer_ticks=[int(tick) for tick in round_ticks(0, len(layers) - 1, 8, 1) if tick < len(layers)],
+        nat_ticks=ticks,
+        x=x,
+        y_dss=y_dss,
+        y_nats=y_nats,
+        dss=path([layer.dss for layer in layers], y_dss),
+        pathways={name: (path([v for v, _ in points], y_nats), band(points)) for name, points in pathways.items()},
+        marks=list(zip(marks(trace), _MARK_RADII, strict=True)),
+        right=fitted(trace.right, 18),
+        wrong=fitted(trace.wrong, 18),
+    )
+
+
+@dataclass(frozen=True)
+class _Box:
+    x: float
+    y: float  # of its middle
+    width: int
+    height: int
+    text: str
+
+
+@dataclass(frozen=True)
+class _Arrow:
+    line: str
+    head: str
+    pathway: str
+    width: float
+    tooltip: str
+
+
+def network_svg(trace: TraceFields, layer: int = -1, *, every_layer: bool = False) -> str:
+    """With `every_layer`, the others are drawn too, hidden, for a slider to show."""
+    if not -len(trace.layers) <= layer < len(trace.layers):
+        raise CitetraceError(f"there is no layer {layer}: this trace has layers 0 to {len(trace.layers) - 1}")
+    shown = trace.layers[layer]
+    boxes, height = _lay_out(shown.nodes)
+    parts = (abs(part) for each in trace.layers for edge in each.edges for part in (edge.associative, edge.contextual))
+    largest = max(parts, default=1)
+    frames = [(each, list(_arrows(each, boxes, largest))) for each in (trace.layers if every_layer else [shown])]
+    captions = {"right": "rival", "wrong": "answer"} if trace.outcome == "contest" else {}
+    return render(
+        "network.svg",
+        captions=captions,
+        colours=COLOURS,
+        boxes=boxes,
+        height=height,
+        frames=frames,
+        shown=shown,
+        fitted=fitted,
+    )
+
+
+def _lay_out(nodes: Sequence[Node]) -> tuple[dict[str, _Box], int]:
+    senses = [node for node in nodes if node.role == "sense"]
+    words = [node for node in nodes if node.role in ("trigger", "context")]
+    answers = [node for node in nodes if node.role in ("right", "wrong")][::-1]
+    rows = max(len(senses), len(words), 3)
+    boxes = {}
+    for column, x, width in [(senses, 2, 100), (words, 180 if senses else 60, 148), (answers, 478, 120)]:
+        for index, node in enumerate(column):
+            y = _TOP + rows * _ROW * (index + 0.5) / len(column)
+            if column is senses:  # beside the trigger, which heads its column
+                y = _TOP + _ROW * (index + 0.5)
+            # An answer is tall enough for an arrow or two from every word.
+            height = max(_HEIGHT, rows * _ROW // 2 - 30) if column is answers else _HEIGHT
+            boxes[node.id] = _Box(x, round(y), width, height, fitted(node.label, int((width - 8) / _CELL)))
+    return boxes, _TOP + rows * _ROW
+
+
+def _arrows(layer: Layer, boxes: dict[str, _Box], largest: float) -> Iterator[_Arrow]:
+    labels = {node.id: fitted(node.label, 40) for node in layer.nodes}
+    strands = [(edge, pathway) for edge in layer.edges for pathway in _pathways(edge, layer)]
+    for edge, pathway in strands:
+        weight = getattr(edge, pathway)
+        if abs(weight) < _FAINTEST:
+            continue
+        source, target = boxes[edge.source], boxes[edge.target]
+        arriving = [strand for strand in strands if strand[0].target == edge.target]
+        way = 1 if target.x > source.x else -1
+        x1, y1 = source.x + source.width * (way > 0), source.y + (-6 if pathway == "associative" else 6)
+        tip = target.x + target.width * (way < 0) - 2 * way
+        spread = min(18 * len(arriving), target.height)
+        y2 = round(target.y + spread * ((arriving.index((edge, pathway)) + 0.5) / len(arriving) - 0.5), 1)
+        width = round(0.6 + (_WIDEST_EDGE - 0.6) * (abs(weight) / largest) ** 0.75, 1)
+        half, base = max(4, width * 0.9), tip - way * (_HEAD if weight > 0 else 3)
+        head = f"L{tip},{y2}" if weight > 0 else f"H{tip} V{y2 + half:.1f}"
+        yield _Arrow(
+            line=f"M{x1},{y1} C{(x1 + base) / 2},{y1} {(x1 + base) / 2},{y2} {base},{y2}",
+            head=f"M{base},{y2 - half:.1f} {head} L{base},{y2 + half:.1f} Z",
+            pathway=pathway,
+            width=width,
+            tooltip=f"{labels[edge.source]} to {labels[edge.target]}, {pathway}: {weight:+.2f} nats",
+        )
+
+
+def _pathways(edge: Edge, layer: Layer) -> tuple[str, ...]:
+    """A context word's edge to an answer has no associative part."""
+    from_context = any(node.id == edge.source and node.role == "context" for node in layer.nodes)
+    return ("contextual",) if from_context and edge.target in ("right", "wrong") else ("associative", "contextual")

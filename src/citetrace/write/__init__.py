@@ -1,1 +1,0 @@
-"""Write cited reports, reading their citations on the way."""

@@ -1,0 +1,57 @@
+"""The quick DeBERTa pass against the stock model, and what a cross-encoder keeps."""
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import transformers
+
+from citetrace import CitetraceError
+from citetrace.model.encoders import CrossEncoder, SentenceEncoder
+
+HYPOTHESIS = "The water is old."
+
+
+@pytest.fixture(scope="module", params=["deberta", "bert"])
+def folder(request, tmp_path_factory):
+    return tiny.save_entailment_model(tmp_path_factory.mktemp("nli"), request.param)
+
+
+@pytest.mark.parametrize("repeats", [1, 4, 40])
+def test_a_pair_is_read_as_the_stock_model_reads_it(folder, repeats):
+    """Four repeats reach the logarithmic buckets of distance, and forty pass the window."""
+    premise = "The house by the river has a garden. " * repeats
+    stock = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    encoder = CrossEncoder(str(folder), device="cpu", precision="float32")
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(
+        premise, HYPOTHESIS, truncation="only_first", max_length=encoder.window, return_tensors="pt"
+    )
+    with torch.no_grad():
+        expected = stock(**inputs, output_hidden_states=True)
+    states = np.stack([expected.hidden_states[layer][0] for layer in encoder.kept_layers])
+
+    encoding = encoder.encode(premise, HYPOTHESIS)
+    assert encoding.log_odds == pytest.approx(expected.logits[0].softmax(-1)[[1, 0]].logit(), abs=1e-3)
+    assert encoding.summary == pytest.approx(states[:, 0], abs=5e-3)
+    assert encoding.states == pytest.approx(states[:, [one == 1 for one in inputs.sequence_ids()]], abs=5e-3)
+    assert "".join(HYPOTHESIS[start:end] for start, end in encoding.offsets).split() == HYPOTHESIS.split()
+
+
+def test_half_precision_is_close_and_has_the_same_fingerprint(folder):
+    full, half = (CrossEncoder(str(folder), device="cpu", precision=one) for one in ("float32", "bfloat16"))
+    states = [encoder.encode("The house has a garden.", HYPOTHESIS).states.astype(float) for encoder in (full, half)]
+    assert 0 < np.abs(states[0] - states[1]).mean() < 0.1
+    assert full.fingerprint == half.fingerprint
+
+
+def test_a_classifier_of_other_labels_is_refused(tmp_path):
+    tiny.save_entailment_model(tmp_path, "bert", id2label={0: "sad", 1: "glad"})
+    with pytest.raises(CitetraceError, match="none of its labels is 'entailment'"):
+        CrossEncoder(str(tmp_path), device="cpu", precision="float32")
+
+
+def test_an_embedding_does_not_depend_on_padding(folder):
+    encoder = SentenceEncoder(str(folder), device="cpu", precision="float32")
+    together = encoder.embed(["The house by the river has a garden.", HYPOTHESIS])
+    assert together[1] == pytest.approx(encoder.embed([HYPOTHESIS])[0], abs=1e-5)
+    assert np.linalg.norm(together, axis=1) == pytest.approx([1, 1])
