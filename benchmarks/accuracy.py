@@ -24,13 +24,12 @@ import workplace
 
 from citetrace import stats
 from citetrace.check.answers import Answer
-from citetrace.check.detector import load_detector, read_probes
-from citetrace.check.scorers.cache import cached_scorer
+from citetrace.check.detector import load_detector
 from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.probe import KINDS, load_probes
 from citetrace.check.training.probes import target_of
 from citetrace.check.training.verifier import EncodedQuery, assign_folds, fit_verifier
-from citetrace.check.verdicts import Assessor
+from citetrace.check.verdicts import Rules
 from citetrace.io.records import LabelledRecord, Record
 from citetrace.stats import Bootstrap
 from citetrace.text.words import stems
@@ -80,7 +79,7 @@ class Benchmark:
         self.most = most
         self.recipe, self.data, self.share, self.slow_on = rebuild.Recipe(data, cache), data, share, slow_on
         self.shipped = load_detector("default")
-        self.probes = load_probes(read_probes("default", self.shipped.verifier))
+        self.probes = load_probes(self.shipped.read_probes())
         cases = [case for name in rebuild.FITTED for case in sets.cases(name, self.recipe.records[name])]
         self.fold_of = assign_folds(cases)
         if len(self.fold_of) != self.shipped.fitted_on.questions:
@@ -99,7 +98,7 @@ class Benchmark:
         """The peers that need a model of their own run only on the sets of `--slow-on`."""
         found = {"default": systems.verifier(self.shipped, self.probes, self.fold_of), "large": systems.large()}
         if name in self.slow_on:
-            found |= {"base": systems.base(self.recipe.loader), "reread": systems.reread(self.recipe.loader)}
+            found |= {"base": systems.base(self.recipe.runtime), "reread": systems.reread(self.recipe.runtime)}
         return found | {"no model": self.no_model, "word overlap": systems.word_overlap()}
 
     def judge(self, name: str, examples: Sequence[EncodedQuery], risks: np.ndarray, thresholds) -> Judged:
@@ -205,8 +204,7 @@ class Benchmark:
             checkers = {"default": (self.shipped, [self.held_out])}
             if name in self.slow_on:
                 released = load_detector("reread")
-                scorer = cached_scorer(load_models("reread", released).reader, self.recipe.loader.folder)
-                checkers["reread"] = released, [scorer]
+                checkers["reread"] = released, load_models(released, self.recipe.runtime).scorers
             for row, swapped in {"swaps pointed back": True, "good citations moved": False}.items():
                 trials = [trial for trial in repairs.trials(records) if trial.swapped == swapped]
                 for column, checker in checkers.items():
@@ -215,13 +213,12 @@ class Benchmark:
 
     def words(self) -> None:
         """On sealed faulty claims: is the kind right, and are the words in doubt those of the labelled spans?"""
-        heads, scorer = self.shipped, self.held_out
+        rules = Rules(self.shipped)
         for name in ("ragtruth", "workplace"):
             examples = [e for e in self.examples if e.dataset.startswith(name) and is_sealed(e) and e.case.claim == 1]
-            assessor, rows = Assessor(heads, heads.thresholds(), [scorer]), []
-            assessor.read(one.case.query for one in examples)
-            for one in examples:
-                found, record, words = assessor[one.case.query], one.case.record, one.read[0].words
+            rows = []
+            for one, score in zip(examples, self.held_out.score([one.case.query for one in examples]), strict=True):
+                found, record, words = rules.assess(one.case.query, score), one.case.record, one.read[0].words
                 known = set(stems(one.read[0].pair.passage.text))
                 marks = [
                     [any(span.start < end and start < span.end for span in spans) for start, end in words]

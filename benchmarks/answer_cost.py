@@ -16,9 +16,10 @@ from transformers import AutoTokenizer
 
 from citetrace.check.detector import load_detector
 from citetrace.check.generation.decoder import DecodingSettings
-from citetrace.check.generation.draft import Checking, Report
+from citetrace.check.generation.draft import LiveChecker, Report
 from citetrace.check.generation.writer import write_reports
 from citetrace.check.scorers.loading import load_models
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.io.files import read_all
 from citetrace.io.records import Question
 
@@ -32,10 +33,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     detector = load_detector(arguments.detector)
-    models = load_models(arguments.detector, detector, device="cpu")
-    model = models.reader.model
+    models = load_models(detector, Runtime(device="cpu"))
+    model = models.internal.model
     tokenizer = AutoTokenizer.from_pretrained(model.name, padding_side="left")
-    checking, style = Checking(detector, models), DecodingSettings(512, constrained=True, sentences=SENTENCES)
+    checker, style = LiveChecker(detector, models), DecodingSettings(512, constrained=True, sentences=SENTENCES)
     # Neighbours in length, so that `generate` wastes little on padding; and short, so that the prompt hides nothing.
     questions = sorted(read_all(arguments.data, Question), key=lambda q: sum(len(s.text) for s in q.sources))[4:8]
 
@@ -44,7 +45,7 @@ def main() -> None:
         ours, plain = [], []
         for _ in range(arguments.rounds):
             start = time.perf_counter()
-            events = list(write_reports(model, batch, style, batch_size=len(batch), checking=checking))
+            events = list(write_reports(model, batch, style, batch_size=len(batch), checker=checker))
             ours.append(time.perf_counter() - start)
 
             records = [event.answer.record for event in events if isinstance(event, Report)]

@@ -12,11 +12,11 @@ import rebuild
 import sets
 
 from citetrace import defaults, stats
-from citetrace.check.detector import PRESETS, Extras, Replay
-from citetrace.check.scorers.cache import cached_scorer
-from citetrace.check.scorers.loading import Reader
+from citetrace.check.detector import PRESETS, Replay
+from citetrace.check.scorers.loading import internal_scorer
+from citetrace.check.scorers.replay import Extras
 from citetrace.check.training import ridge
-from citetrace.check.training.dataset import UNKNOWN, Corpus
+from citetrace.check.training.dataset import UNKNOWN, Dataset, score_cases
 from citetrace.model.loading import load
 
 SHARES = {"spectrum": 1.0, "workplace_fit": 0.4}  # of the sealed questions
@@ -27,8 +27,8 @@ ADDED = {
 }
 
 
-def held_out(corpus: Corpus, signals: tuple[str, ...]) -> np.ndarray:
-    data, scores = corpus.dataset(corpus.citation), np.zeros(len(corpus))
+def held_out(data: Dataset, signals: tuple[str, ...]) -> np.ndarray:
+    scores = np.zeros(len(data))
     for seen, test in data.folds(5):
         fitted = ridge.fit(data.take(seen), [signals], np.ones(len(seen)), np.ones(len(seen), dtype=bool))
         scores[test] = fitted.classifier.score(data.take(test).signals)
@@ -38,15 +38,15 @@ def held_out(corpus: Corpus, signals: tuple[str, ...]) -> np.ndarray:
 def measure(benchmark: accuracy.Benchmark) -> None:
     recipe, model = benchmark.recipe, load(defaults.MODEL)
     for way, settings in {"reread": PRESETS["citetrace"], "replay": Replay()}.items():
-        scorer = cached_scorer(Reader(model, settings, Extras(baselines=False)), recipe.loader.folder)
+        scorer = internal_scorer(model, settings, recipe.runtime.cache, Extras(baselines=False))
         for name, share in SHARES.items():
             records = [r for r in recipe.records[name] if sets.is_sealed(r["group"]) and sets.draw(r["group"]) < share]
             cases = [[case] for case in sets.cases(name, records) if case.citation != UNKNOWN]
-            corpus, _ = Corpus.read(cases, [benchmark.held_out, scorer])
-            groups, bad, alone = corpus.groups, corpus.citation == 1, held_out(corpus, ("verifier",))
+            data = Dataset.of(score_cases(cases, [benchmark.held_out, scorer]))
+            groups, bad, alone = data.groups, data.citation == 1, held_out(data, ("verifier",))
             accuracy.note(f"{name}, {way}", "the verifier's AUC", groups, stats.auc, bad, alone)
             for column, signals in ADDED.items():
-                together = held_out(corpus, ("verifier", *signals))
+                together = held_out(data, ("verifier", *signals))
                 accuracy.note(f"{name}, {way}", f"added by {column}", groups, accuracy.lead, bad, together, alone)
 
 

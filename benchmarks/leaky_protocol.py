@@ -9,15 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from citetrace import defaults
 from citetrace.check.detector import Replay
 from citetrace.check.evaluation.crossval import cross_validate
-from citetrace.check.scorers.cache import default_folder
-from citetrace.check.scorers.loading import Reader
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
-from citetrace.check.training.labelled import Study, read_labelled, reading_model
+from citetrace.check.training.labelled import Study, read_labelled
 from citetrace.check.training.learners import LEARNERS
 from citetrace.check.training.paper import METHODS, PERCENTS, FeatureBank
-from citetrace.model.loading import load
 from citetrace.stats import Bootstrap, auc, plain_auc
 
 
@@ -41,12 +40,12 @@ def selected_on_everything(data: Dataset) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--cache", type=Path, default=default_folder())
+    parser.add_argument("--cache", type=Path, default=defaults.cache_folder())
     parser.add_argument("--precision", default="float32")
     arguments = parser.parse_args()
-    study = Study([arguments.file], read_labelled([arguments.file]), arguments.cache)
-    model = load(reading_model(study.records, "replay"), precision=arguments.precision)
-    data = Dataset.of(study.examples(Reader(model, Replay())))
+    runtime = Runtime(precision=arguments.precision, cache=arguments.cache)
+    study = Study([arguments.file], read_labelled([arguments.file]), runtime)
+    data = Dataset.of(study.citations([study.scorer(Replay())]).values())
     ungrouped = replace(data, groups=np.arange(len(data)))
     protocols = {
         "split by group, selected in the folds": selected_in_folds(data),

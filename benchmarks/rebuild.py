@@ -10,12 +10,11 @@ import sets
 import workplace
 
 from citetrace import defaults
-from citetrace.check.detector import Detector, Pinned
-from citetrace.check.scorers.verifier import CachedLoader, Entailment
+from citetrace.check.detector import Detector
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.training.fit import as_detector, pin, with_probes, write_detector
 from citetrace.check.training.labelled import Study
 from citetrace.check.training.verifier import EncodedQuery, VerifierFit, fit_verifier, read_examples
-from citetrace.model.loading import encoder_precision
 
 FITTED = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt", "workplace_fit")
 # About the share of faults in each of the public sets.
@@ -32,10 +31,8 @@ class Recipe:
     """The default detector's models, reading through a cache, and the way from examples to a detector."""
 
     def __init__(self, data: Path, cache: Path) -> None:
-        self.loader = CachedLoader("auto", encoder_precision(None, "auto"), cache)
-        named = (defaults.VERIFIER, MULTILINGUAL, defaults.RETRIEVER)
-        *models, retriever = (Pinned(name=name, revision=revision) for name, revision in named)
-        self.entailment = Entailment(pin(models, retriever, self.loader), self.loader)
+        self.runtime = Runtime(cache=cache)
+        self.entailment = pin([defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER, self.runtime)
         self.records, self._data = sets.read(data), data
 
     def examples(self, name: str, share: float = 1, most: int | None = None) -> list[EncodedQuery]:
@@ -47,12 +44,12 @@ class Recipe:
         return read_examples(cases, name, self.entailment)
 
     def detector(self, fitted: VerifierFit) -> tuple[Detector, bytes]:
-        fit, probes = with_probes(fitted, self.entailment.settings, self.loader.precision)
+        fit = with_probes(fitted, self.entailment.settings, self.runtime)
         files = [self._data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
-        study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.loader.folder)
-        detector = as_detector(fit, study, None, name="default", credit=CREDIT)
+        study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.runtime)
+        detector = as_detector(fit, study, name="default", credit=CREDIT)
         fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES})
-        return detector.model_copy(update={"fitted_on": fitted_on}), probes
+        return detector.model_copy(update={"fitted_on": fitted_on}), fit.probes
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -7,9 +7,11 @@ from functools import cached_property
 import sets
 
 from citetrace.check.answers import Answer
+from citetrace.check.checker import check_answers
 from citetrace.check.detector import Detector
+from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.scorer import Scorer
-from citetrace.check.verdicts import Verdicts
+from citetrace.check.verdicts import Rules
 from citetrace.io.records import Label, LabelledRecord
 
 
@@ -54,6 +56,6 @@ def trials(records: Sequence[dict]) -> Iterator[Trial]:
 
 def outcome(trial: Trial, detector: Detector, scorers: Sequence[Scorer]) -> bool:
     """Say whether a swapped citation was pointed back, or a good one moved."""
-    (result,) = Verdicts(detector).results([trial.answer], scorers)
+    (result,) = check_answers([trial.answer], Rules(detector), Models(scorers))
     better = next(one.better_source for one in result.citations if one.start == trial.label.start)
     return better == trial.label.source if trial.swapped else better is not None

@@ -12,11 +12,11 @@ from sklearn.preprocessing import StandardScaler
 
 from citetrace.check.answers import Query
 from citetrace.check.detector import Heads, Pinned, load_detector
-from citetrace.check.scorers.cache import cached_scorer
 from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.probe import Probe
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Score
-from citetrace.check.scorers.verifier import CachedLoader, Entailment, Verification, Verifier, apply_probes
+from citetrace.check.scorers.verifier import Entailment, Verification, Verifier, apply_probes
 from citetrace.check.training.dataset import UNKNOWN
 from citetrace.check.training.verifier import FOLDS, EncodedQuery
 
@@ -64,10 +64,10 @@ class HeldOutVerifier(Verifier):
         return [read if isinstance(read, str) else apply_probes(self._probes, read, fold) for read, fold in found]
 
 
-def reread(loader: CachedLoader) -> System:
+def reread(runtime: Runtime) -> System:
     """The released default."""
     detector = load_detector("reread")
-    scorer = cache(lambda: cached_scorer(load_models("reread", detector).reader, loader.folder))
+    scorer = cache(lambda: load_models(detector, runtime).internal)
 
     def signals(read: Sequence[Read]) -> list[dict]:
         batches = (read[start : start + 50] for start in range(0, len(read), 50))
@@ -84,8 +84,8 @@ def large() -> System:
     return as_it_comes(lambda one: one.input.log_odds[0])
 
 
-def base(loader: CachedLoader) -> System:
-    encoder = cache(lambda: loader.cross_encoder(BASE))
+def base(runtime: Runtime) -> System:
+    encoder = cache(lambda: runtime.cross_encoder(BASE))
     return as_it_comes(lambda one: encoder().encode(one.pair.premise, one.pair.hypothesis).log_odds[0])
 
 

@@ -32,4 +32,5 @@ REPLAY_PROMPT = (
 
 
 def cache_folder() -> Path:
+    """Name the folder where finished work is kept."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "citetrace")

@@ -117,7 +117,7 @@ def test_another_precision_is_warned_of(detector_file):
     [
         (lambda data: "{", "not valid JSON"),
         (lambda data: "[]", "no format_version"),
-        (lambda data: json.dumps(data | {"format_version": 2}), "newer citetrace"),
+        (lambda data: json.dumps(data | {"format_version": 99}), "newer citetrace"),
         (lambda data: json.dumps(data | {"citations": "high"}), "field 'citations'"),
     ],
 )

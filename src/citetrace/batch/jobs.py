@@ -1,11 +1,12 @@
-"""Checking a file as numbered batches, which any engine may take in any place."""
+"""Check a file as numbered batches, which any engine may run anywhere."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, tee
+from typing import Any
 
+import citetrace
 from citetrace.check.answers import batches
-from citetrace.check.checker import CheckOptions
 from citetrace.check.result import Checked, Result
 from citetrace.io.records import Failure, Record
 
@@ -14,6 +15,8 @@ Outcome = Result | Failure
 
 @dataclass(frozen=True)
 class Batch:
+    """Records that are checked together."""
+
     first: int  # the number of its first record, from 1
     records: list[Record | Failure]
 
@@ -21,18 +24,10 @@ class Batch:
 Engine = Callable[[Iterable[Batch]], Iterator[Outcome]]
 
 
-class Worker:
-    def __init__(self, options: CheckOptions, model: str | None) -> None:
-        from citetrace.check.checker import Pipeline
-
-        self._pipeline = Pipeline(options, model)
-
-    def check(self, batch: Batch) -> list[Outcome]:
-        parser, numbered = self._pipeline.parser, enumerate(batch.records, start=batch.first)
-        return self._pipeline.check_batch([parser.answer_or_failure(record, number) for number, record in numbered])
-
-    def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
-        return chain.from_iterable(map(self.check, work))
+def local_engine(arguments: dict[str, Any]) -> Engine:
+    """Load a `Checker` with these arguments, and check batches in this process."""
+    checker = citetrace.Checker(**arguments)
+    return lambda work: chain.from_iterable(checker.check_many(one.records, start=one.first) for one in work)
 
 
 def checked_after(
@@ -41,7 +36,7 @@ def checked_after(
     engine: Engine,
     keep: Callable[[Outcome], None] | None = None,
 ) -> Iterator[Checked]:
-    """Every record with its outcome: `stored` ones first, then fresh ones, each given to `keep`.
+    """Yield every record with its outcome: `stored` ones first, then fresh ones, each given to `keep`.
 
     The batch that was under way is checked whole again, so that its results are those of an unbroken run.
     """

@@ -5,7 +5,6 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,9 +13,8 @@ from unittest import mock
 
 from pydantic import TypeAdapter
 
-from citetrace.batch.jobs import Batch, Outcome, Worker
-from citetrace.check.checker import CheckOptions
-from citetrace.check.detector import find_detector, load_detector, read_probes
+from citetrace.batch.jobs import Batch, Outcome, local_engine
+from citetrace.check.detector import load_detector
 from citetrace.errors import CitetraceError, require
 
 # Batches that are in memory at once. Workers load their model anew for each such window.
@@ -33,7 +31,7 @@ _OUTCOMES: TypeAdapter[list[Outcome]] = TypeAdapter(list[Outcome])
 
 @contextmanager
 def private_ray() -> Iterator[Any]:
-    """Ray, set so that an instance started inside listens on loopback alone and reports to nobody.
+    """Import Ray, set so that an instance started inside listens on loopback alone and reports to nobody.
 
     Even with the dashboard and usage reporting off, Ray starts a dashboard process that asks cloud metadata
     addresses where it runs. There is no switch for that, so the process is not started.
@@ -48,11 +46,19 @@ def private_ray() -> Iterator[Any]:
 
 
 class RayEngine:
-    def __init__(self, options: CheckOptions, model: str | None, address: str | None, workers: int | None) -> None:
-        load_detector(options.detector).thresholds(options.max_false_alarms)  # refused here, not on a worker
-        self._options, self._model, self._address, self._workers = options, model, address, workers
+    """Runs a `Checker` with these arguments on each worker of a Ray cluster."""
+
+    def __init__(self, arguments: dict[str, Any], address: str | None, workers: int | None) -> None:
+        self._arguments, self._address, self._workers = arguments, address, workers
+        detector = load_detector(arguments["detector"], arguments["model"])
+        detector.thresholds(arguments["max_false_alarms"])  # refused here, not on a worker
+        # Shipped detectors are on every worker already.
+        self._files = {} if detector.is_shipped else {"detector.json": Path(arguments["detector"]).read_bytes()}
+        if self._files and detector.verifier:
+            self._files[Path(detector.verifier.probes.name).name] = detector.read_probes() or b""
 
     def run(self, work: Iterable[Batch]) -> Iterator[Outcome]:
+        """Check batches on the cluster, and yield their outcomes in order."""
         work = iter(work)
         with self._connected() as ray:
             while window := [{"batch": _BATCH.dump_json(batch, fallback=repr)} for batch in islice(work, _WINDOW)]:
@@ -71,7 +77,7 @@ class RayEngine:
         context.execution_options.preserve_order = True
         context.enable_progress_bars = context.print_on_execution_start = False
         resources = ray.cluster_resources()
-        gpus = 0 if self._options.device == "cpu" else int(resources.get("GPU", 0))
+        gpus = 0 if self._arguments["device"] == "cpu" else int(resources.get("GPU", 0))
         cores = int(resources.get("CPU", 0))
         workers = self._workers or gpus or max(1, cores // _CORES_PER_WORKER)
         if workers > cores:
@@ -80,12 +86,7 @@ class RayEngine:
         share = int(min(cores // workers, _CORES_PER_WORKER, largest))
         return data.from_items(window, override_num_blocks=len(window)).map(
             _RayWorker,
-            fn_constructor_args=(
-                self._options,
-                self._model,
-                _files_of(self._options.detector),
-                share,
-            ),
+            fn_constructor_args=(self._arguments, self._files, share),
             compute=data.ActorPoolStrategy(size=min(workers, len(window))),
             num_cpus=share,
             num_gpus=1 / -(-workers // gpus) if gpus else 0,
@@ -106,32 +107,21 @@ class RayEngine:
             yield ray
 
 
-def _files_of(name: str | Path) -> dict[str, bytes]:
-    """Read a user's detector and its probes. Shipped ones are on every worker already."""
-    if find_detector(name) != Path(name):
-        return {}
-    files = {"detector.json": Path(name).read_bytes()}
-    verifier = load_detector(name).verifier
-    return files | ({Path(verifier.probes.name).name: read_probes(name, verifier)} if verifier else {})
-
-
 class _RayWorker:
-    def __init__(self, options: CheckOptions, model: str | None, files: dict[str, bytes], cores: int) -> None:
+    def __init__(self, arguments: dict[str, Any], files: dict[str, bytes], cores: int) -> None:
         import torch
 
         torch.set_num_threads(cores)
         if files:  # they are on the driver's machine
             self._folder = tempfile.TemporaryDirectory()
-            options = replace(options, detector=Path(self._folder.name, "detector.json"))
+            arguments = arguments | {"detector": Path(self._folder.name, "detector.json")}
             for name, content in files.items():
                 Path(self._folder.name, name).write_bytes(content)
-        self._worker = cache(lambda: Worker(options, model))  # later, so that a refusal can be passed on
+        self._engine = cache(lambda: local_engine(arguments))  # later, so that a refusal can be passed on
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
-            return {
-                "outcomes": _OUTCOMES.dump_json(self._worker().check(_BATCH.validate_json(row["batch"]))),
-                "error": "",
-            }
+            outcomes = list(self._engine()([_BATCH.validate_json(row["batch"])]))
+            return {"outcomes": _OUTCOMES.dump_json(outcomes), "error": ""}
         except CitetraceError as error:
             return {"outcomes": b"", "error": str(error)}

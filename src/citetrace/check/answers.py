@@ -1,4 +1,4 @@
-"""A record with its claims and citations found, and the questions that checking asks of it."""
+"""Parse records into answers, and make the queries that checking asks: do these sources support that sentence?"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 from citetrace.check.passages import Indexed, Passage, choose_passage
 from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
-from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Source, Span, fail, validate
+from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail, validate
 from citetrace.io.shapes import Layout, to_native
 from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, parse_answer
 from citetrace.text.markers import compile_marker
@@ -31,6 +32,8 @@ _RECORD_OVERHEAD = 200
 
 @dataclass(frozen=True, slots=True)
 class ClaimInContext:
+    """A sentence without markup, and the text before and above it."""
+
     words: Excerpt  # its places are in the answer
     previous: str = ""  # the sentence before, in the same line
     lead_in: str = ""  # of its list or table
@@ -38,7 +41,7 @@ class ClaimInContext:
     opens_answer: bool = False
 
 
-def written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> Excerpt:
+def _written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> Excerpt:
     """Find the place in the answer of each character of a sentence's text."""
     span, text = sentence.span, sentence.text
     in_markers = {at for marker in markers for at in range(marker.start, marker.end)}
@@ -55,12 +58,10 @@ def written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> E
     return Excerpt(text, tuple(places))
 
 
-def in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) -> list[ClaimInContext]:
+def _in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) -> list[ClaimInContext]:
     """Give each sentence of an answer its context, in one pass down the lines."""
     lines = answer.split("\n")
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line) + 1)
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
     numbers = [bisect_right(starts, sentence.span.start) - 1 for sentence in sentences]
     found: list[ClaimInContext] = []
     heading, columns = "", None
@@ -88,11 +89,15 @@ def in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) -
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """A record with its sentences and citations found."""
+
     record: Record
     parsed: ParsedAnswer
+    passages: dict[object, Passage] = field(default_factory=dict, init=False)  # so that each is chosen once
 
     @classmethod
     def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits = DEFAULT_LIMITS) -> Self:
+        """Parse a record, or refuse one that is over a limit. `pattern` replaces the known styles of marker."""
         limits.require("sources", len(record.sources))
         limits.require("characters", len(record.answer) + sum(len(source.text) for source in record.sources))
         ids = {source.id for source in record.sources}
@@ -100,12 +105,12 @@ class Answer:
 
     @cached_property
     def sources(self) -> dict[str, Indexed]:
-        """Those with something to read."""
+        """The sources that have text, by id."""
         return {source.id: Indexed(source) for source in self.record.sources if any(map(str.isalnum, source.text))}
 
     @cached_property
     def citing(self) -> dict[int, list[Mention]]:
-        """By claim."""
+        """The citations of each sentence that has any."""
         citing = defaultdict(list)
         for mention in self.parsed.mentions:
             if mention.claim is not None:
@@ -122,26 +127,25 @@ class Answer:
     def written(self) -> list[Excerpt]:
         """Each sentence's text, with the places of its characters."""
         return [
-            written_words(self.record.answer, sentence, [m.marker for m in self.citing.get(index, ()) if m.marker])
+            _written_words(self.record.answer, sentence, [m.marker for m in self.citing.get(index, ()) if m.marker])
             for index, sentence in enumerate(self.parsed.claims)
         ]
 
     @cached_property
     def in_context(self) -> list[ClaimInContext]:
-        """By sentence."""
-        return in_context(self.record.answer, self.parsed.claims, self.written)
+        """Each sentence with its context."""
+        return _in_context(self.record.answer, self.parsed.claims, self.written)
 
     def cited_by(self, claim: int) -> tuple[str, ...]:
-        """The sources that can be read."""
+        """List the readable sources that a sentence cites."""
         return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.obstacle(m)))
 
-    def pair(self, mention: Mention) -> tuple[Source, str]:
-        """The source and the claim of a citation that has no obstacle."""
-        assert mention.claim is not None
-        return self.sources[mention.source].source, self.parsed.claims[mention.claim].text
+    def citations(self) -> list["Query"]:
+        """Make a query of each citation that can be read."""
+        return [self.about_citation(mention) for mention in self.parsed.mentions if not self.obstacle(mention)]
 
     def obstacle(self, mention: Mention) -> str | None:
-        """Why no model could read this citation."""
+        """Give the reason why no model could read a citation, or None."""
         if not mention.readable:
             return "malformed_marker"
         if mention.source not in self.sources:
@@ -149,6 +153,7 @@ class Answer:
         return "no_claim" if mention.claim is None else None
 
     def about_citation(self, mention: Mention) -> "Query":
+        """Make the query of one citation against its own source."""
         assert mention.claim is not None
         beside = tuple(source for source in self.cited_by(mention.claim) if source != mention.source)
         same = (other for other in self.citing[mention.claim] if other.source == mention.source)
@@ -176,7 +181,7 @@ class Answer:
         return Span(start=start, end=mention.marker.start if own + 1 < len(cuts) else len(self.record.answer))
 
     def about_claim(self, claim: int) -> "Query":
-        """Against its cited sources together, or all the sources if it cites none."""
+        """Make the query of a claim against its cited sources together, or all the sources if it cites none."""
         cited = self.cited_by(claim) if claim in self.citing else self.sources
         return Query(self, claim, tuple(source for source in self.sources if source in cited))
 
@@ -194,21 +199,29 @@ class Query:
 
     @property
     def text(self) -> str:
+        """The sentence, without its markers."""
         return self.answer.parsed.claims[self.claim].text
 
     def passage(self, characters: int | None) -> Passage:
-        return choose_passage(self.text, [self.answer.sources[source] for source in self.sources], characters)
+        """Choose the text of the sources that fits in `characters`, by the words that it shares with the claim."""
+        answer, key = self.answer, (self.claim, self.sources, characters)
+        if key not in answer.passages:
+            answer.passages[key] = choose_passage(self.text, [answer.sources[one] for one in self.sources], characters)
+        return answer.passages[key]
 
-    @cached_property
+    @property
     def compared(self) -> Passage:
+        """The passage whose words are compared with the claim's."""
         return self.passage(_COMPARED_CHARACTERS)
 
-    @cached_property
+    @property
     def compared_beside(self) -> list[Passage]:
+        """The same for each other source that the sentence cites."""
         return [replace(self, sources=(source,)).compared for source in self.beside[:_MOST_BESIDE]]
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
+        """The details in which the claim differs from its passage."""
         beside = [quote for passage in self.compared_beside for quote in passage.quotes]
         return find_conflicts(self.text, self.compared.quotes, self.compared.titles, beside)
 
@@ -218,19 +231,26 @@ _Item = TypeVar("_Item", bound=Answer | Record | Failure)
 
 @dataclass(frozen=True)
 class RecordParser:
+    """Makes answers of records in any known shape. It needs no model."""
+
     pattern: re.Pattern[str] | None = None
     layout: Layout = field(default_factory=Layout)
     limits: Limits = field(default_factory=Limits)
 
     @classmethod
     def of(cls, marker: str | None, first_id: int, limits: Mapping[str, int] | None) -> Self:
+        """Validate the options that `Checker` describes."""
         return cls(compile_marker(marker), Layout(first_id=first_id), Limits.of(limits))
 
     def answer(self, data: Any) -> Answer:
+        """Parse one record. An answer that is parsed already is passed on."""
+        if isinstance(data, Answer):
+            return data
         record = data if isinstance(data, Record) else validate(to_native(data, self.layout), Record)
         return Answer.of(record, self.pattern, self.limits)
 
     def answer_or_failure(self, data: Any, number: int) -> Answer | Failure:
+        """Parse one record, or give a `Failure` that names it by its number."""
         try:
             return data if isinstance(data, Failure) else self.answer(data)
         except CitetraceError as error:
@@ -241,11 +261,12 @@ DEFAULT_PARSER = RecordParser()
 
 
 def batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    """They depend on the records alone, so a resumed or distributed run makes the same ones."""
+    """Group records by their size alone, so that a resumed or distributed run makes the same batches."""
     return batched(items, size_of, BATCH_CHARACTERS)
 
 
 def size_of(item: Answer | Record | Failure) -> int:
+    """Count the characters that a record adds to a batch."""
     if isinstance(item, Failure):
         return _RECORD_OVERHEAD
     record = item.record if isinstance(item, Answer) else item

@@ -1,69 +1,48 @@
-"""The public way to check citations."""
+"""Check answers: parse them, ask of each claim whether its sources support it, score, decide and repair."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from citetrace import defaults
-from citetrace.check.answers import Answer, RecordParser, batches
-from citetrace.check.detector import load_detector, with_model
-from citetrace.check.escalation import Endpoint, Escalation
+from citetrace.check.answers import Answer, Query, RecordParser, batches
+from citetrace.check.detector import load_detector
+from citetrace.check.escalation import Escalation
 from citetrace.check.result import Result
-from citetrace.check.scorers.loading import load_models
-from citetrace.check.verdicts import Verdicts
+from citetrace.check.scorers.loading import Models, load_models
+from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.scorer import Assessed, score_together
+from citetrace.check.verdicts import Rules
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure
 from citetrace.model.loading import ModelSource, StockTokenizer
+from citetrace.model.transformer import Transformer
 
 
-@dataclass(frozen=True)
-class CheckOptions:
-    """`Checker` describes each."""
+def check_answers(
+    answers: Sequence[Answer], rules: Rules, models: Models, escalation: Escalation | None = None
+) -> list[Result]:
+    """Give each parsed answer its result."""
+    assessed: Assessed = {}
 
-    detector: str | Path = "default"
-    max_false_alarms: float | None = None
-    citations_only: bool = False
-    parser: RecordParser = field(default_factory=RecordParser)
-    device: str = "auto"
-    precision: str | None = None
-    attention_mb: float = ATTENTION_MB
-    escalate: Endpoint | None = None
+    def assess(queries: Iterable[Query]) -> None:
+        fresh = [query for query in dict.fromkeys(queries) if query not in assessed]
+        assessed.update(zip(fresh, map(rules.assess, fresh, score_together(models.scorers, fresh)), strict=True))
 
-
-class Pipeline:
-    def __init__(
-        self, options: CheckOptions, model: ModelSource | None = None, tokenizer: StockTokenizer | None = None
-    ) -> None:
-        name = with_model(options.detector, model)
-        self.detector, self.parser = load_detector(name), options.parser
-        # Before the models load, so that a bad budget or endpoint fails at once.
-        self._verdicts = Verdicts(
-            self.detector,
-            max_false_alarms=options.max_false_alarms,
-            citations_only=options.citations_only,
-            escalation=Escalation(options.escalate, defaults.cache_folder()) if options.escalate else None,
-        )
-        self.models = load_models(
-            name,
-            self.detector,
-            model,
-            tokenizer=tokenizer,
-            device=options.device,
-            precision=options.precision,
-            attention_mb=options.attention_mb,
-        )
-
-    def check(self, answer: Answer) -> Result:
-        return self._results([answer])[0]
-
-    def check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
-        results = iter(self._results([item for item in batch if isinstance(item, Answer)]))
-        return [next(results) if isinstance(item, Answer) else item for item in batch]
-
-    def _results(self, answers: list[Answer]) -> list[Result]:
-        return self._verdicts.results(answers, self.models.scorers(), self.models.warnings)
+    # Score each citation and each claim against a passage of its sources, and calibrate the scores into risks.
+    assess(query for answer in answers for query in rules.queries(answer))
+    # Let the user's LLM overrule the claims near the threshold.
+    failures = [escalation.review(rules.claims(answer), assessed) if escalation else [] for answer in answers]
+    # Score what is flagged against the few other sources that might support it.
+    flagged = dict.fromkeys(query for answer in answers for query in rules.flagged(answer, assessed))
+    alternatives = {query: models.scorers[0].alternatives(query) for query in flagged}
+    assess(chain.from_iterable(alternatives.values()))
+    # Give the verdicts, and point citations to better sources.
+    return [
+        rules.result(answer, assessed, alternatives, [*models.warnings, *rules.warnings(answer), *failed])
+        for answer, failed in zip(answers, failures, strict=True)
+    ]
 
 
 class Checker:
@@ -110,11 +89,10 @@ class Checker:
         escalate_share: float | None = None,
     ) -> None:
         self._parser = RecordParser.of(marker, first_id, limits)
-        endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
-        options = CheckOptions(
-            detector, max_false_alarms, citations_only, self._parser, device, precision, attention_mb, endpoint
-        )
-        self._pipeline = Pipeline(options, model, tokenizer)
+        self._rules = Rules(load_detector(detector, model), max_false_alarms, citations_only=citations_only)
+        self._escalation = Escalation.of(escalate, escalate_model, escalate_share, self._rules.claim_threshold)
+        # Last, so that a bad option is refused before the models load.
+        self._models = load_models(self._rules.detector, Runtime(model, tokenizer, device, precision, attention_mb))
 
     def check(
         self,
@@ -141,15 +119,29 @@ class Checker:
         else:
             fields = self._parser.answer(answer if record is None else record).record.model_dump()
         fields |= {name: value for name, value in given.items() if value is not None}
-        return self._pipeline.check(self._parser.answer(fields))
+        return check_answers([self._parser.answer(fields)], self._rules, self._models, self._escalation)[0]
 
     def __call__(self, record: Any) -> Result:
-        """So that a checker can be a step in a LangChain chain."""
+        """Check one record, so that a checker can be a step in a LangChain chain."""
         return self.check(record)
 
-    def check_many(self, records: Iterable[Any]) -> Iterator[Result | Failure]:
-        """Check records as they come, in batches and in order. A bad record yields a `Failure` in its place."""
+    def check_many(self, records: Iterable[Any], *, start: int = 1) -> Iterator[Result | Failure]:
+        """Check records as they come, in batches and in order.
+
+        A bad record yields a `Failure` in its place, whose message numbers the records from `start`.
+        """
         if isinstance(records, str | Path | Mapping):
             raise CitetraceError(f"check_many takes an iterable of records, not a {type(records).__name__}")
-        items = (self._parser.answer_or_failure(record, number) for number, record in enumerate(records, start=1))
-        return (outcome for batch in batches(items) for outcome in self._pipeline.check_batch(batch))
+        items = (self._parser.answer_or_failure(record, number) for number, record in enumerate(records, start))
+        return chain.from_iterable(map(self._check_batch, batches(items)))
+
+    def _check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
+        answers = [item for item in batch if isinstance(item, Answer)]
+        results = iter(check_answers(answers, self._rules, self._models, self._escalation))
+        return [next(results) if isinstance(item, Answer) else item for item in batch]
+
+
+def served_model(checker: Checker) -> tuple[str, Transformer | None]:
+    """Name a checker's main model, and give its language model for a tracer to share."""
+    internal = checker._models.internal
+    return (internal.model.name, internal.model) if internal else (checker._rules.detector.main_model.name, None)

@@ -2,13 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, FiniteFloat, model_validator
 from scipy.special import expit
 
@@ -23,9 +20,6 @@ from citetrace.stats import Estimate
 
 # Raise this when any signal changes meaning: caches are then rebuilt. Detectors record theirs.
 SIGNALS_VERSION = 1
-PROBE_DEPTH = 2 / 3
-BASELINES = frozenset({"ecs", "pks", "perplexity", "ln_entropy", "energy"})
-REREAD_ONLY = frozenset({"state", "novel_state", "state_shift", "weakest"})
 
 _SHIPPED = Path(__file__).parent.parent / "data" / "detectors"
 
@@ -60,6 +54,8 @@ class Pinned(Frozen):
 
 
 class EntailmentModel(Pinned):
+    """One of a verifier's models, with a hash of its weights."""
+
     fingerprint: str
     # A model for other scripts joins in only where the claim or its evidence is not in Latin letters.
     scripts: Literal["all", "other"] = "all"
@@ -83,28 +79,12 @@ ReadingSettings = Annotated[Reread | Replay, Field(discriminator="way")]
 
 # How each of citetrace's own methods rereads.
 PRESETS = {"citetrace": Reread(passage_characters=2000), "fast": Reread(passage_characters=560, shallow=True)}
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What replay measures beside FACTUM's four scores. Each costs time."""
-
-    source: bool = True  # attention on the cited source, which also picks the evidence
-    gain: bool = True
-    baselines: bool = True
-
-    @classmethod
-    def needed_for(cls, signals: Collection[str]) -> Self:
-        return cls(gain="gain" in signals, baselines=not BASELINES.isdisjoint(signals))
-
-
-def reading_settings(way: str) -> ReadingSettings:
-    if way not in ("reread", "replay"):
-        raise CitetraceError(f"unknown way of reading '{way}'; use reread or replay")
-    return Reread() if way == "reread" else Replay()
+WAYS: dict[str, Reread | Replay] = {"reread": Reread(), "replay": Replay()}
 
 
 class ModelIdentity(Frozen):
+    """The language model that a detector was fitted to."""
+
     name: str
     revision: str | None
     precision: str
@@ -118,16 +98,21 @@ class Calibration(Frozen):
     slope: FiniteFloat
     intercept: FiniteFloat
 
-    def probability(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    def probability(self, scores: Scores) -> Scores:
+        """Compute sigmoid(slope * score + intercept)."""
         return np.asarray(expit(self.slope * scores + self.intercept))
 
 
 class DataFile(Frozen):
+    """A file's name and hash."""
+
     name: str
     sha256: str
 
 
 class FittedOn(Frozen):
+    """The training data, and the figures from its held-out folds."""
+
     files: list[DataFile]
     credit: str | None
     languages: list[str]
@@ -140,14 +125,19 @@ class FittedOn(Frozen):
 
 
 class Head(Frozen):
+    """A classifier and its calibration."""
+
     classifier: Classifier
     calibration: Calibration
 
     def probability(self, signals: Signals) -> Scores:
+        """Give each query's calibrated risk."""
         return self.calibration.probability(self.classifier.score(signals))
 
 
 class FlaggingHead(Head):
+    """A head that keeps enough of its held-out risks to set a threshold for any budget."""
+
     # Held-out risks of good cases at evenly spaced quantiles, from the lowest to the highest.
     good_risks: list[Annotated[float, Field(ge=0, le=1)]] = Field(min_length=2)
     good_cases: int = Field(ge=1)
@@ -155,10 +145,11 @@ class FlaggingHead(Head):
     capped_by: Match | None = None
 
     def probability(self, signals: Signals) -> Scores:
+        """Give each query's calibrated risk, under the cap of a detector that rereads."""
         return np.minimum(super().probability(signals), ceiling(signals, self.capped_by))
 
     def threshold(self, false_alarms: float) -> float:
-        """As in conformal prediction, a new good case passes it with at most this chance.
+        """Choose the risk that a new good case exceeds with at most this chance, as in conformal prediction.
 
         Where good and bad cases lie far apart, spending the whole budget would gain nothing, so it goes halfway.
         """
@@ -167,14 +158,16 @@ class FlaggingHead(Head):
         return min(1.0, round(float(max(quantile, (quantile + self.lowest_bad_risk) / 2)) + 1e-4, 4))
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(NamedTuple):
+    """The risks from which a citation and a claim are flagged."""
+
     citation: float
     claim: float | None
 
 
-@dataclass(frozen=True)
-class Risks:
+class Risks(NamedTuple):
+    """Probabilities of a fault, each [queries]."""
+
     citation: Scores
     claim: Scores | None
     contradiction: Scores  # a part of both
@@ -189,11 +182,12 @@ class Heads(Frozen):
 
     @property
     def signals(self) -> list[str]:
+        """The names of the signals that the heads weigh."""
         heads = (self.citations, self.claims, self.contradiction)
         return list(dict.fromkeys(name for head in heads if head for name in head.classifier.signals))
 
     def all_risks(self, signals: Signals) -> Risks:
-        """Each signal is [queries, ...]."""
+        """Compute each query's risks from its signals, [queries, ...]."""
         try:
             citation = self.citations.probability(signals)
             at_odds = self.contradiction.probability(signals) if self.contradiction else np.zeros_like(citation)
@@ -203,9 +197,11 @@ class Heads(Frozen):
         return Risks(either(citation, at_odds), claim, at_odds)
 
     def risks(self, signals: Signals) -> Scores:
+        """Compute each query's risk as a citation."""
         return self.all_risks(signals).citation
 
     def thresholds(self, max_false_alarms: float | None = None) -> Thresholds:
+        """Choose the thresholds that flag at most this share of good cases."""
         budget = FALSE_ALARMS if max_false_alarms is None else max_false_alarms
         if not 0 < budget < 1:
             raise CitetraceError(f"the budget of false alarms must be between 0 and 1, not {budget}")
@@ -218,23 +214,26 @@ class Heads(Frozen):
 
 
 def ceiling(signals: Signals, by: Match | None) -> Scores:
-    """A claim that one sentence nearly repeats does not lack support, however short it is. It may still contradict."""
+    """Give the highest risk of no support: 0.15 + 2 (1 - the share of the claim that one sentence repeats)."""
     if by is None:
         return np.ones(len(next(iter(signals.values()))))
     return np.asarray(0.15 + 2 * (1 - signals["conflict"][:, CONFLICT_SUMMARIES.index(by)]), dtype=np.float64)
 
 
 def either(first: Scores, second: Scores) -> Scores:
+    """Give the probability that either of two independent faults is there."""
     return first + second - first * second
 
 
 class FittedVerifier(VerifierSettings):
+    """A verifier's models, and the probes that were trained on their states."""
+
     precision: str
     probes: DataFile  # safetensors, in the detector's folder
 
 
 class Detector(Heads):
-    """It combines the signals of a `verifier`, of a language `model` with a way of `reading`, or of both."""
+    """Heads on the signals of a `verifier`, of a language `model` with a way of `reading`, or of both."""
 
     format_version: Literal[1, 2] = 1  # 2 has a verifier
     name: str
@@ -243,7 +242,7 @@ class Detector(Heads):
     reading: ReadingSettings | None = None
     signals_version: int = SIGNALS_VERSION
     fitted_on: FittedOn
-    _shipped_as: str | None = None
+    _file: Path = Path()
 
     @model_validator(mode="after")
     def _has_a_scorer(self) -> Self:
@@ -253,27 +252,34 @@ class Detector(Heads):
 
     @property
     def shown_name(self) -> str:
-        """A shipped detector that was renamed keeps the old name in its file, so that its hash stays the same."""
-        return self._shipped_as or self.name
+        """The name that users know. A renamed shipped detector keeps the old one in its file, for its hash."""
+        return self._file.stem if self.is_shipped else self.name
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether it was read from the package."""
+        return self._file.parent == _SHIPPED
 
     @property
     def main_model(self) -> ModelIdentity | Pinned:
+        """The model that results name."""
         main = self.verifier.models[0] if self.verifier else self.model
         assert main is not None
         return main
 
     @property
     def replays(self) -> bool:
-        """Replay reads at the markers that were written, so it can judge neither claims nor other sources."""
+        """Whether it reads only at the markers that were written, and so judges neither claims nor other sources."""
         return isinstance(self.reading, Replay)
 
     @property
     def hash(self) -> str:
-        """Only what the file says is hashed, so that a field added later leaves old hashes alone."""
+        """A hash of what the file says, so that a field added later leaves old hashes alone."""
         content = json.dumps(self.model_dump(exclude_unset=True), sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:12]
 
     def stamp(self, thresholds: Thresholds) -> DetectorStamp:
+        """Describe the detector as each result does."""
         return DetectorStamp(
             name=self.shown_name,
             hash=self.hash,
@@ -284,43 +290,34 @@ class Detector(Heads):
         )
 
     def to_json(self) -> str:
-        """One line for each top-level field: readable, without a line for every weight."""
+        """Write a line for each top-level field, and not for every weight."""
         content = self.model_dump(exclude=None if self.verifier else {"verifier"})
         about_first = sorted(content.items(), key=lambda field: field[0] in Heads.model_fields)
         fields = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in about_first)
         return "{\n" + ",\n".join(fields) + "\n}\n"
 
+    def read_probes(self) -> bytes | None:
+        """Read the verifier's weights, which lie beside the detector's file."""
+        if not self.verifier:
+            return None
+        path = self._file.with_name(Path(self.verifier.probes.name).name or "?")
+        if not path.is_file():
+            raise CitetraceError(f"{path}: it is missing; a detector's probes must stay in its folder")
+        if hashlib.sha256(content := path.read_bytes()).hexdigest() != self.verifier.probes.sha256:
+            raise CitetraceError(f"{path}: these are not the probes that the detector was fitted with")
+        return content
 
-def find_detector(name: str | Path) -> Path:
-    """Find the file of a shipped detector's name, or of a path."""
+
+def load_detector(name: str | Path, model: object = None) -> Detector:
+    """Load a shipped detector or a file. Given a language `model`, "default" and "fast" mean those that reread."""
     shipped = {file.stem: file for file in _SHIPPED.glob("*.json")}
-    # No verifier is quick enough for that name yet.
-    shipped["fast"] = shipped[REREADING["fast"]]
-    path = shipped[name] if isinstance(name, str) and name in shipped else Path(name)
+    shipped["fast"] = shipped[REREADING["fast"]]  # no verifier is quick enough for that name yet
+    path = Path(name)
+    if isinstance(name, str):
+        path = shipped.get(name if model is None else REREADING.get(name, name), path)
     if not path.is_file():
         names = ", ".join(sorted(shipped))
         raise CitetraceError(f"no detector '{name}': give a file from `citetrace fit`, or one of: {names}")
-    return path
-
-
-def load_detector(name: str | Path) -> Detector:
-    """Load a shipped detector by its name, or a file."""
-    path = find_detector(name)
     detector = as_stored(read_json(path, "a detector"), Detector, path, "a detector")
-    detector._shipped_as = path.stem if path.parent == _SHIPPED else None
+    detector._file = path
     return detector
-
-
-def with_model(name: str | Path, model: object) -> str | Path:
-    """Choose the detector that is meant. Given a language model, "default" and "fast" mean those that reread."""
-    return REREADING.get(name, name) if model is not None and isinstance(name, str) else name
-
-
-def read_probes(name: str | Path, verifier: FittedVerifier) -> bytes:
-    """Read the weights that lie beside a detector."""
-    path = find_detector(name).with_name(Path(verifier.probes.name).name or "?")
-    if not path.is_file():
-        raise CitetraceError(f"{path}: it is missing; a detector's probes must stay in its folder")
-    if hashlib.sha256(content := path.read_bytes()).hexdigest() != verifier.probes.sha256:
-        raise CitetraceError(f"{path}: these are not the probes that the detector was fitted with")
-    return content

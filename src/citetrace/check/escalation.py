@@ -5,16 +5,15 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from typing import Self
 
 from scipy.special import logit
 
 from citetrace import defaults
 from citetrace.check.answers import Query
 from citetrace.check.result import Kind
-from citetrace.check.scorers.scorer import Assessment
-from citetrace.check.verdicts import Assessor
+from citetrace.check.scorers.scorer import Assessed, Assessment
 from citetrace.errors import CitetraceError
 from citetrace.judges.endpoint import Pacing, endpoint_judge
 from citetrace.judges.judge import Pair, Wording, consult, without_thoughts
@@ -52,39 +51,33 @@ _WORDING = Wording(
 )
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """An OpenAI-compatible endpoint, and the greatest share of claims that may be sent to it."""
+class Escalation:
+    """An OpenAI-compatible endpoint. The claims seen and sent are counted, so that `share` holds over a whole run."""
 
-    url: str
-    model: str
-    share: float
+    def __init__(self, url: str, model: str, share: float, threshold: float) -> None:
+        self._judge = endpoint_judge(model, url, _PACING, _WORDING, advice="")
+        self._share, self._threshold, self._cache = share, threshold, defaults.cache_folder()
+        self._seen = self._sent = 0
+        self._failure, self._resting_until = "", 0.0
+        self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, url: str | None, model: str | None, share: float | None) -> "Endpoint | None":
+    def of(cls, url: str | None, model: str | None, share: float | None, threshold: float | None) -> Self | None:
+        """Validate the user's options; give None if they ask for no second opinion. `threshold` is that of claims."""
         if url is None and model is None and share is None:
             return None
         if not url or not model:
             raise CitetraceError("a second opinion needs both --escalate URL and --escalate-model NAME")
         if share is not None and not 0 < share <= 1:
             raise CitetraceError(f"the share of claims to escalate must be above 0 and at most 1, not {share}")
-        return cls(url, model, share or defaults.ESCALATED_SHARE)
+        if threshold is None:
+            raise CitetraceError("a second opinion is for claims, so it needs a detector that judges them")
+        return cls(url, model, share or defaults.ESCALATED_SHARE, threshold)
 
-
-class Escalation:
-    """Counts the claims that it has seen and sent, so that the share holds over a whole run."""
-
-    def __init__(self, endpoint: Endpoint, cache: Path) -> None:
-        self._judge = endpoint_judge(endpoint.model, endpoint.url, _PACING, _WORDING, advice="")
-        self._share, self._cache = endpoint.share, cache
-        self._seen = self._sent = 0
-        self._failure, self._resting_until = "", 0.0
-        self._lock = threading.Lock()
-
-    def review(self, claims: Sequence[Query], assessor: Assessor, threshold: float) -> Iterator[str]:
-        """Overrule the assessor on the claims of one answer that lie nearest the threshold. Yield warnings."""
-        read = [one for query in claims if isinstance(one := assessor[query], Assessment)]
-        gaps = {one.query: abs(logit(one.claim_risk) - logit(threshold)) for one in read}
+    def review(self, claims: Sequence[Query], assessed: Assessed) -> list[str]:
+        """Overrule the assessments of one answer's claims that lie nearest the threshold. Give warnings."""
+        read = [one for query in claims if isinstance(one := assessed[query], Assessment)]
+        gaps = {one.query: abs(logit(one.claim_risk) - logit(self._threshold)) for one in read}
         near = sorted((one for one in read if gaps[one.query] <= _NEAR), key=lambda one: gaps[one.query])
         with self._lock:
             self._seen += len(read)
@@ -94,12 +87,12 @@ class Escalation:
         try:
             for one, reply in zip(chosen, self._ask(list(map(_pair, chosen))), strict=True):
                 if reply is not None:
-                    assessor.overrule(one.query, _FAULTS[int(reply)], self._judge.name)
+                    _overrule(assessed, one.query, _FAULTS[int(reply)], self._judge.name)
                     answered += 1
         except CitetraceError as error:
             cause = str(error)
-        if answered < len(chosen):
-            yield f"no second opinion on {len(chosen) - answered} of the claims, so the local verdict stands: {cause}"
+        warning = f"no second opinion on {len(chosen) - answered} of the claims, so the local verdict stands: {cause}"
+        return [warning] if answered < len(chosen) else []
 
     def _ask(self, pairs: Sequence[Pair]) -> Iterator[float | None]:
         if pairs and time.monotonic() < self._resting_until:
@@ -109,6 +102,17 @@ class Escalation:
         except (CitetraceError, OSError) as error:
             self._failure, self._resting_until = str(error), time.monotonic() + _REST_SECONDS
             raise CitetraceError(self._failure) from None
+
+
+def _overrule(assessed: Assessed, query: Query, fault: Kind | None, judge: str) -> None:
+    """Apply a judge's verdict to a claim, and to its citations if it cites one source. Risks stay as they are."""
+    alone = (one for one in query.answer.citations() if one.claim == query.claim and not one.beside)
+    for same in {query, *alone}:
+        if isinstance(one := assessed[same], Assessment):
+            flags = one.flags_citation if fault == "partly_supported" else fault is not None
+            assessed[same] = replace(
+                one, flags_citation=flags, flags_claim=fault is not None, kind=fault or one.kind, decided_by=judge
+            )
 
 
 def _pair(assessment: Assessment) -> Pair:

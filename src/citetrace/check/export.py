@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from citetrace.check.answers import RecordParser, batches
-from citetrace.check.detector import BASELINES, REREAD_ONLY, SIGNALS_VERSION, reading_settings
-from citetrace.check.scorers.features import AXES, SUMMARIES, features
-from citetrace.check.scorers.loading import Reader
+from citetrace.check.detector import SIGNALS_VERSION, WAYS
+from citetrace.check.scorers.features import AXES, REPLAY_ONLY, REREAD_ONLY, SUMMARIES, features
+from citetrace.check.scorers.loading import internal_scorer
 from citetrace.defaults import ATTENTION_MB
+from citetrace.errors import CitetraceError
 from citetrace.io.arrays import Arrays
 from citetrace.io.records import Record
 from citetrace.model.loading import ModelSource, StockTokenizer, load
@@ -28,13 +29,16 @@ def read_signals(
     precision: str = "float32",
     attention_mb: float = ATTENTION_MB,
 ) -> Arrays:
-    """One row per citation, in order. A citation that could not be read has NaN signals and a `reason`.
+    """Measure a language model's raw signals, with one row for each citation.
 
+    A citation that could not be read has NaN signals and a `reason`.
     `reading` is "reread" or "replay". The other options are those of `Checker`.
     """
-    settings, parser = reading_settings(reading), RecordParser.of(marker, first_id, limits)
+    if reading not in WAYS:
+        raise CitetraceError(f"unknown way of reading '{reading}'; use reread or replay")
+    settings, parser = WAYS[reading], RecordParser.of(marker, first_id, limits)
     transformer = load(model, tokenizer=tokenizer, device=device, precision=precision, attention_mb=attention_mb)
-    reader = Reader(transformer, settings)
+    reader = internal_scorer(transformer, settings)
     labels: dict[str, list[Any]] = {"record": [], "source": [], "start": [], "reason": []}
     rows = []
     for batch in batches(map(parser.answer, records)):
@@ -50,10 +54,10 @@ def read_signals(
         "layer": np.arange(transformer.layers),
         "head": np.arange(transformer.heads),
         "hidden": np.arange(transformer.hidden_size),
-    } | {axis: np.array(names) for axis, names in SUMMARIES.items()}
+    } | {f"{signal}_summary": np.array(names) for signal, names in SUMMARIES.items()}
     values = {name: np.array(column, dtype=int if name == "start" else str) for name, column in labels.items()}
     for name, axes in AXES.items():
-        if name in (REREAD_ONLY if reading == "replay" else BASELINES):
+        if name in (REREAD_ONLY if reading == "replay" else REPLAY_ONLY):
             continue
         values[name] = np.full((len(rows), *(len(ticks[axis]) for axis in axes)), np.nan, dtype=np.float32)
         for index, row in enumerate(rows):

@@ -1,4 +1,4 @@
-"""Choose, by shared words, the part of some sources that a claim is read against."""
+"""Choose the text that a claim is read against: a passage by shared words, or a premise by meaning and words."""
 
 import math
 from collections import Counter, defaultdict
@@ -34,21 +34,25 @@ _NEIGHBOUR = 0.15
 
 @dataclass(frozen=True)
 class Indexed:
+    """A source, split and stemmed once for all the claims of an answer."""
+
     source: Source
 
     @cached_property
     def sentences(self) -> list[Span]:
+        """Its sentences, with long ones cut."""
         text = self.source.text
         return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """As the verifier reads them."""
+        """Its sentences, table rows and JSON fields, as the verifier reads them."""
         whole = Statement(0, len(self.source.text), self.source.text)
         return outline(self.source.text) or [whole]
 
     @cached_property
     def statement_stems(self) -> list[frozenset[str]]:
+        """The stems of each statement."""
         return [frozenset(stems(statement.text)) for statement in self.statements]
 
     def best_statements(self, claim: str) -> str:
@@ -71,6 +75,8 @@ class Indexed:
 
 @dataclass(frozen=True)
 class Passage:
+    """The text that reread and replay compare with a claim."""
+
     text: str
     titles: str
     sentences: tuple[Span, ...]  # in `text`
@@ -78,11 +84,12 @@ class Passage:
 
     @property
     def quotes(self) -> list[str]:
+        """The text of each sentence."""
         return [span.of(self.text) for span in self.sentences]
 
 
 def choose_passage(claim: str, sources: Sequence[Indexed], characters: int | None) -> Passage:
-    """The sources whole, if they fit in `characters`; otherwise their best sentences, up to half of that."""
+    """Take the sources whole if they fit in `characters`, or else their best sentences, up to half of that."""
     whole = characters is None or sum(len(one.source.title) + len(one.source.text) for one in sources) <= characters
     if whole:
         return _assemble(sources, [range(len(one.sentences)) for one in sources], whole=True)
@@ -98,7 +105,7 @@ def choose_passage(claim: str, sources: Sequence[Indexed], characters: int | Non
 
 
 def _by_merit(claim: str, sources: Sequence[Indexed]) -> Iterator[tuple[int, int]]:
-    """Sentences that add most of the claim's rare words; then, for context, the neighbours of the best."""
+    """Yield the sentences that add most of the claim's rare words, then the neighbours of the best."""
     total = sum(len(one.sentences) for one in sources)
     weights, shared = {}, defaultdict(list)
     for stem in dict.fromkeys(stems(claim)):
@@ -144,6 +151,8 @@ def _assemble(sources: Sequence[Indexed], chosen: Sequence[Sequence[int]], *, wh
 
 @dataclass(frozen=True)
 class Premise:
+    """The statements that the verifier reads."""
+
     text: str
     evidence: Evidence  # the statement that comes closest to the claim
     quotes: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Look among an answer's other sources for one that supports a doubtful claim."""
+"""Choose a better source for a flagged citation, and write it into the answer."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ _RAISED = str.maketrans("0123456789", SUPERSCRIPTS)
 
 
 def better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
-    """A source that would be cited alone must support the whole claim."""
+    """Choose the other source with a clearly lower risk. One that is cited alone must support the whole claim."""
     if risk < thresholds.citation + (1 - thresholds.citation) * _MARGIN:
         return None
     sound = [
@@ -31,11 +31,12 @@ def better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Thr
 
 
 def better_for_claim(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
+    """Choose the other source that clearly lowers a claim's risk."""
     return better_for_citation(1.0, (one for one in read if (one.claim_risk or 0) < risk * _MOST_RISK), thresholds)
 
 
 def mark(answer: str, doubtful: Iterable[Mention]) -> str:
-    """Put an asterisk after each: `[2]*`, or `[1, 2*]` where a marker holds several. A range gets one at most."""
+    """Put an asterisk after each doubtful citation: `[2]*`, or `[1, 2*]` where a marker holds several."""
     ends = sorted({mention.shown_at[1] for mention in doubtful})
     return "*".join(answer[start:end] for start, end in pairwise([0, *ends, len(answer)]))
 

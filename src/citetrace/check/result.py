@@ -28,11 +28,14 @@ class Evidence(Span):
     source: str
 
     def quote(self, record: Record) -> str:
+        """Give the sentence's text."""
         source = record.source(self.source)
         return self.of(source.text) if source else ""
 
 
 class Citation(Frozen):
+    """The verdict on one cited source."""
+
     source: str
     start: int | None
     end: int | None
@@ -48,6 +51,8 @@ class Citation(Frozen):
 
 
 class Claim(Span):
+    """The verdict on one sentence, against all that it cites."""
+
     cited: bool
     verdict: Verdict | None = None
     risk: float | None = None
@@ -60,6 +65,8 @@ class Claim(Span):
 
 
 class DetectorStamp(Frozen):
+    """The detector and thresholds that gave a result."""
+
     name: str
     hash: str
     model: str
@@ -69,6 +76,8 @@ class DetectorStamp(Frozen):
 
 
 class Result(Frozen):
+    """The verdicts on one answer, with its marked and repaired text."""
+
     id: str | None
     format_version: Literal[1] = 1
     detector: DetectorStamp
@@ -85,6 +94,7 @@ class Result(Frozen):
         return verdicts - {None} == {"ok"}
 
     def to_json(self) -> str:
+        """Write the result as one line of JSON."""
         return self.model_dump_json()
 
 

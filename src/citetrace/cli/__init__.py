@@ -40,6 +40,7 @@ def _citetrace(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command. Bad input ends in a short message and status 2."""
     # Importing torch and transformers makes millions of lasting objects, which the collector would keep rescanning.
     gc.set_threshold(100_000)
     try:

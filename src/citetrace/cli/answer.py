@@ -18,7 +18,7 @@ from citetrace.io.records import FORMAT_VERSION, Failure, Question, validate
 from citetrace.io.terminal import plain
 
 if TYPE_CHECKING:
-    from citetrace.check.generation.draft import Checking, Report
+    from citetrace.check.generation.draft import LiveChecker, Report
     from citetrace.check.generation.writer import Event
     from citetrace.model.transformer import Transformer
 
@@ -76,9 +76,9 @@ def answer(
     from citetrace.check.generation.decoder import DecodingSettings
     from citetrace.check.generation.writer import write_reports
 
-    writer, checking = _load(model, detector, max_false_alarms, device, precision)
+    writer, checker = _load(model, detector, max_false_alarms, device, precision)
     style = DecodingSettings(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
-    events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checking=checking)
+    events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checker=checker)
     tally = Tally()
     events = _recorded(events, writer, cache, tally, file)
     with streams.open_output(output) as stream:
@@ -113,22 +113,20 @@ def _questions(file: Path, asked: list[str], how: Options) -> tuple[Iterable[Lin
 
 def _load(
     model: str | None, name: str | None, budget: float | None, device: str, precision: str
-) -> "tuple[Transformer, Checking | None]":
+) -> "tuple[Transformer, LiveChecker | None]":
     from citetrace.check.detector import load_detector
-    from citetrace.check.generation.draft import Checking
+    from citetrace.check.generation.draft import LiveChecker
     from citetrace.check.scorers.loading import load_models
-    from citetrace.model.loading import load
+    from citetrace.check.scorers.runtime import Runtime
 
-    detector = None if name is None else load_detector(name)
-    fitted = detector and detector.model
-    if detector and fitted and detector.replays and model in (None, fitted.name):
-        writer = load(fitted.name, revision=fitted.revision, device=device, precision=precision)
-    else:
-        writer = load(model or defaults.MODEL, device=device, precision=precision)
-    if name is None or detector is None:
+    detector, runtime = None if name is None else load_detector(name), Runtime(model, None, device, precision)
+    fitted = detector.model if detector else None
+    replayed = fitted if detector and detector.replays else None
+    writer = runtime.language_model(*(replayed.name, replayed.revision) if replayed else (defaults.MODEL, None))
+    if detector is None:
         return writer, None
-    shared = writer if fitted and (detector.replays or writer.fingerprint == fitted.fingerprint) else None
-    return writer, Checking(detector, load_models(name, detector, shared, device=device), budget)
+    shared = writer if replayed or (fitted and writer.fingerprint == fitted.fingerprint) else None
+    return writer, LiveChecker(detector, load_models(detector, Runtime(shared, device=device)), budget)
 
 
 def _recorded(
@@ -136,17 +134,17 @@ def _recorded(
 ) -> "Iterator[Event]":
     from citetrace.check.detector import Replay
     from citetrace.check.generation.draft import Report
-    from citetrace.check.scorers.cache import store
-    from citetrace.check.scorers.loading import Reader
+    from citetrace.check.scorers.readings import ReadingFiles
+    from citetrace.check.scorers.replay import ReplayScorer
 
-    reader, folder = Reader(writer, Replay()), cache or defaults.cache_folder()
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder := cache or defaults.cache_folder()).mkdir(parents=True, exist_ok=True)
+    scorer = ReplayScorer(writer, Replay(), store=ReadingFiles(folder, writer))
     for event in events:
         if isinstance(event, Failure):
             tally.add(event)
             streams.report_error(f"{file}: {event.error}")
         elif isinstance(event, Report):
-            store(reader, event.answer, event.readings, folder)
+            scorer.remember(event.answer, event.readings)
             if event.result:
                 tally.add(event.result)
             else:

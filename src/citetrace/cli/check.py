@@ -24,12 +24,11 @@ from citetrace.io.files import count_records, read_records
 from citetrace.io.records import Failure, Record
 
 if TYPE_CHECKING:
-    from citetrace.batch.jobs import Engine
     from citetrace.batch.journal import Journal
-    from citetrace.check.checker import CheckOptions
 
 
 def check(
+    context: typer.Context,
     file: Annotated[
         Path | None,
         typer.Argument(metavar="FILE", help="Answers with sources: JSONL, JSON, CSV, Parquet; - for stdin."),
@@ -81,29 +80,34 @@ def check(
     records = read_records(file, Record, given_as)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
-    from citetrace.check.checker import CheckOptions
-    from citetrace.check.escalation import Endpoint
+    from citetrace.batch import jobs, ray_engine
+    from citetrace.batch.journal import begun_with
+    from citetrace.check.detector import load_detector
 
-    parser = options.parser(marker, most)
-    detector = _meant(detector, model, output if resume else None)
-    endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
-    how = CheckOptions(detector, max_false_alarms, citations_only, parser, device, precision, attention_mb, endpoint)
-    run = _engine(how, model, engine, ray_address, workers)
+    # A run that was begun when the name stood for a detector that rereads is finished with that one.
+    former = defaults.REREADING.get(detector)
+    if former and output and resume and begun_with(output).get("detector") == load_detector(former).hash:
+        detector = former
+    how = options.checker_arguments(context.params) | {"detector": detector}
+    if engine == "local" and (ray_address or workers):
+        raise CitetraceError("--ray-address and --workers go with --engine ray")
+    run = ray_engine.RayEngine(how, ray_address, workers).run if engine == "ray" else jobs.local_engine(how)
     deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]
-    deciding += [vars(endpoint)] if endpoint else []
+    deciding += [escalate, escalate_model, escalate_share] if escalate else []
 
     tally, overview = Tally(), Summary()
     with ExitStack() as stack:
         journal = None
         if output and (output.is_file() or not output.exists()):
-            unopened = _journal(output, chosen, file, sources, detector, deciding)
+            unopened = _journal(output, chosen, file, sources, load_detector(detector, model).hash, deciding)
             journal = stack.enter_context(unopened.opened(resume=resume, overwrite=overwrite))
             if journal.exit_status is not None:
                 streams.report(f"{output} is complete.")
                 raise typer.Exit(_status(journal.exit_status, fail_on_flag))
             stack.enter_context(streams.suggesting_resume(output, possible=file.is_file()))
-        checked = streams.progress(_checked(records, run, journal), count_records(file), "Checking")
-        checked = _counted(checked, tally, overview, file)
+        stored, keep = (journal.stored(), journal.keep) if journal else ((), None)
+        checked = jobs.checked_after(stored, records, run, keep)
+        checked = _counted(streams.progress(checked, count_records(file), "Checking"), tally, overview, file)
         if journal and chosen == "jsonl":
             deque(checked, maxlen=0)
         else:
@@ -131,46 +135,17 @@ def _require_consistent(file: Path, output: Path | None, chosen: str, *, resume:
         require("pyarrow", "Parquet", extra="parquet")
 
 
-def _meant(detector: str, model: str | None, resumed: Path | None) -> str:
-    """A run that was begun when the name stood for a detector that rereads is finished with that one."""
-    from citetrace.batch.journal import begun_with
-    from citetrace.check.detector import load_detector, with_model
-
-    former = defaults.REREADING.get(detector)
-    if former and resumed and begun_with(resumed).get("detector") == load_detector(former).hash:
-        return former
-    return str(with_model(detector, model))
-
-
-def _engine(how: "CheckOptions", model: str | None, engine: str, address: str | None, workers: int | None) -> "Engine":
-    from citetrace.batch.jobs import Worker
-    from citetrace.batch.ray_engine import RayEngine
-
-    if engine == "ray":
-        return RayEngine(how, model, address, workers).run
-    if address or workers:
-        raise CitetraceError("--ray-address and --workers go with --engine ray")
-    return Worker(how, model).run
-
-
 def _journal(output: Path, chosen: str, file: Path, sources: Path | None, detector: str, rest: object) -> "Journal":
     from citetrace.batch.journal import Journal, fingerprint
-    from citetrace.check.detector import load_detector
 
     made_from = {
         "input": fingerprint(file) if file.is_file() else "a stream",
         "set of sources": fingerprint(sources) if sources and (sources.is_file() or sources.is_dir()) else "",
-        "detector": load_detector(detector).hash,
+        "detector": detector,
         "choice of options": json.dumps(rest, sort_keys=True),
         "version of citetrace": version("citetrace"),
     }
     return Journal(output, made_from, is_jsonl=chosen == "jsonl")
-
-
-def _checked(records: Iterable[Record | Failure], run: "Engine", journal: "Journal | None") -> Iterator[Checked]:
-    from citetrace.batch.jobs import checked_after
-
-    return checked_after(journal.stored() if journal else (), records, run, journal.keep if journal else None)
 
 
 def _counted(checked: Iterable[Checked], tally: Tally, summary: Summary, file: Path) -> Iterator[Checked]:

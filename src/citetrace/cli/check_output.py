@@ -15,6 +15,7 @@ FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
 
 
 def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, title: str) -> None:
+    """Write to a file, or to standard output, in the chosen format."""
     if chosen == "parquet" and output:
         return write_parquet(checked, output)
     # Without a byte order mark, Excel does not take a CSV file for UTF-8.

@@ -43,12 +43,7 @@ def doctor(
 
     with streams.open_output(output) as stream:
         if chosen == "json":
-            about = {
-                "format_version": 1,
-                "model": model,
-                "device": str(transformer.device),
-                "versions": versions,
-            }
+            about = {"format_version": 1, "model": model, "device": str(transformer.device), "versions": versions}
             print(json.dumps(about | {"findings": [asdict(finding) for finding in findings]}), file=stream)
         else:
             console = streams.console_for(stream)

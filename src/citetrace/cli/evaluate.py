@@ -51,23 +51,17 @@ def evaluate(
     if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
         raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
-    from citetrace.check.detector import load_detector, reading_settings, with_model
+    from citetrace.check.detector import WAYS, load_detector
     from citetrace.check.evaluation.evaluate import evaluate_methods, evaluate_saved
-    from citetrace.check.scorers.loading import Reader
-    from citetrace.check.training.labelled import Study, read_labelled, reading_model
+    from citetrace.check.scorers.runtime import Runtime
+    from citetrace.check.training.labelled import Study, read_labelled
     from citetrace.check.training.learners import require_library
-    from citetrace.model.loading import load
 
-    how = options.input_options(sources, fields, first_id, most)
-    records = read_labelled(files, how)
-    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, options.parser(marker, most))
+    records = read_labelled(files, options.input_options(sources, fields, first_id, most))
+    runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
+    study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
     if detector:
-        names = [str(with_model(name, model)) for name in detector]
-        saved = [
-            (loaded, study.load(name, loaded, model, device=device, precision=precision, attention_mb=attention_mb))
-            for name, loaded in [(name, load_detector(name)) for name in names]
-        ]
-        return write_report(evaluate_saved(study, saved), chosen, output)
+        return write_report(evaluate_saved(study, [load_detector(name, model) for name in detector]), chosen, output)
 
     classifiers = [name for name in _CLASSIFIERS if name in (classifier or _CLASSIFIERS)]
     for name in list(classifiers):
@@ -78,12 +72,8 @@ def evaluate(
                 raise
             streams.warn(f"{error}; it is left out")
             classifiers.remove(name)
-    model = model or reading_model(study.records, reading)
-    reader = Reader(
-        load(model, device=device, precision=precision or "float32", attention_mb=attention_mb),
-        reading_settings(reading),
-    )
-    evaluation = evaluate_methods(study, reader, classifiers=classifiers, skip=skip or [], nli_model=nli_model)
+    scorer = study.scorer(WAYS[reading])
+    evaluation = evaluate_methods(study, scorer, classifiers=classifiers, skip=skip or [], nli_model=nli_model)
     return write_report(evaluation, chosen, output)
 
 

@@ -54,7 +54,9 @@ def fit(
     attention_mb: options.AttentionMb = defaults.ATTENTION_MB,
     cache: options.Cache = None,
     credit: Annotated[str | None, typer.Option(help="Who made the data; stored in the detector.")] = None,
-    chosen_format: Annotated[Literal["text", "json"], typer.Option("--format", help="Of the report.")] = "text",
+    chosen_format: Annotated[
+        Literal["text", "json"], typer.Option("--format", help="The format of the report.")
+    ] = "text",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a detector to a model, from labels or from planted faults."""
@@ -75,44 +77,29 @@ def fit(
     if planted and not (is_own and reading == "reread"):
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
-    from citetrace.check.detector import PRESETS, load_detector, read_probes, reading_settings, with_model
-    from citetrace.check.scorers.loading import Reader
+    from citetrace.check.detector import PRESETS, WAYS, load_detector
+    from citetrace.check.scorers.runtime import Runtime
     from citetrace.check.training import fit as fitting
-    from citetrace.check.training.fit import fit_to_study, probes_of, write_detector
-    from citetrace.check.training.labelled import Study, read_for_planting, read_labelled, reading_model
-    from citetrace.model.loading import load
+    from citetrace.check.training.labelled import Study, read_for_planting, read_labelled
+    from citetrace.check.training.learners import require_library
 
     how = options.input_options(sources, fields, first_id, most)
     records = read_for_planting(files, how) if planted else read_labelled(files, how)
-    study = Study(files, records, cache or defaults.cache_folder(), streams.progress, options.parser(marker, most))
-    train = None if is_own else fitting.trainer(method, classifier or "logistic")
-    name = str(with_model(recalibrate, model)) if recalibrate else ""
-    base = load_detector(name) if name else None
+    runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
+    study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
+    require_library(classifier := classifier or "logistic")
+    base = load_detector(recalibrate, model) if recalibrate else None
     if verifier or (base and base.verifier):
-        streams.guard_output(probes_of(output), files, overwrite=overwrite)
-    reader, probes = None, None
+        streams.guard_output(fitting.probes_of(output), files, overwrite=overwrite)
+    settings = PRESETS[method] if is_own and reading == "reread" else WAYS[reading or "reread"]
     if base:
-        models = study.load(name, base, model, device=device, precision=precision, attention_mb=attention_mb)
-        reader, probes = models.reader, read_probes(name, base.verifier) if base.verifier else None
-    elif reading:
-        settings = PRESETS[method] if is_own and reading == "reread" else reading_settings(reading)
-        model = model or reading_model(records, reading)
-        reader = Reader(
-            load(model, device=device, precision=precision or "float32", attention_mb=attention_mb), settings
-        )
-
-    if verifier:
-        fitted, probes = fit_to_study(study, verifier, retriever, reader, device=device, precision=precision)
+        fitted = fitting.recalibrate(study, base)
+    elif verifier:
+        fitted = fitting.fit_entailment(study, verifier, retriever, study.scorer(settings) if reading else None)
     else:
-        if base:
-            work = fitting.prepare_recalibration(study, base, models)
-        else:
-            assert reader is not None
-            work = fitting.prepare_fit(study, reader, train, planted=planted)
-        with streams.stderr.status("Cross-validating"):
-            fitted = work()
-    detector = fitting.as_detector(fitted, study, reader, name=output.stem, credit=credit, base=base)
-    write_detector(detector, probes, output)
+        fitted = fitting.fit_internal(study, study.scorer(settings), method, classifier, planted=planted)
+    detector = fitting.as_detector(fitted, study, name=output.stem, credit=credit, base=base)
+    fitting.write_detector(detector, fitted.probes, output)
     _report(detector, study.labels, chosen_format)
 
 

@@ -61,10 +61,12 @@ def label(
         str | None, typer.Option("--url", metavar="URL", help="The endpoint, as in http://localhost:8000/v1.")
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.01, help="For each request.")
+        float, typer.Option(metavar="SECONDS", min=0.01, help="How long to wait for each request.")
     ] = defaults.JUDGE_TIMEOUT,
-    retries: Annotated[int, typer.Option(metavar="N", min=0, help="For each request.")] = defaults.JUDGE_RETRIES,
-    requests_per_minute: Annotated[float | None, typer.Option(metavar="N", min=0.01, help="At most.")] = None,
+    retries: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Retries of a failed request.")
+    ] = defaults.JUDGE_RETRIES,
+    requests_per_minute: Annotated[float | None, typer.Option(metavar="N", min=0.01, help="A rate limit.")] = None,
     concurrency: Annotated[
         int, typer.Option(metavar="N", min=1, help="Requests at once.")
     ] = defaults.JUDGE_CONCURRENCY,
@@ -95,7 +97,7 @@ def label(
     report_as = report_format(named_format, output if compare else None)
 
     from citetrace.check.labelling.agreement import agreements, stability
-    from citetrace.check.labelling.labels import find_citations, judge_all, relabel, sample
+    from citetrace.check.labelling.labels import find_citations, judge_all, relabel, sample, verifier_supports
     from citetrace.judges.endpoint import Pacing
     from citetrace.judges.judge import Trial
 
@@ -120,9 +122,11 @@ def label(
         name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, parser, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
     elif judge == "verifier":
-        from citetrace.check.labelling.labels import verifier_supports
+        from citetrace.check.scorers.runtime import Runtime
 
-        found = verifier_supports(chosen, model or "default", parser, cache, device=device, precision=precision)
+        found = verifier_supports(
+            chosen, model or "default", parser, Runtime(None, None, device, precision, cache=cache)
+        )
         judged = list(streams.progress(found, len(chosen), "Judging"))
         name = f"verifier:{Path(model or 'default').stem}"
         supports = {cited.key: support for cited, support in zip(chosen, judged, strict=True) if support}

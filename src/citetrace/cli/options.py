@@ -1,8 +1,8 @@
 """Options that mean the same on every command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,6 +17,9 @@ from citetrace.io.shapes import ROLES, Layout
 if TYPE_CHECKING:
     from citetrace.check.answers import RecordParser
 
+
+_FOR_CHECKER = ["detector", "max_false_alarms", "citations_only", "marker", "model", "device", "precision"]
+_FOR_CHECKER += ["attention_mb", "escalate", "escalate_model", "escalate_share"]
 
 Model = Annotated[str, typer.Option("--model", metavar="NAME", help="A Hugging Face Hub name or a folder.")]
 ReadingModel = Annotated[
@@ -50,7 +53,7 @@ MaxFalseAlarms = Annotated[
     typer.Option(
         "--max-false-alarms",
         metavar="SHARE",
-        help=f"Of good citations and claims, how many may be flagged. [default: {defaults.FALSE_ALARMS}]",
+        help=f"The share of good citations and claims that may be flagged. [default: {defaults.FALSE_ALARMS}]",
     ),
 ]
 CitationsOnly = Annotated[
@@ -68,7 +71,7 @@ EscalateShare = Annotated[
     typer.Option(
         "--escalate-share",
         metavar="SHARE",
-        help=f"Of claims, how many may be sent. [default: {defaults.ESCALATED_SHARE}]",
+        help=f"The share of claims that may be sent. [default: {defaults.ESCALATED_SHARE}]",
     ),
 ]
 Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda, cuda:N or mps.")]
@@ -123,19 +126,27 @@ Most = Annotated[
 
 
 def input_options(sources: Path | None, fields: list[str] | None, first_id: int, most: list[str] | None) -> Options:
+    """Collect the options that say how to read a file of records."""
     library = open_library(sources, limits(most), streams.warn) if sources else None
     return Options(Layout(_pairs(fields or [], "--field", list(ROLES)), first_id, library), limits(most), streams.warn)
 
 
 def parser(marker: str | None, most: list[str] | None) -> "RecordParser":
+    """Make the parser for records that have been read from a file."""
     from citetrace.check.answers import RecordParser
 
     return RecordParser.of(marker, 1, vars(limits(most)))
 
 
 def limits(most: list[str] | None) -> Limits:
+    """Read the values of --max."""
     amounts = _pairs(most or [], "--max", list(vars(Limits())))
     return Limits(**{name: int(text) if text.isdecimal() else 0 for name, text in amounts.items()})
+
+
+def checker_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the arguments of `Checker` from a command's own."""
+    return {name: given[name] for name in _FOR_CHECKER} | {"limits": vars(limits(given["most"]))}
 
 
 def _pairs(given: Sequence[str], option: str, names: Sequence[str]) -> dict[str, str]:

@@ -27,6 +27,7 @@ _PAGES: dict[type, Callable[[Any], str]] = {Comparison: comparison_page, Evaluat
 
 
 def report_format(named: str | None, output: Path | None, *, html: bool = False) -> str:
+    """Choose a report's format from --format or the output's name."""
     by_suffix = {".json": "json"} | ({".html": "html", ".htm": "html"} if html else {})
     chosen = streams.choose_format(named, output, by_suffix)
     if chosen not in ("text", *by_suffix.values()):
@@ -35,6 +36,7 @@ def report_format(named: str | None, output: Path | None, *, html: bool = False)
 
 
 def write_report(report: BaseModel, chosen: str, output: Path | None) -> None:
+    """Write to a file, or to standard output, in the chosen format."""
     with streams.open_output(output) as stream:
         if chosen == "text":
             streams.console_for(stream).print(_VIEWS[type(report)](report))

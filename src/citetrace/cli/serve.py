@@ -14,6 +14,7 @@ _KEY_VARIABLE = "CITETRACE_API_KEY"
 
 
 def serve(
+    context: typer.Context,
     host: Annotated[
         str, typer.Option("--host", metavar="HOST", help=f"Any but loopback needs a key in {_KEY_VARIABLE}.")
     ] = "127.0.0.1",
@@ -37,8 +38,6 @@ def serve(
     for module in ("fastapi", "uvicorn", "prometheus_client"):
         require(module, "serve", extra="serve")
 
-    from citetrace.check.checker import CheckOptions
-    from citetrace.check.escalation import Endpoint
     from citetrace.server import run
     from citetrace.server.guards import Policy, is_loopback
     from citetrace.server.service import Service
@@ -46,7 +45,5 @@ def serve(
     policy = Policy(is_loopback(host), os.environ.get(_KEY_VARIABLE) or None, int(max_body_mb * 2**20))
     if not policy.loopback and not policy.api_key:
         raise CitetraceError(f"to listen on {host}, set {_KEY_VARIABLE} to a secret that clients must send")
-    parser = options.parser(marker, most)
-    endpoint = Endpoint.of(escalate, escalate_model, escalate_share)
-    how = CheckOptions(detector, max_false_alarms, citations_only, parser, device, precision, attention_mb, endpoint)
-    run.serve(lambda: Service(how, model, queue), policy, host, port)
+    how = options.checker_arguments(context.params)
+    run.serve(lambda: Service(how, queue), policy, host, port)

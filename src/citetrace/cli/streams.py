@@ -24,18 +24,22 @@ stderr = Console(stderr=True, highlight=False)
 
 
 def report(message: str, style: str = "") -> None:
+    """Print a message to standard error."""
     stderr.print(plain(message, style), soft_wrap=True)
 
 
 def warn(message: str) -> None:
+    """Print a warning."""
     report(f"warning: {message}", "yellow")
 
 
 def report_error(message: str) -> None:
+    """Print an error."""
     report(f"error: {message}", "red")
 
 
 def choose_format(named: str | None, output: Path | None, by_suffix: Mapping[str, str]) -> str:
+    """Take the format that was named, or else the one of the output's ending."""
     suffix = output.suffix.lower() if output else ""
     if named or suffix in ("", ".txt", ".log"):
         return named or "text"
@@ -63,6 +67,7 @@ def guard_output(output: Path | None, inputs: Sequence[Path], *, overwrite: bool
 
 @contextmanager
 def open_output(output: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Open the output file, or standard output as UTF-8."""
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
@@ -88,14 +93,14 @@ def suggesting_resume(output: Path, *, possible: bool) -> Iterator[None]:
 
 
 def console_for(stream: TextIO) -> Console:
-    """On the terminal, share the progress bar's console, which prints above the bar."""
+    """Make a stream's console. On the terminal it is the progress bar's, which prints above the bar."""
     if stream is sys.stdout and stream.isatty() and stderr.is_terminal:
         return stderr
     return Console(file=stream, highlight=False)
 
 
 def progress(items: Iterable[_Item], total: int | None, activity: str) -> Iterator[_Item]:
-    """A bar on a terminal; elsewhere, a line now and then."""
+    """Pass items on, with a bar on a terminal, and elsewhere a line now and then."""
     if stderr.is_terminal:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(
@@ -112,7 +117,7 @@ def progress(items: Iterable[_Item], total: int | None, activity: str) -> Iterat
 
 
 def write_line(line: str, stream: TextIO) -> None:
-    """Flushed at once, so that a stopped run keeps its results."""
+    """Write and flush a line, so that a stopped run keeps its results."""
     if stream.isatty():
         console_for(stream).print(plain(line), soft_wrap=True)
     else:

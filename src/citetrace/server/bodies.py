@@ -49,7 +49,7 @@ class Explain(BaseModel):
         return self
 
     def job(self, parser: RecordParser) -> "Callable[[Tracer], Trace]":
-        """Citations are counted as checks count them. One that cannot be traced is refused before it has to wait."""
+        """Make the work for the tracer. A citation that cannot be traced is refused before it has to wait."""
         record, citation = self.record, self.citation
         if record is None or citation is None:
             return lambda tracer: tracer.explain(**self.model_dump(exclude={"record", "citation"}))
@@ -61,9 +61,13 @@ class Explain(BaseModel):
 
 
 class Health(BaseModel):
+    """Whether the model has loaded, and its name."""
+
     status: Literal["loading", "ready"]
     model: str | None = None
 
 
 class Problem(BaseModel):
+    """Why a request was refused."""
+
     detail: str

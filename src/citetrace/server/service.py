@@ -1,12 +1,13 @@
-"""Two lanes, so that a long trace never holds up a check."""
+"""A checker and a tracer behind two queues, so that a long trace never holds up a check."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
+from typing import Any
 
+import citetrace
 from citetrace import defaults
-from citetrace.check.answers import BATCH_CHARACTERS, Answer, size_of
-from citetrace.check.checker import CheckOptions
+from citetrace.check.answers import BATCH_CHARACTERS, Answer, RecordParser, size_of
 from citetrace.check.result import Result
 from citetrace.io.records import Failure
 from citetrace.server.queue import BatchQueue
@@ -16,36 +17,39 @@ _WAITING_TRACES = 4
 
 
 class Service:
-    def __init__(self, options: CheckOptions, location: str | None, queue: int) -> None:
-        from citetrace.check.checker import Pipeline
-        from citetrace.trace.tracer import Tracer
+    """Loads a `Checker` with these arguments. `queue` checks may wait."""
 
-        pipeline = Pipeline(options, location)
-        reader, main = pipeline.models.reader, pipeline.detector.main_model
-        self.model, self.revision = (reader.model.name, reader.model.revision) if reader else (main.name, main.revision)
+    def __init__(self, arguments: dict[str, Any], queue: int) -> None:
+        from citetrace.check.checker import served_model
+
+        self.parser = RecordParser.of(arguments["marker"], 1, arguments["limits"])  # refuses before a request waits
+        checker = citetrace.Checker(**arguments)
+        self.model, shared = served_model(checker)
 
         @cache
-        def tracer() -> Tracer:
-            """A twin of the detector's language model, with its own hooks; without one, loaded for the first trace."""
-            if reader:
-                return Tracer(reader.model.stock, tokenizer=reader.model.stock_tokenizer)
-            return Tracer(defaults.MODEL, device=options.device, precision=options.precision or "float32")
+        def tracer() -> citetrace.Tracer:
+            """Share the weights of the detector's language model; without one, load the default for the first trace."""
+            if shared:
+                return citetrace.Tracer(shared.stock, tokenizer=shared.stock_tokenizer)
+            precision = arguments["precision"] or "float32"
+            return citetrace.Tracer(defaults.MODEL, device=arguments["device"], precision=precision)
 
-        if reader:
+        if shared:
             tracer()
-        revision = {"revision": self.revision} if reader else {}
-        self.parser = pipeline.parser
-        self.checks: BatchQueue[Answer | Failure, Result | Failure] = BatchQueue(
-            pipeline.check_batch, capacity=queue, batch_size=BATCH_CHARACTERS
+        revision = {"revision": shared.revision} if shared else {}
+        self.checks: BatchQueue[Answer, Result | Failure] = BatchQueue(
+            lambda answers: list(checker.check_many(answers)), capacity=queue, batch_size=BATCH_CHARACTERS
         )
-        self.traces: BatchQueue[Callable[[Tracer], Trace], Trace] = BatchQueue(
+        self.traces: BatchQueue[Callable[[citetrace.Tracer], Trace], Trace] = BatchQueue(
             lambda asked: [ask(tracer()).model_copy(update=revision) for ask in asked],
             capacity=min(queue, _WAITING_TRACES),
         )
 
     def check(self, answer: Answer) -> Future[Result | Failure]:
+        """Queue an answer."""
         return self.checks.submit(answer, size_of(answer))
 
     def close(self) -> None:
+        """Finish what was accepted."""
         self.checks.close()
         self.traces.close()

@@ -9,9 +9,10 @@ from citetrace import Checker
 from citetrace.check.detector import Replay, load_detector
 from citetrace.check.generation import writer
 from citetrace.check.generation.decoder import DecodingSettings
-from citetrace.check.generation.draft import Checking, Report
+from citetrace.check.generation.draft import LiveChecker, Report
 from citetrace.check.generation.writer import Begun, write_reports
-from citetrace.check.scorers.loading import Reader, load_models
+from citetrace.check.scorers.loading import internal_scorer, load_models
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.io.records import Failure, Question
 from citetrace.model.loading import load
 
@@ -61,7 +62,7 @@ def script(monkeypatch):
 
 
 def assert_equal_to_replay(model, report):
-    (replayed,) = Reader(model, Replay()).read([report.answer])
+    (replayed,) = internal_scorer(model, Replay()).read([report.answer])
     assert [reading.reason for reading in report.readings] == [reading.reason for reading in replayed]
     assert any(reading.arrays for reading in replayed)
     for ours, theirs in zip(report.readings, replayed, strict=True):
@@ -186,10 +187,10 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     first = f"{GOOD} [Source: 12]"
     steps = script(f"{first}. {GOOD} today [Source: 1].")
     model, detector = load(tiny.model(), tokenizer=TOKENIZER), load_detector(detector_file)
-    checking = Checking(detector, load_models(detector_file, detector, model))
+    checker = LiveChecker(detector, load_models(detector, Runtime(model)))
     shown, written_when_marked = "", None
     for event in write_reports(
-        model, [question()], DecodingSettings(200, constrained=constrained), batch_size=1, checking=checking
+        model, [question()], DecodingSettings(200, constrained=constrained), batch_size=1, checker=checker
     ):
         shown += event if isinstance(event, str) else ""
         if "*" in shown and written_when_marked is None:

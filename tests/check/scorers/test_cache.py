@@ -3,18 +3,17 @@ import tiny
 
 from citetrace.check.answers import Answer
 from citetrace.check.detector import Replay, Reread
-from citetrace.check.scorers.cache import read_cached
-from citetrace.check.scorers.loading import Reader
+from citetrace.check.scorers.loading import internal_scorer
 from citetrace.io.records import Record
 from citetrace.model.loading import load
 
 
 def test_the_cache_is_used_only_while_nothing_has_changed(tmp_path):
     def fresh_reads(stock=None, settings=None, text="The drug is cheap.", prompt=None):
-        reader = Reader(load(stock or tiny.model(), tokenizer=tiny.tokenizer()), settings or Reread())
+        how = load(stock or tiny.model(), tokenizer=tiny.tokenizer()), settings or Reread()
         answer = Answer.of(Record(sources=[text], answer="It is cheap [1][2].", prompt=prompt))
         before = {path: path.stat().st_ino for path in tmp_path.iterdir()}
-        ((_, served),), (expected,) = read_cached(reader, [answer], tmp_path), reader.read([answer])
+        (served,), (expected,) = (internal_scorer(*how, cache).read([answer]) for cache in (tmp_path, None))
         np.testing.assert_equal([vars(reading) for reading in served], [vars(reading) for reading in expected])
         return sum(path.stat().st_ino != before.get(path) for path in tmp_path.iterdir())
 

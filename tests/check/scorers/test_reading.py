@@ -8,9 +8,9 @@ import torch
 from torch.nn.functional import normalize
 
 from citetrace.check.answers import Answer
-from citetrace.check.detector import Extras, Replay, Reread
-from citetrace.check.scorers.loading import Reader
-from citetrace.check.scorers.replay import Replayer
+from citetrace.check.detector import Replay, Reread
+from citetrace.check.scorers.loading import internal_scorer
+from citetrace.check.scorers.replay import Extras, ReplayScorer
 from citetrace.io.batching import overlapping_starts
 from citetrace.io.records import Record
 from citetrace.model.loading import load
@@ -39,7 +39,7 @@ def answer(text="The dose is 100 mg [1]. It is cheap [37][1].", sources=SOURCES,
 
 
 def reader(stock, settings, tokenizer=TOKENIZER, **options):
-    return Reader(load(stock, tokenizer=tokenizer, **options), settings)
+    return internal_scorer(load(stock, tokenizer=tokenizer, **options), settings)
 
 
 def assert_same(arrays, expected):
@@ -71,7 +71,7 @@ def test_replay_equals_the_plain_computation(stock, attention_mb):
 @pytest.mark.parametrize("attention_mb", [256, 0.001])
 def test_factum_alone_equals_its_part_of_the_whole(attention_mb):
     model = load(tiny.model(), tokenizer=TOKENIZER, attention_mb=attention_mb)
-    (alone,), (whole,) = (Replayer(model, Replay(), Extras(on, on, on)).read([answer()]) for on in (False, True))
+    (alone,), (whole,) = (ReplayScorer(model, Replay(), Extras(on, on, on)).read([answer()]) for on in (False, True))
     for four, all_signals in zip(alone, whole, strict=True):
         assert set(four.arrays) == {"cas", "bas", "pfs", "pas"}
         assert_same(all_signals.arrays, four.arrays)

@@ -9,7 +9,7 @@ import tiny
 import torch
 
 from citetrace import Checker, CitetraceError
-from citetrace.check.detector import load_detector, read_probes
+from citetrace.check.detector import load_detector
 from citetrace.check.scorers.probe import ProbeInput, load_probes
 
 CLAIM, OTHER = "The house table window garden book water", "The river money forest trunk tree bank"
@@ -60,7 +60,7 @@ def test_a_claim_past_the_window_is_unchecked_and_a_source_past_it_is_not(checke
 
 
 def test_the_probe_is_the_mean_of_its_folds_and_a_citation_fails_by_either_part(verifier_file):
-    (probe,) = load_probes(read_probes(verifier_file, load_detector(verifier_file).verifier)).values()
+    (probe,) = load_probes(load_detector(verifier_file).read_probes()).values()
     chance = np.random.default_rng(0)
     states, summary = (chance.normal(size=shape).astype(np.float16) for shape in ((5, 7, 32), (5, 32)))
     one = ProbeInput(states, summary, np.float32([1, -1]), probe.scalar_mean[2:].numpy())

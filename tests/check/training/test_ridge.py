@@ -3,12 +3,19 @@ import pytest
 
 from citetrace.check.training import ridge
 from citetrace.check.training.dataset import Dataset
-from citetrace.check.training.fit import out_of_fold
+from citetrace.check.training.heads import cross_validate
 from citetrace.stats import calibration_error, plain_auc
 
 
 def dataset(gain, unsupported, groups):
-    return Dataset({"gain": gain}, unsupported, groups, np.zeros(len(groups), dtype=int))
+    return Dataset(
+        {"gain": gain}, unsupported, np.full(len(gain), -1), np.full(len(gain), "labelled"), groups, groups * 0
+    )
+
+
+def out_of_fold(data, train):
+    risks, flagged = cross_validate(data, train, lambda folds, *_: folds)
+    return risks[0], flagged[0]
 
 
 def test_noise_that_identifies_the_question_scores_at_chance_unless_questions_leak():

@@ -1,4 +1,4 @@
-"""From labelled records to an `Evaluation`."""
+"""Evaluate methods, or saved detectors, on labelled records."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from citetrace import defaults
 from citetrace.check.detector import Detector
 from citetrace.check.evaluation import figures, tables
 from citetrace.check.evaluation.crossval import Scored, cross_validate, score_baselines
 from citetrace.check.evaluation.report import Evaluation
-from citetrace.check.scorers.loading import Models, Reader
-from citetrace.check.training.dataset import OUTER_FOLDS, Dataset, LabelledCitation
+from citetrace.check.scorers.loading import InternalScorer, load_models
+from citetrace.check.training.dataset import OUTER_FOLDS, Dataset, require_both_classes
 from citetrace.check.training.fit import describe_file
 from citetrace.check.training.labelled import Study
 from citetrace.judges.judge import Judge, Pair, consult
@@ -22,25 +23,26 @@ _UNCERTAINTIES = ("perplexity", "ln_entropy", "energy")
 
 
 def evaluate_methods(
-    study: Study, reader: Reader, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
+    study: Study, scorer: InternalScorer, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
 ) -> Evaluation:
-    examples = study.examples(reader)
-    data = Dataset.of(examples, conflicts=False)
-    own = _judges_own_methods(study.judges, reader.model.name)
+    """Cross-validate each method and classifier beside the baselines, as the FACTUM paper does."""
+    examples = list(study.citations([scorer]).values())
+    data = Dataset.of(examples)
+    own = _judges_own_methods(study.judges, scorer.model.name)
     notes = [f"{method} is left out, because it is the judge's own method." for method in own if method not in skip]
-    if reader.settings.way == "reread":
+    if scorer.settings.way == "reread":
         notes.append("ECS+PKS, perplexity, LN-entropy and energy need --reading replay.")
-    if not reader.model.separates_updates:
+    if not scorer.model.separates_updates:
         notes.append("This model runs attention and FFN side by side, so methods with PFS, PAS or PKS are left out.")
     skip = [*skip, *own]
     folds = data.folds(OUTER_FOLDS)
-    scored = score_baselines(data, _baselines(study, reader, examples, data, skip, nli_model), folds)
+    scored = score_baselines(data, _baselines(study, scorer.model, examples, data, skip, nli_model), folds)
     scored += cross_validate(
         data, classifiers, folds, skip=skip, progress=lambda each: study.progress(each, len(folds), "Cross-validating")
     )
     trained = [one for one in scored if one.risks is not None]
     shown = next((one for one in trained if one.method == "factum"), next(iter(trained), None))
-    about = {"model": reader.model.name, "revision": reader.model.revision, "reading": reader.settings.way}
+    about = {"model": scorer.model.name, "revision": scorer.model.revision, "reading": scorer.settings.way}
     return _evaluation(study, about, examples, data, scored, len(folds), notes).model_copy(
         update={
             "signatures": tables.signatures(data, scored, folds),
@@ -50,21 +52,20 @@ def evaluate_methods(
     )
 
 
-def evaluate_saved(study: Study, detectors: Sequence[tuple[Detector, Models]]) -> Evaluation:
-    """Each detector as it stands, with its own threshold, on the citations that all of them could read."""
-    each = [study.scored(models) for _, models in detectors]
-    shared = set.intersection(*({(id(e.record), e.label) for e in examples} for examples in each))
-    each = [[e for e in examples if (id(e.record), e.label) in shared] for examples in each]
-    datasets = [Dataset.of(examples) for examples in each]
+def evaluate_saved(study: Study, saved: Sequence[Detector]) -> Evaluation:
+    """Measure each detector with its own threshold, on the citations that all of them can read."""
+    read = [study.citations(load_models(detector, study.runtime).scorers) for detector in saved]
+    each = [[one[query] for query in one if all(query in other for other in read)] for one in read]
+    datasets = list(map(Dataset.of, each))
+    require_both_classes(zip(datasets[0].groups, datasets[0].unsupported, strict=True))
     folds = datasets[0].folds(OUTER_FOLDS)
     scored = score_baselines(datasets[0], {"word_overlap": -datasets[0].signals["overlap"][:, 0]}, folds)
     notes, hashes = [], {describe_file(path).sha256 for path in study.paths}
-    for (detector, _), data in zip(detectors, datasets, strict=True):
+    for detector, data in zip(saved, datasets, strict=True):
         risks = detector.risks(data.signals)
         scored.append(Scored(detector.shown_name, "saved", risks, risks >= detector.thresholds().citation, risks))
         if hashes & {file.sha256 for file in detector.fitted_on.files}:
             notes.append(f"{detector.shown_name} was fitted on this data, so its figures are too high.")
-    saved = [detector for detector, _ in detectors]
     ways = (way for one in saved for way in (one.verifier and "verifier", one.reading and one.reading.way) if way)
     about = {
         "model": ", ".join(dict.fromkeys(one.main_model.name for one in saved)),
@@ -80,20 +81,15 @@ def _judges_own_methods(judges: Sequence[str], model: str) -> list[str]:
 
 
 def _baselines(
-    study: Study,
-    reader: Reader,
-    examples: Sequence[LabelledCitation],
-    data: Dataset,
-    skip: Sequence[str],
-    nli_model: str,
+    study: Study, model: Transformer, examples: figures.Examples, data: Dataset, skip: Sequence[str], nli_model: str
 ) -> dict[str, Values]:
     def doubt(judge: Judge, pairs: Sequence[Pair], activity: str) -> Values:
-        """What could not be read gets the most doubt."""
-        answers = study.progress(consult(judge, pairs, study.cache), len(pairs), activity)
+        """Give the most doubt to what could not be read."""
+        answers = study.progress(consult(judge, pairs, cache), len(pairs), activity)
         return np.array([1 - (yes or 0.0) for yes in answers])
 
-    model = reader.model
-    pairs = [Pair.of(*example.answer.pair(example.mention)) for example in examples]
+    cache, queries = study.runtime.cache or defaults.cache_folder(), (case.query for case, _ in examples)
+    pairs = [Pair.of(query.answer.sources[query.sources[0]].source, query.text) for query in queries]
     on_demand: dict[str, Callable[[], Values]] = {
         "p_true": lambda: doubt(p_true(model, with_source=False), [replace(p, document="") for p in pairs], "P(True)"),
         "p_true_source": lambda: doubt(p_true(model, with_source=True), pairs, "P(True) with the source"),
@@ -107,7 +103,7 @@ def _baselines(
 def _evaluation(
     study: Study,
     about: Mapping[str, Any],
-    examples: Sequence[LabelledCitation],
+    examples: figures.Examples,
     data: Dataset,
     scored: Sequence[Scored],
     folds: int,

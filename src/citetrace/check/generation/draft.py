@@ -1,28 +1,26 @@
-"""One report while it is written: its pen, its tape, and the citations checked so far."""
+"""One report while it is written, with its citations checked as their sentences end."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from citetrace.check.answers import Answer
+from citetrace.check.checker import check_answers
 from citetrace.check.detector import Detector
 from citetrace.check.generation.decoder import Decoder, Finish
 from citetrace.check.repair import mark
 from citetrace.check.result import Result
-from citetrace.check.scorers.loading import Models, Reader, ReplayScorer, scorer_of
+from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.readings import Reading
-from citetrace.check.scorers.replay import Replayer, ReplayPlan
-from citetrace.check.scorers.reread import _Pair
-from citetrace.check.scorers.scorer import Scorer
-from citetrace.check.verdicts import Verdicts
+from citetrace.check.scorers.replay import ReplayPlan, ReplayScorer
+from citetrace.check.verdicts import Rules
 from citetrace.io.records import Record
 from citetrace.model.kv_cache import Feed, KVCache
 from citetrace.text.claims import Mention
 from citetrace.text.markers import SUPERSCRIPTS
 
-_REREADINGS_KEPT = 1024
+_READINGS_KEPT = 1024
 
 _MAY_OPEN_A_MARKER = re.compile(
     rf"[\[(（【［<{SUPERSCRIPTS}]|(?:(?<=ource |ssage |ument )|(?<=ources |ssages |uments ))\d"
@@ -31,38 +29,37 @@ _MAY_HOLD_AN_ID = re.compile(r"\[[^\]]*$|[【［<].{0,200}$|\((?:source|passage|
 _LONGEST_MARKER = 510
 
 
-class Checking:
-    """For a replay detector, its language model is also the writer, whose own signals are then used."""
+class LiveChecker:
+    """Checks a report's citations while it is written. A replay detector uses the writer's own signals."""
 
     def __init__(self, detector: Detector, models: Models, max_false_alarms: float | None = None) -> None:
-        self._reread: dict[_Pair, Reading] = {}
-        reader = models.reader and Reader(
-            models.reader.model, models.reader.settings, models.reader.extras, self._reread
-        )
-        self._models = replace(models, reader=reader)
-        self._quickly = Verdicts(detector, max_false_alarms=max_false_alarms, citations_only=True)
-        self._fully = Verdicts(detector, max_false_alarms=max_false_alarms)
+        self._models, self._readings = models, dict[str, list[Reading]]()
+        if models.internal:
+            models.internal.store = self._readings
+        self._replay = models.internal if isinstance(models.internal, ReplayScorer) else None
+        self._quickly = Rules(detector, max_false_alarms, citations_only=True)
+        self._fully = Rules(detector, max_false_alarms)
 
-    def sentence(self, answer: Answer, plan: ReplayPlan, kv_cache: KVCache) -> Result:
-        """For the few citations that have just become readable, measuring only what the detector needs."""
-        return self._result(self._quickly, answer, lambda replayer: replayer.recall(plan, kv_cache))
+    def check_sentence(self, answer: Answer, plan: ReplayPlan, kv_cache: KVCache) -> Result:
+        """Check the citations of a sentence that has just ended, measuring only what the detector needs."""
+        if self._replay:
+            self._replay.remember(answer, self._replay.recall(plan, kv_cache))
+        return check_answers([answer], self._quickly, self._models)[0]
 
-    def whole(self, answer: Answer, recorded: list[Reading]) -> Result:
-        result = self._result(self._fully, answer, lambda _: recorded)
-        for pair in list(self._reread)[:-_REREADINGS_KEPT]:
-            del self._reread[pair]
+    def check_report(self, answer: Answer, recorded: list[Reading]) -> Result:
+        """Check a finished report, with its claims and repairs."""
+        if self._replay:
+            self._replay.remember(answer, recorded)
+        (result,) = check_answers([answer], self._fully, self._models)
+        for key in list(self._readings)[:-_READINGS_KEPT]:
+            del self._readings[key]
         return result
-
-    def _result(self, verdicts: Verdicts, answer: Answer, recall: Callable[[Replayer], list[Reading]]) -> Result:
-        def scorer(reader: Reader) -> Scorer:
-            way = reader.way
-            return ReplayScorer(lambda _: [recall(way)]) if isinstance(way, Replayer) else scorer_of(reader)
-
-        return verdicts.results([answer], self._models.scorers(scorer), self._models.warnings)[0]
 
 
 @dataclass(frozen=True)
 class Report:
+    """A finished answer, with its citations' readings and any verdicts."""
+
     answer: Answer
     finish: Finish
     readings: list[Reading]
@@ -70,25 +67,27 @@ class Report:
 
 
 class Draft:
+    """A report in progress: its decoder, its key-value cache, and the citations checked so far."""
+
     def __init__(
         self,
         record: Record,
         prompt: list[int],
         decoder: Decoder,
-        replayer: Replayer,
-        checking: Checking | None,
+        replayer: ReplayScorer,
+        checker: LiveChecker | None,
         window: int,
     ) -> None:
         self.record = record
         self.report: Report | None = None
-        self._prompt, self._decoder, self._replayer, self._checking = prompt, decoder, replayer, checking
+        self._prompt, self._decoder, self._replayer, self._checker = prompt, decoder, replayer, checker
         self._window = window
         self._kv_cache = KVCache(len(prompt))
         self._doubtful: list[Mention] = []
         self._fed = self._settled = self._shown = 0  # offsets into the text
 
     def feed(self) -> Feed:
-        """The residual stream is kept only for tokens that could be part of an id."""
+        """Ask for the next forward pass. It keeps the residual stream only for tokens that could be part of an id."""
         text, ids = self._decoder.text, (self._prompt + self._decoder.ids)[: self._window]
         new, before = text[self._fed :], text[max(0, self._fed - _LONGEST_MARKER) : self._fed]
         may_be_id = any(map(str.isdigit, new)) or bool(_MAY_OPEN_A_MARKER.search(new) or _MAY_HOLD_AN_ID.search(before))
@@ -97,7 +96,7 @@ class Draft:
         return Feed(self._kv_cache, ids, keep_states=may_be_id or self._decoder.choosing_id or not one_more)
 
     def step(self, logits: Tensor) -> None:
-        """Once the last feed has been run."""
+        """Choose the next token from the logits of that pass, or finish the report."""
         if self._decoder.finish:
             self._conclude(self._decoder.finish)
         elif self._settle():
@@ -106,9 +105,9 @@ class Draft:
             self._decoder.rewrite(self._decoder.text)
 
     def take_text(self) -> str:
-        """What is new and will not change. With a detector, a marker waits for its verdict."""
+        """Give the new text that will not change. With a detector, a marker waits for its verdict."""
         text, end = self._decoder.text, self._decoder.certain
-        if self._checking and (opening := _MAY_OPEN_A_MARKER.search(text, self._settled)):
+        if self._checker and (opening := _MAY_OPEN_A_MARKER.search(text, self._settled)):
             end = min(end, opening.start())
         start, self._shown = self._shown, max(end, self._shown)
         doubtful = [mention for mention in self._doubtful if start < mention.shown_at[1] <= end]
@@ -138,8 +137,8 @@ class Draft:
             end = max((target.end for target in plan.targets), default=0)
             if plan.ids[:end] != self._kv_cache.ids[:end]:
                 return False
-            if self._checking:
-                self._note(answer, self._checking.sentence(answer, plan, self._kv_cache))
+            if self._checker:
+                self._note(answer, self._checker.check_sentence(answer, plan, self._kv_cache))
         still_open = [mention.marker.start for mention in waiting if mention.marker and mention not in ended]
         self._settled = max(self._settled, min([closed, *still_open]))
         return True
@@ -149,7 +148,7 @@ class Draft:
         answer = self._answer()
         readings = self._replayer.recall(self._replayer.plan(answer), self._kv_cache)
         self._doubtful, self._settled = [], len(self._decoder.text)
-        result = self._note(answer, self._checking.whole(answer, readings)) if self._checking else None
+        result = self._note(answer, self._checker.check_report(answer, readings)) if self._checker else None
         self.report = Report(answer, finish, readings, result)
         self._kv_cache = KVCache(0)  # a report may wait long for its turn
 

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from citetrace.check.detector import Extras, Replay
+from citetrace.check.detector import Replay
 from citetrace.check.generation.decoder import ConstrainedDecoder, Decoder, DecodingSettings
-from citetrace.check.generation.draft import Checking, Draft, Report
-from citetrace.check.scorers.replay import Replayer
+from citetrace.check.generation.draft import Draft, LiveChecker, Report
+from citetrace.check.scorers.replay import ReplayScorer
 from citetrace.defaults import REPORT_PROMPT
 from citetrace.io.records import Failure, Question, Record
 from citetrace.model.kv_cache import advance
@@ -22,7 +22,7 @@ _SHORTEST_REPORT = 16
 
 @dataclass(frozen=True)
 class Begun:
-    """The text that follows belongs to this record."""
+    """Announces the record whose text follows."""
 
     record: Record
 
@@ -36,14 +36,14 @@ def write_reports(
     style: DecodingSettings,
     *,
     batch_size: int,
-    checking: Checking | None = None,
+    checker: LiveChecker | None = None,
 ) -> Iterator[Event]:
-    """For each question in turn: `Begun`, its text in pieces, and its `Report`; or only a `Failure`.
+    """Yield, for each question in turn, `Begun`, its text in pieces, and its `Report`; or only a `Failure`.
 
     A finished report makes room for the next at once.
     """
-    replayer = Replayer(model, Replay(), Extras())
-    waiting = (q if isinstance(q, Failure) else _begin(q, model, style, replayer, checking) for q in questions)
+    replayer = ReplayScorer(model, Replay())
+    waiting = (q if isinstance(q, Failure) else _begin(q, model, style, replayer, checker) for q in questions)
     queue: deque[Draft | Failure] = deque()
     active: list[Draft] = []
     announced = None
@@ -72,7 +72,7 @@ def write_reports(
 
 
 def _begin(
-    question: Question, model: Transformer, style: DecodingSettings, replayer: Replayer, checking: Checking | None
+    question: Question, model: Transformer, style: DecodingSettings, replayer: ReplayScorer, checker: LiveChecker | None
 ) -> Draft | Failure:
     def failure(cause: str) -> Failure:
         return Failure(id=question.id, error=f"{question.id}: {cause}")
@@ -90,10 +90,10 @@ def _begin(
         return failure(f"its prompt of {len(prompt):,} tokens leaves no room in the model's window of {model.window:,}")
     style = replace(style, max_tokens=min(style.max_tokens, room))
     if not style.constrained:
-        return Draft(record, prompt, Decoder(model, style, prompt), replayer, checking, model.window)
+        return Draft(record, prompt, Decoder(model, style, prompt), replayer, checker, model.window)
     if unfit := [source for source in sources if not _fits_a_marker(source)]:
         return failure(f"the source id {unfit[0]!r} cannot stand in a marker")
-    return Draft(record, prompt, ConstrainedDecoder(model, style, prompt, sources), replayer, checking, model.window)
+    return Draft(record, prompt, ConstrainedDecoder(model, style, prompt, sources), replayer, checker, model.window)
 
 
 def _fits_a_marker(source: str) -> bool:

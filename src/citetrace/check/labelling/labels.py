@@ -4,16 +4,16 @@ import hashlib
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from citetrace.check.answers import DEFAULT_PARSER, RecordParser
 from citetrace.check.detector import load_detector
 from citetrace.check.scorers.loading import load_models
-from citetrace.check.scorers.verifier import CachedLoader
+from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.scorer import score_together
 from citetrace.check.training.dataset import group_of
-from citetrace.check.verdicts import Assessor
+from citetrace.check.verdicts import Rules
 from citetrace.errors import CitetraceError
 from citetrace.io.files import Line
 from citetrace.io.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
@@ -32,22 +32,25 @@ class JudgedCitation:
 
     @property
     def key(self) -> str:
-        """The same in any file that holds this citation. Its letter keeps spreadsheets from seeing a number."""
+        """An id that is the same in any file. Its letter keeps spreadsheets from seeing a number."""
         content = repr((self.record.question, self.record.answer, self.span.start, self.source.text))
         return "c" + hashlib.sha256(content.encode()).hexdigest()[:12]
 
     @property
     def group(self) -> str:
+        """The question that it belongs to."""
         return group_of(self.record)
 
     @property
     def support(self) -> Support | None:
+        """Its label in the file."""
         return next((label.support for label in self.record.labels if label.start == self.span.start), None)
 
 
 def find_citations(
     lines: Sequence[Line[LabelledRecord]], parser: RecordParser = DEFAULT_PARSER
 ) -> list[JudgedCitation]:
+    """List the citations that a judge can be asked about."""
     found = []
     for index, record in enumerate(line.record for line in lines):
         if isinstance(record, LabelledRecord):
@@ -60,7 +63,7 @@ def find_citations(
 
 
 def sample(citations: Sequence[JudgedCitation], size: int | None, seed: int) -> list[JudgedCitation]:
-    """In the file's order. If the file has labels, only of labelled citations, so that the two can be compared."""
+    """Draw citations, in the file's order. If the file has labels, draw labelled ones, so that both can be compared."""
     if size is None:
         return list(citations)
     pool = [citation for citation in citations if citation.support] or citations
@@ -74,7 +77,7 @@ def judge_all(
     cache: Path,
     progress: Callable[[Iterable[float | None]], Iterable[float | None]] = iter,
 ) -> list[list[bool | None]]:
-    """Whether the source attests the claim: for each citation, in each trial."""
+    """Ask whether the source attests the claim, for each citation in each trial."""
     pairs = [Pair.of(citation.source, citation.claim) for citation in citations]
     verdicts = []
     for trial in trials:
@@ -89,7 +92,7 @@ def relabel(
     supports: Mapping[str, Support],
     judge: str,
 ) -> Iterator[Any]:
-    """Each line with these labels, by the citations' keys, in place of its own."""
+    """Yield each line with these labels, by the citations' keys, in place of its own."""
     labels: list[list[Label]] = [[] for _ in lines]
     for cited in citations:
         if support := supports.get(cited.key):
@@ -101,28 +104,17 @@ def relabel(
 
 
 def verifier_supports(
-    citations: Sequence[JudgedCitation],
-    name: str,
-    parser: RecordParser,
-    cache: Path,
-    *,
-    device: str,
-    precision: str | None,
+    citations: Sequence[JudgedCitation], name: str, parser: RecordParser, runtime: Runtime
 ) -> Iterator[Support | None]:
     """Give `none` to what `check` flags, `full` where it flags nothing, and None to what it cannot read."""
-    detector = load_detector(name)
-    if not detector.verifier:
+    if not (detector := load_detector(name)).verifier:
         raise CitetraceError(f"detector '{name}' has no verifier, so it cannot be a judge")
-    loader = partial(CachedLoader, folder=cache)
-    scorers = load_models(name, detector, device=device, precision=precision, loader=loader).scorers()
+    rules, scorers = Rules(detector), load_models(detector, runtime).scorers
     for cited in citations:
-        answer, assessor = parser.answer(cited.record), Assessor(detector, detector.thresholds(), scorers)
+        answer = parser.answer(cited.record)
         mention = next(one for one in answer.parsed.mentions if one.span == cited.span)
-        if answer.obstacle(mention):
-            yield None
-            continue
-        assessor.read([query := answer.about_citation(mention)])
-        one = assessor[query]
+        query = answer.about_citation(mention)
+        one = answer.obstacle(mention) or rules.assess(query, score_together(scorers, [query])[0])
         if isinstance(one, str):
             yield None
         else:

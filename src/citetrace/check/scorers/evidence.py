@@ -1,4 +1,4 @@
-"""The sentence of a source that comes closest to supporting a claim, and the claim's words that nothing backs."""
+"""Find evidence, words in doubt and better sources by shared words, for reread and replay."""
 
 import math
 from collections import Counter
@@ -29,7 +29,7 @@ _PARAPHRASE_GAIN = 2.0
 
 
 def candidates(doubted: Query) -> list[Query]:
-    """The same query of the few other sources whose words fit the claim better. Only these are read."""
+    """Put the same query to the few other sources whose words fit the claim better."""
     answer, taken = doubted.answer, (*doubted.sources, *doubted.beside)
     texts = {answer.sources[source].source.text.strip() for source in taken}
     shares = _shares(answer, doubted.text)
@@ -59,13 +59,13 @@ def _merit(query: Query) -> float:
     return (share + match - max((one.strength for one in query.conflicts if one.summary in firm), default=0)) / 2
 
 
-def closest_sentence(claim: str, passage: Passage, reading: Reading) -> Evidence:
+def _closest_sentence(claim: str, passage: Passage, reading: Reading) -> Evidence:
     """Shared words that are rare in the source count most; the model's attention decides among paraphrases."""
     attention = reading.arrays["sentence_attention"]
-    return passage.origins[np.argmax(word_match(claim, passage.quotes) + attention / max(attention.sum(), 1e-30))]
+    return passage.origins[np.argmax(_word_match(claim, passage.quotes) + attention / max(attention.sum(), 1e-30))]
 
 
-def word_match(claim: str, sentences: Sequence[str]) -> Array:
+def _word_match(claim: str, sentences: Sequence[str]) -> Array:
     """For each sentence, the share of the claim's words in it, weighted by inverse sentence frequency."""
     wanted = set(stems(claim))
     shared = [wanted.intersection(stems(sentence)) for sentence in sentences]
@@ -75,8 +75,8 @@ def word_match(claim: str, sentences: Sequence[str]) -> Array:
     return np.array([math.fsum(weight[stem] for stem in found) / total for found in shared], dtype=np.float32)
 
 
-def unsupported_words(query: Query, reading: Reading, *, contradicted: bool) -> list[Span]:
-    """In the answer. For a contradiction, the words at odds; else those that the sources lack; else the whole claim."""
+def _unsupported_words(query: Query, reading: Reading, *, contradicted: bool) -> list[Span]:
+    """Find the words at odds with the sources, else those that the sources lack, else the whole claim."""
     spans = (contradicted and _at_odds(query)) or _lacking(query, reading) or [(0, len(query.text))]
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
@@ -108,11 +108,16 @@ def _lacking(query: Query, reading: Reading) -> list[tuple[int, int]]:
     return exact + words
 
 
-def score_reading(query: Query, reading: Reading, characters: int | None) -> Score:
-    """The words in doubt are found by rule, so each has a doubt of 1."""
+def score_reading(query: Query, reading: Reading, characters: int | None) -> Score | str:
+    """Make a score of a reading. The words in doubt are found by rule, so each has a doubt of 1."""
+    if reading.reason:
+        return reading.reason
     lacking, at_odds = (
-        [Doubt(start=span.start, end=span.end, doubt=1) for span in unsupported_words(query, reading, contradicted=way)]
+        [
+            Doubt(start=span.start, end=span.end, doubt=1)
+            for span in _unsupported_words(query, reading, contradicted=way)
+        ]
         for way in (False, True)
     )
-    evidence = closest_sentence(query.text, query.passage(characters), reading)
+    evidence = _closest_sentence(query.text, query.passage(characters), reading)
     return Score(features(query, reading), evidence, lacking, at_odds)

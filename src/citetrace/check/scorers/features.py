@@ -12,39 +12,29 @@ from citetrace.check.scorers.signals.overlap import (
 from citetrace.check.scorers.signals.source import GAIN_SUMMARIES, WEAKEST_SUMMARIES, gain_summaries, weakest_summaries
 from citetrace.io.arrays import Array
 
+SUMMARIES = {
+    "gain": GAIN_SUMMARIES,
+    "weakest": WEAKEST_SUMMARIES,
+    "overlap": OVERLAP_SUMMARIES,
+    "company": COMPANY_SUMMARIES,
+    "conflict": CONFLICT_SUMMARIES,
+}
 AXES: dict[str, tuple[str, ...]] = {
-    "cas": ("layer", "head"),
-    "bas": ("layer", "head"),
-    "pfs": ("layer",),
-    "pas": ("layer",),
-    "source_attention": ("layer", "head"),
-    "source_focus": ("layer", "head"),
-    "end_attention": ("layer", "head"),
-    "id_attention": ("layer", "head"),
-    "state": ("hidden",),
-    "novel_state": ("hidden",),
-    "state_shift": ("hidden",),
-    "gain": ("gain_summary",),
-    "weakest": ("weakest_summary",),
-    "overlap": ("overlap_summary",),
-    "company": ("company_summary",),
-    "conflict": ("conflict_summary",),
+    **dict.fromkeys(["cas", "bas"], ("layer", "head")),
+    **dict.fromkeys(["pfs", "pas"], ("layer",)),
+    **dict.fromkeys(["source_attention", "source_focus", "end_attention", "id_attention"], ("layer", "head")),
+    **dict.fromkeys(["state", "novel_state", "state_shift"], ("hidden",)),
+    **{name: (f"{name}_summary",) for name in SUMMARIES},
     "ecs": ("layer", "head"),
     "pks": ("layer",),
-    "perplexity": (),
-    "ln_entropy": (),
-    "energy": (),
+    **dict.fromkeys(["perplexity", "ln_entropy", "energy"], ()),
 }
-SUMMARIES = {
-    "gain_summary": GAIN_SUMMARIES,
-    "weakest_summary": WEAKEST_SUMMARIES,
-    "overlap_summary": OVERLAP_SUMMARIES,
-    "company_summary": COMPANY_SUMMARIES,
-    "conflict_summary": CONFLICT_SUMMARIES,
-}
+REPLAY_ONLY = frozenset({"ecs", "pks", "perplexity", "ln_entropy", "energy"})
+REREAD_ONLY = frozenset({"state", "novel_state", "state_shift", "weakest"})
 
 
-def features(query: Query, reading: Reading, *, conflicts: bool = True) -> dict[str, Array]:
+def features(query: Query, reading: Reading) -> dict[str, Array]:
+    """Compute a query's signals, whose axes `AXES` names."""
     raw, passage, answer = reading.arrays, query.compared, query.answer
     signals = {name: raw[name] for name in AXES if name in raw}
     if "with_source" in raw:
@@ -53,9 +43,8 @@ def features(query: Query, reading: Reading, *, conflicts: bool = True) -> dict[
         signals["weakest"] = weakest_summaries(query.text, passage.text, raw)
     earlier = [sentence.text for sentence in answer.parsed.claims[max(0, query.claim - 3) : query.claim]]
     beside = [other.text for other in query.compared_beside]
-    if conflicts:
-        signals["conflict"] = conflict_summaries(query.conflicts)
     return signals | {
+        "conflict": conflict_summaries(query.conflicts),
         "overlap": overlap_summaries(query.text, passage.quotes, passage.titles, answer.record.question),
         "company": company_summaries(query.text, passage.text, beside, earlier),
     }

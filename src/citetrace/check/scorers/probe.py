@@ -27,26 +27,31 @@ _INPUT_DROPOUT, _POOLED_DROPOUT = 0.3, 0.2
 
 @dataclass(frozen=True)
 class ProbeInput:
+    """What the entailment model and the rules on words and numbers made of one pair."""
+
     states: NDArray[np.float16]  # [layers, the claim's tokens, hidden]
     summary: NDArray[np.float16]  # [layers, hidden], at the first token
     log_odds: Array  # [2], of entailment and of contradiction
     text: Array  # signals that need no model
 
     def by_token(self) -> Tensor:
-        """[1 + tokens, late layers * hidden]: the first token, then the claim's."""
+        """Stack the first token's states and the claim's: [1 + tokens, late layers * hidden]."""
         states = np.concatenate([self.summary[_LATE, None], self.states[_LATE]], axis=1)
         return torch.from_numpy(states).transpose(0, 1).flatten(1)
 
     def scalars(self) -> Array:
+        """Join the log-odds and the text's signals."""
         return np.concatenate([self.log_odds, self.text])
 
     def pooled(self) -> Array:
-        """[3 * hidden + scalars], for the linear probe."""
+        """Pool the states for the linear probe: [3 * hidden + scalars]."""
         means = self.states[[_EARLY, _MIDDLE]].mean(axis=1, dtype=np.float32)
         return np.concatenate([*means, self.summary[_MIDDLE], self.scalars()], dtype=np.float32)
 
 
 class ProbeOutput(NamedTuple):
+    """A probe's prediction for one pair."""
+
     faults: Array  # [2]: log-odds that the citation is false, and that something in the claim is unsupported
     kinds: Array  # logits in the order of KINDS
     doubt: Array  # [tokens], probabilities
@@ -114,7 +119,7 @@ class Probe(nn.Module):
 
     @torch.inference_mode()
     def predict(self, one: ProbeInput, fold: int | None = None) -> ProbeOutput:
-        """`fold` picks the one network that never saw that fold."""
+        """Average the folds' predictions, or give that of the one network that never saw `fold`."""
         folds = slice(None) if fold is None else slice(fold, fold + 1)
         by_token, scalars = self.standardise(one)
         outputs = [network([by_token], scalars[None]) for network in list(self.networks)[folds]]

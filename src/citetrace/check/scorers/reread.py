@@ -1,22 +1,33 @@
 """Reread: a small model reads each claim after a passage of its sources, and after none.
 
 A passage is encoded once for all the claims that are read against it. A long one is read in overlapping parts, and
-the part that makes the claim most likely speaks for it.
+the part that makes the claim most likely supplies the signals.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from citetrace.check.answers import Answer, Query
-from citetrace.check.detector import PROBE_DEPTH, Reread
-from citetrace.check.scorers.readings import Reading, attention_scores, factum_signals, source_signals, watch_source
+from citetrace.check.detector import Reread
+from citetrace.check.scorers.evidence import candidates, score_reading
+from citetrace.check.scorers.readings import (
+    Reading,
+    Store,
+    Tensors,
+    attention_scores,
+    cached,
+    factum_signals,
+    source_signals,
+    watch_source,
+)
+from citetrace.check.scorers.scorer import Score
 from citetrace.io.batching import batched, overlapping_starts
+from citetrace.io.stored import digest
 from citetrace.model.runs import Output, Run, Watch
 from citetrace.model.tokens import Tokens
 from citetrace.model.transformer import PASS_TOKENS, Transformer
@@ -25,27 +36,18 @@ from citetrace.text.words import unshared_words
 # Every claim ends in the same full stop and marker, so that scores do not depend on the answer's ids or style.
 _MARKER = ". [1"
 _SHARED_WORD_WEIGHT = 0.05
-
-Signals = dict[str, Tensor]
+_PROBE_DEPTH = 2 / 3
 
 
 @dataclass(frozen=True)
 class _Passage:
-    """A passage, as far as the model can tell."""
+    """A passage's text and the bounds of its sentences."""
 
     text: str = ""
     sentences: tuple[tuple[int, int], ...] = ()
 
 
 _Pair = tuple[_Passage, str]
-
-
-class Store(Protocol):
-    """Readings that need not be made again. A dict is one."""
-
-    def get(self, pair: _Pair, /) -> Reading | None: ...
-
-    def __setitem__(self, pair: _Pair, reading: Reading, /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,17 @@ class _Part:
     claims: dict[str, Tokens]
 
 
-class Rereader:
+class RereadScorer:
+    """Scores any system's answers with a small language model."""
+
     def __init__(self, model: Transformer, settings: Reread, store: Store | None = None) -> None:
         tokenizer = model.tokenizer
         before, _, after = settings.prompt.partition("{source}")
         frame = tokenizer.frame
         # Without a template there may be no BOS either, and the attention sink must not be a source token.
         opening = frame.opening + before if frame else f"_Passage:\n{before}"
-        self._store = store
-        self.characters = settings.passage_characters
-        self._probed = max(1, round(model.layers * PROBE_DEPTH)) - 1
+        self.model, self.settings, self.store = model, settings, store
+        self._probed = max(1, round(model.layers * _PROBE_DEPTH)) - 1
         self._shallow = settings.shallow
         self._model = model.first_layers(self._probed + 1) if settings.shallow else model
         self._opening = tokenizer.begin(opening, templated=frame is not None).ids
@@ -78,29 +81,34 @@ class Rereader:
         self._part_tokens = max(1, min(settings.part_tokens, room // 2))
         self._claim_tokens = min(room - self._part_tokens, PASS_TOKENS)
 
+    def score(self, queries: Sequence[Query]) -> list[Score | str]:
+        """Score each claim after its passage."""
+        characters, readings = self.settings.passage_characters, self._read_queries(queries)
+        return [score_reading(query, one, characters) for query, one in zip(queries, readings, strict=True)]
+
+    def alternatives(self, doubted: Query) -> list[Query]:
+        """Put the claim to the other sources whose words fit it better."""
+        return candidates(doubted)
+
     def read(self, answers: Sequence[Answer]) -> list[list[Reading]]:
-        """One reading for each citation of each answer."""
-        mentions = [(answer, m) for answer in answers for m in answer.parsed.mentions if not answer.obstacle(m)]
-        found = iter(self.ask([answer.about_citation(mention) for answer, mention in mentions]))
+        """Take a reading of each citation of each answer."""
+        found = iter(self._read_queries([query for answer in answers for query in answer.citations()]))
         return [
             [Reading(reason=why) if (why := answer.obstacle(m)) else next(found) for m in answer.parsed.mentions]
             for answer in answers
         ]
 
-    def ask(self, queries: Iterable[Query]) -> list[Reading]:
-        pairs = []
-        for query in queries:
-            passage = query.passage(self.characters)
-            pairs.append((_Passage(passage.text, tuple((s.start, s.end) for s in passage.sentences)), query.text))
-        known = {pair: None if self._store is None else self._store.get(pair) for pair in dict.fromkeys(pairs)}
-        fresh = self._measure([pair for pair, reading in known.items() if reading is None])
-        if self._store is not None:
-            for pair, reading in fresh.items():
-                self._store[pair] = reading
-        return [known[pair] or fresh[pair] for pair in pairs]
+    def _read_queries(self, queries: Sequence[Query]) -> list[Reading]:
+        passages = (query.passage(self.settings.passage_characters) for query in queries)
+        texts = (_Passage(passage.text, tuple((s.start, s.end) for s in passage.sentences)) for passage in passages)
+        pairs = [(text, query.text) for text, query in zip(texts, queries, strict=True)]
+        settings = self.settings.model_dump(exclude={"passage_characters"})
+        keys = [digest([settings, vars(text), claim]) for text, claim in pairs]
+        found = cached(self.store, dict(zip(keys, pairs, strict=True)), self._measure)
+        return [found[key][0] for key in keys]
 
-    def _measure(self, pairs: list[_Pair]) -> dict[_Pair, Reading]:
-        best: dict[_Pair, Signals] = {}
+    def _measure(self, pairs: list[_Pair]) -> list[list[Reading]]:
+        best: dict[_Pair, Tensors] = {}
         for batch in batched(self._parts(pairs), lambda part: len(part.tokens) + len(self._closing), PASS_TOKENS):
             for pair, signals in self._read_parts(batch):
                 if pair not in best or not _merit(signals) <= _merit(best[pair]):
@@ -114,7 +122,7 @@ class Rereader:
                 signals |= {"without_source": bare["with_source"], "state_shift": signals["state"] - bare["state"]}
             return Reading.of(signals)
 
-        return {pair: reading(pair) for pair in pairs}
+        return [[reading(pair)] for pair in pairs]
 
     def _parts(self, pairs: list[_Pair]) -> Iterator[_Part]:
         claims: dict[_Passage, dict[str, Tokens]] = defaultdict(dict)
@@ -131,7 +139,7 @@ class Rereader:
                 shifted = [range(span.start + shift, span.stop + shift) for span in spans]
                 yield _Part(passage, encoded.ids[start : start + self._part_tokens], shifted, readers)
 
-    def _read_parts(self, parts: list[_Part]) -> Iterator[tuple[_Pair, Signals]]:
+    def _read_parts(self, parts: list[_Part]) -> Iterator[tuple[_Pair, Tensors]]:
         start = len(self._opening)
         contexts = self._model.run(Run(p.tokens + self._closing, self._past, start, remember=True) for p in parts)
         jobs = [(part, context, claim) for part, context in zip(parts, contexts, strict=True) for claim in part.claims]
@@ -141,7 +149,7 @@ class Rereader:
             for (part, context, claim), output, likelihood in zip(batch, outputs, likelihoods, strict=True):
                 yield (part.passage, claim), likelihood | self._signals(part, context, claim, output)
 
-    def _likelihoods(self, jobs: list[tuple[_Part, Output, str]], outputs: list[Output]) -> list[Signals]:
+    def _likelihoods(self, jobs: list[tuple[_Part, Output, str]], outputs: list[Output]) -> list[Tensors]:
         """Each token's log-probability, and that of the token which the model would have written there."""
         claims = [part.claims[claim].ids for part, _, claim in jobs]
         predicting = [
@@ -172,7 +180,7 @@ class Rereader:
             tokens + self._marker, context.past, start, states_at=at_id, watches=watches, stream_after=self._probed
         )
 
-    def _signals(self, part: _Part, context: Output, claim: str, output: Output) -> Signals:
+    def _signals(self, part: _Part, context: Output, claim: str, output: Output) -> Tensors:
         tokens = part.claims[claim]
         assert output.stream is not None
         stream = normalize(output.stream[: len(tokens)], dim=-1)
@@ -189,7 +197,7 @@ class Rereader:
         signals |= {"state": stream.mean(dim=0), "novel_state": weights @ stream}
         return signals if self._shallow else signals | self._factum(part, context, output)
 
-    def _factum(self, part: _Part, context: Output, output: Output) -> Signals:
+    def _factum(self, part: _Part, context: Output, output: Output) -> Tensors:
         id_rows = output.watched[1]
         final = torch.cat([context.final, output.final])
         score = attention_scores(self._source_positions(part), lambda at: final[at - len(self._opening)])
@@ -204,6 +212,6 @@ class Rereader:
         return [i for i, span in enumerate(part.sentences) if span.start < source.stop and span.stop > source.start]
 
 
-def _merit(signals: Signals) -> Tensor:
-    """Of a part, as the one to speak for its passage."""
+def _merit(signals: Tensors) -> Tensor:
+    """Score a part of a passage; the best part supplies the passage's signals."""
     return signals["with_source" if "with_source" in signals else "source_focus"].sum()

@@ -1,7 +1,7 @@
-"""What the verifier, reread and replay have in common."""
+"""The interface that the verifier, reread and replay implement, and what comes back from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from citetrace.check.answers import Query
@@ -14,27 +14,7 @@ from citetrace.io.records import Span
 _SHARE_OF_MOST_DOUBT = 0.6
 _FOR_PEOPLE = ("gain", "overlap", "entailment")
 # Programs read these keys of the default detector's results, so the verifier lists them too, as not computed.
-_ALWAYS_LISTED = (
-    "cas",
-    "bas",
-    "pfs",
-    "pas",
-    "source_attention",
-    "source_focus",
-    "end_attention",
-    "id_attention",
-    "gain",
-)
-
-
-def summarise(signals: dict[str, Array]) -> dict[str, float | None]:
-    """One number per signal that means something to people: its first summary, or its mean over layers and heads."""
-    shown = {
-        name: round(float(values.flat[0] if name in _FOR_PEOPLE else values.mean()), 4)
-        for name, values in signals.items()
-        if name in _FOR_PEOPLE or (name in AXES and AXES[name][:1] in ((), ("layer",)))
-    }
-    return {**dict.fromkeys(_ALWAYS_LISTED if "verifier" in signals else ()), **shown}
+_ALWAYS_LISTED = ("cas", "bas", "pfs", "pas", "source_attention", "source_focus", "end_attention", "id_attention")
 
 
 class Doubt(Span):
@@ -45,15 +25,28 @@ class Doubt(Span):
 
 @dataclass(frozen=True)
 class Score:
+    """What a scorer measured for one query."""
+
     signals: dict[str, Array]  # of support and contradiction; a detector's heads calibrate them into risks
     evidence: Evidence
     doubts: list[Doubt]
     at_odds: list[Doubt]  # the words to blame instead, should the claim be contradicted
     kind: Kind | None = None  # of the fault, should there be one; None leaves that to the heads
 
+    def summary(self) -> dict[str, float | None]:
+        """Reduce each signal that people can read to one number: its first value, or its mean over layers and heads."""
+        shown = {
+            name: round(float(values.flat[0] if name in _FOR_PEOPLE else values.mean()), 4)
+            for name, values in self.signals.items()
+            if name in _FOR_PEOPLE or (name in AXES and AXES[name][:1] in ((), ("layer",)))
+        }
+        return {**dict.fromkeys((*_ALWAYS_LISTED, "gain") if "verifier" in self.signals else ()), **shown}
+
 
 @dataclass(frozen=True)
 class Assessment:
+    """A score with its calibrated risks and flags."""
+
     query: Query
     score: Score
     citation_risk: float
@@ -75,7 +68,12 @@ class Assessment:
         return runs
 
 
+Assessed = dict[Query, Assessment | str]  # a string is the reason why a query could not be read
+
+
 class Scorer(Protocol):
+    """A way to score claims against sources. `loading.SCORERS` lists them."""
+
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
         """Score each claim, in its context, against its sources. A string is the reason why one cannot be read."""
 
@@ -88,9 +86,6 @@ def score_together(scorers: Sequence[Scorer], queries: Sequence[Query]) -> list[
     joined: list[Score | str] = []
     for scores in zip(*(scorer.score(queries) for scorer in scorers), strict=True):
         read = [score for score in scores if isinstance(score, Score)]
-        if len(read) < len(scores):
-            joined.append(next(score for score in scores if isinstance(score, str)))
-        else:
-            signals = {name: values for score in reversed(read) for name, values in score.signals.items()}
-            joined.append(Score(signals, read[0].evidence, read[0].doubts, read[0].at_odds, read[0].kind))
+        signals = {name: values for score in reversed(read) for name, values in score.signals.items()}
+        joined.append(next((one for one in scores if isinstance(one, str)), None) or replace(read[0], signals=signals))
     return joined

@@ -1,28 +1,26 @@
 """The verifier: an entailment model reads a claim after its evidence, and a probe on its states gives the scores."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
-from citetrace.check.detector import EntailmentModel, Pinned, VerifierSettings
+from citetrace.check.detector import EntailmentModel, VerifierSettings
 from citetrace.check.passages import CountTokens, Premise, Retriever
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
+from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Doubt, Score
 from citetrace.check.scorers.signals.numbers import NumberMatch, compare_numbers, number_summaries
 from citetrace.check.scorers.signals.overlap import company_summaries, overlap_summaries
 from citetrace.errors import CitetraceError
-from citetrace.io.arrays import Array, load_arrays, save_arrays
+from citetrace.io.arrays import Array
 from citetrace.io.records import Span
-from citetrace.io.stored import digest
-from citetrace.model.encoders import CrossEncoder, Encoding, SentenceEncoder
+from citetrace.model.encoders import CrossEncoder
 from citetrace.text.markup import Excerpt, without_markup
 from citetrace.text.words import WORD
 
@@ -51,13 +49,11 @@ _CONTEXT = 0.15
 _LETTER, _NOT_LATIN = regex.compile(r"\p{L}"), regex.compile(r"(?!\p{Latin})\p{L}")
 _LEAST_NOT_LATIN = 0.2
 
-_FORMAT_VERSION = 1
-
-_Arrays = dict[str, NDArray[Any]]
-
 
 @dataclass(frozen=True)
 class NliPair:
+    """A premise from the sources, and a hypothesis that can stand alone."""
+
     premise: str
     hypothesis: str  # ends with the claim's own words, and a full stop
     words: Excerpt
@@ -67,7 +63,10 @@ class NliPair:
 
 
 def make_pair(query: Query, retriever: Retriever, count: CountTokens, tokens: int) -> NliPair:
-    """Read at most `tokens` of the query's sources."""
+    """Put a query to an entailment model, with at most `tokens` of its sources.
+
+    Context goes into the premise where it can. In the hypothesis, the model would try to verify it too.
+    """
     claim, question = query.answer.in_context[query.claim], _short(without_markup(query.answer.record.question))
     question += "?" * bool(question and not question.endswith(_STOPS))  # a search query must not read as a fact
     earlier, words = _split(claim.words, query.part)
@@ -119,20 +118,6 @@ def _size(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Loader:
-    """Where and in what precision the verifier's models run."""
-
-    device: str
-    precision: str
-
-    def cross_encoder(self, model: Pinned) -> CrossEncoder:
-        return CrossEncoder(model.name, model.revision, device=self.device, precision=self.precision)
-
-    def sentence_encoder(self, model: Pinned) -> SentenceEncoder:
-        return SentenceEncoder(model.name, model.revision, device=self.device, precision=self.precision)
-
-
-@dataclass(frozen=True)
 class Verification:
     """What one entailment model made of a query, before any probe."""
 
@@ -146,11 +131,11 @@ class Verification:
 class Entailment:
     """The verifier's models. One for other scripts is loaded when such text first comes."""
 
-    def __init__(self, settings: VerifierSettings, loader: Loader) -> None:
-        self.settings, self._loader = settings, loader
+    def __init__(self, settings: VerifierSettings, runtime: Runtime) -> None:
+        self.settings, self._runtime = settings, runtime
         self._encoder = cache(self._load)
         self._encoder(settings.models[0])
-        self.retriever = Retriever(loader.sentence_encoder(settings.retriever).embed)
+        self.retriever = Retriever(runtime.sentence_encoder(settings.retriever).embed)
 
     def read(self, query: Query) -> dict[int, Verification] | str:
         """Have each model that applies read the query, by its place in the settings. A string says why none can."""
@@ -184,23 +169,25 @@ class Entailment:
         return Verification(pair, probed, *_words(pair, encoding.offsets[own] - pair.start), signals)
 
     def _load(self, model: EntailmentModel) -> CrossEncoder:
-        encoder = self._loader.cross_encoder(model)
+        encoder = self._runtime.cross_encoder(model)
         if encoder.fingerprint != model.fingerprint:
             raise CitetraceError(f"the detector was fitted to a {model.name} with other weights; fit it again")
         return encoder
 
 
 class Verifier:
-    """The scorer."""
+    """Scores claims with entailment models and the probes on their states."""
 
     def __init__(self, entailment: Entailment, probes: Mapping[int, Probe]) -> None:
         self._entailment, self._probes = entailment, probes
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
+        """Score each query alone, so that no result depends on another."""
         found = map(self._entailment.read, queries)
         return [read if isinstance(read, str) else apply_probes(self._probes, read) for read in found]
 
     def alternatives(self, doubted: Query) -> list[Query]:
+        """Put the claim to the three other sources that come closest in meaning and words."""
         answer = doubted.answer
         taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.beside)}
         others = [one for one in answer.sources.values() if one.source.text.strip() not in taken]
@@ -230,7 +217,7 @@ def _in_another_script(pair: NliPair) -> bool:
 
 
 def _text_signals(query: Query, pair: NliPair) -> dict[str, Array]:
-    """What needs no model. Unlike reread's, these see no markup."""
+    """Compute the signals that need no model. Unlike reread's, these see no markup."""
     answer, claim, passage = query.answer, pair.words.text, pair.passage
     beside = (
         [] if query.part else [answer.sources[source].best_statements(claim) for source in query.beside[:_MOST_BESIDE]]
@@ -261,42 +248,3 @@ def _by_word(read: Verification, by_token: Array) -> Array:
     for index in np.flatnonzero(doubts[:-2] == 0)[::-1]:
         doubts[index] = doubts[index + 1]
     return doubts[:-1]
-
-
-@dataclass(frozen=True)
-class CachedLoader(Loader):
-    folder: Path
-
-    def cross_encoder(self, model: Pinned) -> CrossEncoder:
-        return CachedCrossEncoder(model.name, model.revision, **vars(self))
-
-    def sentence_encoder(self, model: Pinned) -> SentenceEncoder:
-        return CachedSentenceEncoder(model.name, model.revision, **vars(self))
-
-
-class CachedCrossEncoder(CrossEncoder):
-    def __init__(self, name: str, revision: str | None, *, device: str, precision: str, folder: Path) -> None:
-        super().__init__(name, revision, device=device, precision=precision)
-        self._folder = folder
-
-    def encode(self, premise: str, hypothesis: str) -> Encoding:
-        key = [self.fingerprint, self.revision, self.precision, self.kept_layers, premise, hypothesis]
-        return Encoding(**_cached(self._folder, key, lambda: vars(CrossEncoder.encode(self, premise, hypothesis))))
-
-
-class CachedSentenceEncoder(SentenceEncoder):
-    def __init__(self, name: str, revision: str | None, *, device: str, precision: str, folder: Path) -> None:
-        super().__init__(name, revision, device=device, precision=precision)
-        self._folder, self._key = folder, [name, self.revision, precision]
-
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return _cached(self._folder, [self._key, texts], lambda: {"vectors": SentenceEncoder.embed(self, texts)})[
-            "vectors"
-        ]
-
-
-def _cached(folder: Path, key: object, compute: Callable[[], _Arrays]) -> _Arrays:
-    path = folder / f"{digest([_FORMAT_VERSION, key])}.safetensors"
-    if (arrays := load_arrays(path)) is None:
-        save_arrays(path, arrays := compute())
-    return arrays

@@ -14,7 +14,7 @@ _PRIOR_CASES = 30
 
 
 def platt(scores: Values, unsupported: Flags, prevalence: float | None = None) -> Calibration:
-    """Planted faults are as common as we make them, so for those a `prevalence` to expect is given."""
+    """Fit Platt scaling. Planted faults are as common as we make them, so for those give a `prevalence` to expect."""
     spread = scores.std() or 1.0
     fitted = LogisticRegression().fit(scores[:, None] / spread, unsupported)
     shift = 0.0 if prevalence is None else logit(prevalence) - logit(unsupported.mean())
@@ -22,7 +22,7 @@ def platt(scores: Values, unsupported: Flags, prevalence: float | None = None) -
 
 
 def _towards(prior: Calibration, fitted: Calibration, scores: Values, unsupported: Flags) -> Calibration:
-    """A few labels tell how common faults are, but hardly how steep the curve is, and must not turn it over."""
+    """Shrink the slope to the prior's: a few labels tell how common faults are, but hardly how steep the curve is."""
     trust = (scarce := min(unsupported.sum(), (~unsupported).sum())) / (scarce + _PRIOR_CASES)
     slope = trust * max(fitted.slope, 0) + (1 - trust) * prior.slope
     reach = np.abs(slope * scores).max() + 20
@@ -40,7 +40,7 @@ def calibrate(
     capped_by: Match | None = None,
     ceilings: Values | float = 1.0,
 ) -> FlaggingHead:
-    """`contradiction` is the held-out probability of one, which is a part of each risk."""
+    """Make a head from held-out scores. The probability of a `contradiction` is a part of each risk."""
     calibration = platt(held_out, unsupported, prevalence)
     if prior:
         calibration = _towards(prior, calibration, held_out, unsupported)

@@ -1,4 +1,4 @@
-"""Labelled citations and their signals, ready for fitting."""
+"""What detectors learn from: labelled citations, labelled sentences and planted faults, with their signals."""
 
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,16 +11,11 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
 from citetrace.check.answers import DEFAULT_PARSER, Answer, Query, RecordParser
-from citetrace.check.classifiers import Signals
-from citetrace.check.scorers.features import features
-from citetrace.check.scorers.readings import Reading
-from citetrace.check.scorers.scorer import Scorer, score_together
+from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.training.faults import EDITS, SWAPS, plant
 from citetrace.errors import CitetraceError
-from citetrace.io.arrays import Array
 from citetrace.io.batching import batched
-from citetrace.io.records import Label, LabelledRecord
-from citetrace.text.claims import Mention
+from citetrace.io.records import LabelledRecord
 
 Rows = NDArray[np.intp]
 
@@ -36,80 +31,8 @@ _CASES_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class LabelledCitation:
-    """A labelled citation."""
-
-    record: LabelledRecord
-    answer: Answer
-    mention: Mention
-    label: Label
-    reading: Reading
-    scored: dict[str, Array] | None = None  # the signals, where scorers have made them already
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """One row per example."""
-
-    signals: dict[str, NDArray[Any]]
-    unsupported: NDArray[np.bool_]
-    groups: Rows  # the same for citations that answer the same question
-    generators: Rows
-
-    @classmethod
-    def of(cls, examples: Sequence[LabelledCitation], *, conflicts: bool = True) -> Self:
-        """`conflicts` are slow to find, and only saved detectors use them."""
-        groups = [group_of(example.record) for example in examples]
-        supports = np.array([example.label.support for example in examples])
-        require_both_classes((group, support == "none") for group, support in zip(groups, supports, strict=True))
-        rows = [
-            example.scored
-            or features(example.answer.about_citation(example.mention), example.reading, conflicts=conflicts)
-            for example in examples
-        ]
-        return cls(
-            signals={name: np.array([row[name] for row in rows], dtype=np.float64) for name in rows[0]},
-            unsupported=supports == "none",
-            groups=np.unique(groups, return_inverse=True)[1],
-            generators=np.unique([example.record.generator or "" for example in examples], return_inverse=True)[1],
-        )
-
-    def __len__(self) -> int:
-        return len(self.unsupported)
-
-    def take(self, rows: Rows) -> Self:
-        signals = {name: values[rows] for name, values in self.signals.items()}
-        return type(self)(signals, self.unsupported[rows], self.groups[rows], self.generators[rows])
-
-    def keep(self, names: Collection[str]) -> Self:
-        return replace(self, signals={name: values for name, values in self.signals.items() if name in names})
-
-    def folds(self, most: int) -> list[tuple[Rows, Rows]]:
-        """Training and test rows, stratified; no group is on both sides."""
-        scarcest = min(len(set(self.groups[self.unsupported == label])) for label in (False, True))
-        splitter = StratifiedGroupKFold(min(most, scarcest), shuffle=True, random_state=0)
-        return [split for split in splitter.split(self.groups, self.unsupported, self.groups) if len(split[1])]
-
-
-def group_of(record: LabelledRecord) -> str:
-    return record.group or record.question.strip().casefold() or record.answer
-
-
-def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
-    """`labelled` pairs each citation's group with whether it is unsupported."""
-    distinct = set(labelled)
-    bad = sum(unsupported for _, unsupported in distinct)
-    good = len(distinct) - bad
-    if min(bad, good) < LEAST_QUESTIONS:
-        raise CitetraceError(
-            f"too few labels: {bad} questions have an unsupported citation and {good} a supported one; "
-            f"at least {LEAST_QUESTIONS} of each are needed"
-        )
-
-
-@dataclass(frozen=True)
 class LabelledQuery:
-    """Each label is 1 for unsupported, 0 for supported, or UNKNOWN."""
+    """A query and its labels. Each is 1 for unsupported, 0 for supported, or UNKNOWN."""
 
     record: LabelledRecord
     query: Query
@@ -121,7 +44,7 @@ class LabelledQuery:
 def cases_of(
     records: Sequence[LabelledRecord], *, planted: bool, parser: RecordParser = DEFAULT_PARSER
 ) -> Iterator[list[LabelledQuery]]:
-    """Question by question, so that cases which share passages are read together."""
+    """Yield the labelled cases of each question in turn; with `planted`, also faults planted in them."""
     ordered = sorted(((group_of(r), r, parser.answer(r)) for r in records), key=lambda entry: entry[0])
     for group, entries in groupby(ordered, lambda entry: entry[0]):
         cases = []
@@ -158,64 +81,88 @@ def _own_cases(record: LabelledRecord, answer: Answer, *, assume: bool) -> Itera
 
 
 def _planted_cases(case: LabelledQuery, strangers: list[Answer], chance: random.Random) -> Iterator[LabelledQuery]:
-    for fault in plant(case.query, strangers, chance):
-        citation = int(fault.kind in (*SWAPS, *EDITS))
-        yield LabelledQuery(case.record, fault.query, fault.kind, citation, int(fault.kind != "harmless"))
+    for kind, query in plant(case.query, strangers, chance):
+        yield LabelledQuery(case.record, query, kind, int(kind in (*SWAPS, *EDITS)), int(kind != "harmless"))
+
+
+def score_cases(
+    groups: Iterable[list[LabelledQuery]], scorers: Sequence[Scorer]
+) -> Iterator[tuple[LabelledQuery, Score | str]]:
+    """Score cases a few groups at a time, so that they share passages and forward passes."""
+    for batch in batched(groups, len, _CASES_AT_ONCE):
+        cases = list(chain.from_iterable(batch))
+        yield from zip(cases, score_together(scorers, [case.query for case in cases]), strict=True)
 
 
 @dataclass(frozen=True)
-class Corpus:
-    """One row per case that could be read."""
+class Dataset:
+    """The signals and labels of the cases that could be read, one row each."""
 
     signals: dict[str, NDArray[Any]]
-    kinds: NDArray[np.str_]
     citation: NDArray[np.int_]
     claim: NDArray[np.int_]
-    groups: NDArray[np.str_]
-    generators: NDArray[np.str_]
+    kinds: NDArray[np.str_]
+    groups: NDArray[Any]  # the same for cases that answer the same question
+    generators: NDArray[Any]
 
     @classmethod
-    def read(
-        cls, by_question: Iterable[list[LabelledQuery]], scorers: Sequence[Scorer]
-    ) -> tuple[Self, list[LabelledQuery]]:
-        kept, rows = [], []
-        for batch in batched(by_question, len, _CASES_AT_ONCE):
-            cases = list(chain.from_iterable(batch))
-            for case, score in zip(cases, score_together(scorers, [case.query for case in cases]), strict=True):
-                if not isinstance(score, str):
-                    kept.append(case)
-                    rows.append(score.signals)
-        return cls.of(kept, rows), kept
-
-    @classmethod
-    def of(cls, cases: Sequence[LabelledQuery], rows: Sequence[Signals]) -> Self:
-        """`rows` holds each case's signals."""
+    def of(cls, scored: Iterable[tuple[LabelledQuery, Score | str]]) -> Self:
+        """Collect the cases that have a score."""
+        read = [(case, score.signals) for case, score in scored if isinstance(score, Score)]
+        names = read[0][1] if read else ()
         return cls(
-            signals={name: np.array([row[name] for row in rows]) for name in next(iter(rows), ())},
-            kinds=np.array([case.kind for case in cases], dtype=str),
-            citation=np.array([case.citation for case in cases]),
-            claim=np.array([case.claim for case in cases]),
-            groups=np.array([group_of(case.record) for case in cases]),
-            generators=np.array([case.record.generator or "" for case in cases]),
+            signals={name: np.array([signals[name] for _, signals in read], dtype=np.float64) for name in names},
+            citation=np.array([case.citation for case, _ in read]),
+            claim=np.array([case.claim for case, _ in read]),
+            kinds=np.array([case.kind for case, _ in read], dtype=str),
+            groups=np.array([group_of(case.record) for case, _ in read]),
+            generators=np.array([case.record.generator or "" for case, _ in read]),
         )
 
-    @classmethod
-    def of_citations(cls, data: Dataset) -> Self:
-        kinds, claim = np.full(len(data), "labelled"), np.full(len(data), UNKNOWN)
-        names = (data.groups.astype(str), data.generators.astype(str))
-        return cls(data.signals, kinds, data.unsupported.astype(int), claim, *names)
-
     def __len__(self) -> int:
-        return len(self.kinds)
+        return len(self.citation)
+
+    @property
+    def unsupported(self) -> NDArray[np.bool_]:
+        """The label that classifiers learn. `labelled_by` puts another in its place."""
+        return np.asarray(self.citation == 1)
+
+    def labelled_by(self, labels: NDArray[np.int_]) -> Self:
+        """Take these labels for those of the citations."""
+        return replace(self, citation=labels)
 
     def take(self, rows: Rows | NDArray[np.bool_]) -> Self:
-        columns: tuple[Any, ...] = (self.kinds, self.citation, self.claim, self.groups, self.generators)
-        return type(self)({name: values[rows] for name, values in self.signals.items()}, *(c[rows] for c in columns))
+        """Select rows."""
+        columns = {name: values[rows] for name, values in vars(self).items() if name != "signals"}
+        return type(self)({name: values[rows] for name, values in self.signals.items()}, **columns)
+
+    def keep(self, names: Collection[str]) -> Self:
+        """Select signals."""
+        return replace(self, signals={name: values for name, values in self.signals.items() if name in names})
 
     def of_kind(self, *kinds: str) -> NDArray[np.bool_]:
+        """Mark the rows of these kinds."""
         return np.isin(self.kinds, kinds)
 
-    def dataset(self, labels: NDArray[np.int_]) -> Dataset:
-        """`labels` is `citation` or `claim`."""
-        groups, generators = (np.unique(names, return_inverse=True)[1] for names in (self.groups, self.generators))
-        return Dataset(self.signals, labels == 1, groups, generators)
+    def folds(self, most: int) -> list[tuple[Rows, Rows]]:
+        """Split into training and test rows, stratified, with no question on both sides."""
+        scarcest = min(len(set(self.groups[self.unsupported == label])) for label in (False, True))
+        splitter = StratifiedGroupKFold(min(most, scarcest), shuffle=True, random_state=0)
+        return [split for split in splitter.split(self.groups, self.unsupported, self.groups) if len(split[1])]
+
+
+def group_of(record: LabelledRecord) -> str:
+    """Name the question that a record answers, so that folds can keep it on one side."""
+    return record.group or record.question.strip().casefold() or record.answer
+
+
+def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
+    """Refuse too few labels. `labelled` pairs each citation's question with whether it is unsupported."""
+    distinct = set(labelled)
+    bad = sum(unsupported for _, unsupported in distinct)
+    good = len(distinct) - bad
+    if min(bad, good) < LEAST_QUESTIONS:
+        raise CitetraceError(
+            f"too few labels: {bad} questions have an unsupported citation and {good} a supported one; "
+            f"at least {LEAST_QUESTIONS} of each are needed"
+        )

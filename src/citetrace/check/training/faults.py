@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from citetrace.check.answers import Answer, Query
 from citetrace.check.scorers.signals.conflicts import backed_details
@@ -48,8 +48,8 @@ def _pick(details: Sequence[Detail], kind: str, chance: random.Random) -> Detail
     return chance.choice([detail for detail in details if detail.kind == kind] or [None])
 
 
-def change_number(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
-    """A number, a date or a unit."""
+def _change_number(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
+    """Change a number, a date or a unit."""
     if not (detail := _pick(backed, "quantity", chance)) or not detail.quantity:
         return None
     written = claim[detail.start : detail.end]
@@ -68,7 +68,7 @@ def change_number(claim: str, backed: Sequence[Detail], chance: random.Random) -
     return _swap(claim, detail, written.replace(first, chance.choice(others), 1)) if first in _SPELLED else None
 
 
-def change_name(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
+def _change_name(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
     names = [d for d in backed if d.kind == "name" or (d.start == 0 and d.kind == "word" and chance.random() < 0.3)]
     if not names:
         return None
@@ -76,7 +76,7 @@ def change_name(claim: str, backed: Sequence[Detail], chance: random.Random) -> 
     return _swap(claim, detail, neutral_words(claim[detail.start : detail.end], name=True, chance=chance)[0])
 
 
-def change_polarity(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
+def _change_polarity(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
     if denial := _DENIAL.search(claim):
         return claim[: denial.start()] + claim[denial.end() :]
     starts = [detail.start for detail in backed]
@@ -87,8 +87,8 @@ def change_polarity(claim: str, backed: Sequence[Detail], chance: random.Random)
     return f"{claim[:at]} {chance.choice(['not', 'not', 'never'])}{claim[at:]}"
 
 
-def reword(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
-    """The same meaning in other words: a number spelled out, or a synonym."""
+def _reword(claim: str, backed: Sequence[Detail], chance: random.Random) -> str | None:
+    """Keep the meaning, but spell out a number or use a synonym."""
     options = [(d, _SYNONYM_OF[d.word]) for d in backed if claim[d.start : d.end] in _SYNONYM_OF]
     for detail in backed:
         number, _, unit = claim[detail.start : detail.end].partition(" ")
@@ -97,34 +97,31 @@ def reword(claim: str, backed: Sequence[Detail], chance: random.Random) -> str |
     return _swap(claim, *chance.choice(options)) if options else None
 
 
-CONTRADICTIONS: dict[str, Edit] = {"number": change_number, "name": change_name, "negation": change_polarity}
-EDITS = tuple(CONTRADICTIONS)
+_CONTRADICTIONS: dict[str, Edit] = {"number": _change_number, "name": _change_name, "negation": _change_polarity}
+EDITS = tuple(_CONTRADICTIONS)
 
 
-@dataclass(frozen=True)
-class PlantedFault:
-    kind: str  # one of SWAPS or EDITS, "invention" or "harmless"
-    query: Query
+def plant(query: Query, strangers: Sequence[Answer], chance: random.Random) -> Iterator[tuple[str, Query]]:
+    """Yield faulty and harmless variants of a supported query, each with its kind.
 
-
-def plant(query: Query, strangers: Sequence[Answer], chance: random.Random) -> Iterator[PlantedFault]:
-    """`query` is taken to be fully supported. `strangers` answer other questions, and lend sources and words."""
+    A kind is one of SWAPS or EDITS, "invention" or "harmless". Answers to other questions lend sources and words.
+    """
     overlap = _overlap(query.text, query.compared.text)
     if overlap < _LEAST_OVERLAP or len(stems(query.text)) < 3:
         return
     backed = backed_details(query.text, query.compared.quotes)
-    for kind, edit in [*CONTRADICTIONS.items(), ("harmless", reword)]:
+    for kind, edit in [*_CONTRADICTIONS.items(), ("harmless", _reword)]:
         if edited := edit(query.text, backed, chance):
-            yield PlantedFault(kind, _with_claim(query, edited))
+            yield kind, _with_claim(query, edited)
     stranger = chance.choice(strangers) if strangers else None
     if stranger and stranger.claims and chance.random() < 0.5:
         borrowed = stranger.parsed.claims[chance.choice(stranger.claims)].text.split()[-_BORROWED_WORDS:]
-        yield PlantedFault("invention", _with_claim(query, f"{query.text}, and {' '.join(borrowed)}"))
+        yield "invention", _with_claim(query, f"{query.text}, and {' '.join(borrowed)}")
     alone = len(query.sources) == 1
     if alone and (other := _other_source(query, stranger, overlap * _MOST_LEFT, chance)):
-        yield PlantedFault("swap", _with_source(query, other))
+        yield "swap", _with_source(query, other)
     if (not alone or chance.random() < 0.5) and (rest := _without_evidence(query, overlap * _MOST_LEFT)):
-        yield PlantedFault("removal", _with_source(query, rest))
+        yield "removal", _with_source(query, rest)
 
 
 def _overlap(claim: str, text: str) -> float:
@@ -133,7 +130,7 @@ def _overlap(claim: str, text: str) -> float:
 
 
 def _other_source(query: Query, stranger: Answer | None, most: float, chance: random.Random) -> Source | None:
-    """Of the same answer if possible, because one on the same topic is the harder to tell."""
+    """Pick a source that lacks the claim; from the same answer if possible, since that is harder to tell."""
     own = [one for source, one in query.answer.sources.items() if source not in (*query.sources, *query.beside)]
     for pool in (own, list(stranger.sources.values()) if stranger else []):
         if unfit := [one.source for one in pool[:20] if _overlap(query.text, one.source.text) <= most]:
@@ -155,7 +152,7 @@ def _with_claim(query: Query, text: str) -> Query:
 
 
 def _with_source(query: Query, source: Source) -> Query:
-    """In the place of the query's own."""
+    """Put a source in the place of the query's own."""
     record, cited = query.answer.record, query.sources[0]
     sources = [source.model_copy(update={"id": cited}) if one.id == cited else one for one in record.sources]
     answer = replace(query.answer, record=record.model_copy(update={"sources": sources}))

@@ -1,7 +1,6 @@
-"""From a corpus to the three heads of one of citetrace's own detectors."""
+"""Train, recalibrate and cross-validate the heads of a detector."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -12,9 +11,10 @@ from citetrace.check.detector import FlaggingHead, Head, Heads, Match, ceiling
 from citetrace.check.scorers.signals.source import WEAKEST_SUMMARIES
 from citetrace.check.training import ridge
 from citetrace.check.training.calibration import calibrate, platt
-from citetrace.check.training.dataset import LEAST_QUESTIONS, OUTER_FOLDS, UNKNOWN, Corpus, Rows
+from citetrace.check.training.dataset import LEAST_QUESTIONS, OUTER_FOLDS, UNKNOWN, Dataset, Rows
 from citetrace.check.training.faults import EDITS, SWAPS
 from citetrace.errors import CitetraceError
+from citetrace.io.batching import Progress
 from citetrace.stats import Flags, Values
 
 # How common each fault is taken to be, where only planted ones are known.
@@ -33,14 +33,15 @@ _CONTRADICTION_FOLDS = 4
 _CAP_BINDS = 0.25
 
 
-def train(corpus: Corpus) -> Heads:
-    contradiction, at_odds = _contradiction(corpus)
-    citations = _support(corpus, citation_labels(corpus), corpus.citation, ridge.FOR_CITATIONS, "clause_match", at_odds)
+def train(data: Dataset) -> Heads:
+    """Train the heads for citations, claims and contradictions of a detector that rereads."""
+    contradiction, at_odds = _contradiction(data)
+    citations = _support(data, citation_labels(data), data.citation, ridge.FOR_CITATIONS, "clause_match", at_odds)
     if citations is None:
         raise CitetraceError(
             f"too few cases: {LEAST_QUESTIONS} questions must have a good citation, and as many a fault"
         )
-    claims = _support(corpus, corpus.claim, corpus.claim, ridge.FOR_CLAIMS, "match", at_odds)
+    claims = _support(data, data.claim, data.claim, ridge.FOR_CLAIMS, "match", at_odds)
     # With no labels on whole sentences, a claim is judged as a citation of its sources together.
     return Heads(
         citations=citations,
@@ -49,111 +50,91 @@ def train(corpus: Corpus) -> Heads:
     )
 
 
-def recalibrate(heads: Heads, corpus: Corpus) -> Heads:
+def recalibrate(heads: Heads, data: Dataset) -> Heads:
     """Keep the classifiers, and set risks and thresholds from labels that they have not seen."""
 
     def again(head: FlaggingHead | None, labels: Rows) -> FlaggingHead | None:
-        if head is None or not _has_both_classes(corpus, labels, labels != UNKNOWN):
+        if head is None or not _has_both_classes(data, labels, labels != UNKNOWN):
             return head
-        known = corpus.take(labels != UNKNOWN)
+        known = data.labelled_by(labels).take(labels != UNKNOWN)
         scores, at_odds = head.classifier.score(known.signals), heads.all_risks(known.signals).contradiction
         # People who reject what one sentence nearly repeats have another standard, which the cap must not overrule.
         capped = ceiling(known.signals, head.capped_by) < _CAP_BINDS
-        rejected = labels[labels != UNKNOWN][capped]
+        rejected = known.unsupported[capped]
         capped_by = None if len(rejected) and rejected.mean() > _CAP_BINDS else head.capped_by
-        return calibrate(
-            head.classifier,
-            scores,
-            labels[labels != UNKNOWN] == 1,
-            at_odds,
-            prior=head.calibration,
-            capped_by=capped_by,
-            ceilings=ceiling(known.signals, capped_by),
-        )
+        cap = ceiling(known.signals, capped_by)
+        return calibrate(head.classifier, scores, known.unsupported, at_odds, None, head.calibration, capped_by, cap)
 
-    citations, claims = again(heads.citations, corpus.citation), again(heads.claims, corpus.claim)
+    citations, claims = again(heads.citations, data.citation), again(heads.claims, data.claim)
     assert citations is not None
     return Heads(citations=citations, claims=claims, contradiction=heads.contradiction)
 
 
-class OutOfFold(NamedTuple):
-    risks: Values  # [as a citation or as a claim, rows]
-    flagged: Flags
-    heads: dict[str, Heads]  # by group, those that never saw it
+def cross_validate(data: Dataset, fit: Callable[[Dataset], Heads], progress: Progress) -> tuple[Values, Flags]:
+    """Give risks and flags, [as a citation or as a claim, rows], from heads that never saw the row's question."""
+    risks, flagged = np.zeros((2, len(data))), np.zeros((2, len(data)), dtype=bool)
+    labels = citation_labels(data)
+    judged, _ = judged_rows(data, labels, data.citation)
+    folds = data.labelled_by(labels * judged).folds(OUTER_FOLDS)
+    for seen, test in progress(folds, len(folds), "Cross-validating"):
+        heads = fit(data.take(seen))
+        found, thresholds = heads.all_risks(data.take(test).signals), heads.thresholds()
+        risks[:, test] = found.citation, found.citation if found.claim is None else found.claim
+        flagged[:, test] = risks[:, test] >= [[thresholds.citation], [thresholds.claim or 1]]
+    return risks, flagged
 
 
-def cross_validate(corpus: Corpus, fit: Callable[[Corpus], Heads]) -> OutOfFold:
-    found = OutOfFold(np.zeros((2, len(corpus))), np.zeros((2, len(corpus)), dtype=bool), {})
-    labels = citation_labels(corpus)
-    judged, _ = judged_rows(corpus, labels, corpus.citation)
-    for seen, test in corpus.dataset(labels * judged).folds(OUTER_FOLDS):
-        heads = fit(corpus.take(seen))
-        risks, thresholds = heads.all_risks(corpus.take(test).signals), heads.thresholds()
-        found.risks[:, test] = risks.citation, risks.citation if risks.claim is None else risks.claim
-        found.flagged[:, test] = found.risks[:, test] >= [[thresholds.citation], [thresholds.claim or 1]]
-        found.heads.update(dict.fromkeys(corpus.groups[test].tolist(), heads))
-    return found
+def citation_labels(data: Dataset) -> Rows:
+    """Give the labels of citations, counting a supported sentence as a good citation of its sources."""
+    return np.where(data.claim == 0, 0, data.citation)
 
 
-def citation_labels(corpus: Corpus) -> Rows:
-    """A supported sentence is also a good citation of its sources."""
-    return np.where(corpus.claim == 0, 0, corpus.citation)
-
-
-def judged_rows(corpus: Corpus, labels: Rows, own_labels: Rows) -> tuple[Flags, bool]:
-    """The rows that choose settings and calibrate, and whether they are real: planted ones stand in for too few."""
-    real = corpus.of_kind("labelled") & (own_labels != UNKNOWN)
-    if _has_both_classes(corpus, labels, real):
+def judged_rows(data: Dataset, labels: Rows, own_labels: Rows) -> tuple[Flags, bool]:
+    """Mark the rows that choose settings, and say whether they are real. Planted ones stand in for too few."""
+    real = data.of_kind("labelled") & (own_labels != UNKNOWN)
+    if _has_both_classes(data, labels, real):
         return real, True
-    return (labels == 0) | corpus.of_kind(*SWAPS, "invention"), False
+    return (labels == 0) | data.of_kind(*SWAPS, "invention"), False
 
 
 def _support(
-    corpus: Corpus, labels: Rows, own_labels: Rows, signal_sets: ridge.SignalSets, match: Match, at_odds: Values
+    data: Dataset, labels: Rows, own_labels: Rows, signal_sets: ridge.SignalSets, match: Match, at_odds: Values
 ) -> FlaggingHead | None:
-    judged, real = judged_rows(corpus, labels, own_labels)
-    if not _has_both_classes(corpus, labels, judged):
+    judged, real = judged_rows(data, labels, own_labels)
+    if not _has_both_classes(data, labels, judged):
         return None
     if real:
-        used = judged | (labels == 0) | corpus.of_kind(*SWAPS, "invention")
-        weights = np.select([judged, corpus.of_kind("labelled", "assumed")], [1, _SENTENCE_WEIGHT], _PLANTED_WEIGHT)[
-            used
-        ]
+        used = judged | (labels == 0) | data.of_kind(*SWAPS, "invention")
+        real_rows = [judged[used], data.of_kind("labelled", "assumed")[used]]
+        weights = np.select(real_rows, [1, _SENTENCE_WEIGHT], _PLANTED_WEIGHT)
     else:
         used, signal_sets = judged, ridge.FOR_PLANTED
         _, kinds, counts = np.unique(
-            corpus.of_kind("invention")[used] * 2 + labels[used], return_inverse=True, return_counts=True
+            data.of_kind("invention")[used] * 2 + labels[used], return_inverse=True, return_counts=True
         )
         weights = _PLANTED_KIND_WEIGHT / counts[kinds]
-    fitted = ridge.fit(corpus.take(used).dataset(labels[used]), signal_sets, weights, judged[used])
+    fitted = ridge.fit(data.take(used).labelled_by(labels[used]), signal_sets, weights, judged[used])
     held_out, prevalence = fitted.held_out[judged[used]], None if real else _UNSUPPORTED
-    return calibrate(
-        fitted.classifier,
-        held_out,
-        labels[judged] == 1,
-        at_odds[judged],
-        prevalence,
-        capped_by=match,
-        ceilings=ceiling(corpus.signals, match)[judged],
-    )
+    ceilings, bad = ceiling(data.signals, match)[judged], labels[judged] == 1
+    return calibrate(fitted.classifier, held_out, bad, at_odds[judged], prevalence, capped_by=match, ceilings=ceilings)
 
 
-def _has_both_classes(corpus: Corpus, labels: Rows, among: Flags) -> bool:
-    return all(len(set(corpus.groups[among & (labels == label)])) >= LEAST_QUESTIONS for label in (0, 1))
+def _has_both_classes(data: Dataset, labels: Rows, among: Flags) -> bool:
+    return all(len(set(data.groups[among & (labels == label)])) >= LEAST_QUESTIONS for label in (0, 1))
 
 
-def _contradiction(corpus: Corpus) -> tuple[Head | None, Values]:
-    """Planted edits against everything that is supported; and each row's held-out probability."""
-    edited = corpus.of_kind(*EDITS)
-    used = edited | (citation_labels(corpus) == 0)
-    if not _has_both_classes(corpus, edited.astype(np.intp), used):
-        return None, np.zeros(len(corpus))
-    blocks = {"conflict": corpus.signals["conflict"]}
-    if "weakest" in corpus.signals:
-        blocks["weakest"] = corpus.signals["weakest"] * np.isin(WEAKEST_SUMMARIES, _TELLING)
+def _contradiction(data: Dataset) -> tuple[Head | None, Values]:
+    """Train planted edits against all that is supported. Also give each row's held-out probability."""
+    edited = data.of_kind(*EDITS)
+    used = edited | (citation_labels(data) == 0)
+    if not _has_both_classes(data, edited.astype(np.intp), used):
+        return None, np.zeros(len(data))
+    blocks = {"conflict": data.signals["conflict"]}
+    if "weakest" in data.signals:
+        blocks["weakest"] = data.signals["weakest"] * np.isin(WEAKEST_SUMMARIES, _TELLING)
     columns = np.hstack(list(blocks.values())).astype(np.float64)
-    held_out = np.zeros(len(corpus))
-    for training, test in GroupKFold(_CONTRADICTION_FOLDS).split(columns, groups=corpus.groups):
+    held_out = np.zeros(len(data))
+    for training, test in GroupKFold(_CONTRADICTION_FOLDS).split(columns, groups=data.groups):
         training = training[used[training]]
         if edited[training].any():
             held_out[test] = _logistic(columns[training], edited[training]).decision_function(columns[test])

@@ -1,21 +1,26 @@
-"""Labelled files, and the way from them to examples through the cache."""
+"""Read labelled files, and score their citations through the cache."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from citetrace import defaults
-from citetrace.check.answers import DEFAULT_PARSER, Answer, RecordParser
-from citetrace.check.detector import Detector
-from citetrace.check.scorers.cache import cached_scorer, read_cached
-from citetrace.check.scorers.loading import Models, Reader, load_models
-from citetrace.check.scorers.readings import Reading
-from citetrace.check.scorers.scorer import Scorer, score_together
-from citetrace.check.scorers.verifier import CachedLoader
-from citetrace.check.training.dataset import LEAST_QUESTIONS, LabelledCitation, group_of, require_both_classes
+from citetrace.check.answers import DEFAULT_PARSER, Query, RecordParser
+from citetrace.check.detector import Replay, Reread
+from citetrace.check.scorers.loading import InternalScorer, internal_scorer
+from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.scorer import Score, Scorer
+from citetrace.check.training.dataset import (
+    LEAST_QUESTIONS,
+    UNKNOWN,
+    LabelledQuery,
+    cases_of,
+    group_of,
+    require_both_classes,
+    score_cases,
+)
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import Progress
 from citetrace.io.files import Options, read_all
@@ -24,65 +29,64 @@ from citetrace.io.records import AuthoredRecord, LabelledRecord
 
 @dataclass(frozen=True)
 class Study:
+    """Labelled records, and the models' settings and progress display for fitting or evaluating on them."""
+
     paths: Sequence[Path]
     records: Sequence[LabelledRecord]
-    cache: Path
+    runtime: Runtime
     progress: Progress = lambda items, *_: items
     parser: RecordParser = DEFAULT_PARSER
 
-    def examples(self, reader: Reader) -> list[LabelledCitation]:
-        records = [record for record in self.records if record.labels]
-        read = read_cached(reader, map(self.parser.answer, records), self.cache)
-        return self._readable(list(_find_examples(records, self.progress(read, len(records), "Reading"))))
+    def scorer(self, settings: Reread | Replay) -> InternalScorer:
+        """Load the chosen language model, or else the one that suits the records, to read in this way."""
+        name = str(self.runtime.model or reading_model(self.records, settings.way))
+        return internal_scorer(self.runtime.language_model(name), settings, self.runtime.cache)
 
-    def load(self, name: str, detector: Detector, model: str | None, **options: Any) -> Models:
-        """Load a saved detector's models, to read through the cache. `options` are those of `load_models`."""
-        return load_models(name, detector, model, loader=partial(CachedLoader, folder=self.cache), **options)
+    def cases(self, *, planted: bool = False) -> Iterable[list[LabelledQuery]]:
+        """Yield each question's labelled citations and sentences, showing progress."""
+        questions = len(set(map(group_of, self.records)))
+        return self.progress(cases_of(self.records, planted=planted, parser=self.parser), questions, "Reading")
 
-    def scorers(self, models: Models) -> list[Scorer]:
-        return models.scorers(partial(cached_scorer, folder=self.cache))
-
-    def scored(self, models: Models) -> list[LabelledCitation]:
-        """List the labelled citations with the signals of a saved detector's scorers."""
-        records, scorers = [record for record in self.records if record.labels], self.scorers(models)
-        found = []
-        for record in self.progress(records, len(records), "Reading"):
-            answer = self.parser.answer(record)
-            unread = [Reading(reason=answer.obstacle(mention)) for mention in answer.parsed.mentions]
-            examples = list(_find_examples([record], [(answer, unread)]))
-            found += [example for example in examples if example.reading.reason]
-            examples = [example for example in examples if not example.reading.reason]
-            scores = score_together(scorers, [answer.about_citation(example.mention) for example in examples])
-            found += [
-                replace(one, reading=Reading(reason=score))
-                if isinstance(score, str)
-                else replace(one, scored=score.signals)
-                for one, score in zip(examples, scores, strict=True)
-            ]
-        return self._readable(found)
-
-    def _readable(self, found: list[LabelledCitation]) -> list[LabelledCitation]:
-        examples = [example for example in found if not example.reading.reason]
+    def citations(self, scorers: Sequence[Scorer]) -> dict[Query, tuple[LabelledQuery, Score]]:
+        """Score the labelled citations, in the files' order. Refuse if too few can be read."""
+        by_record, obstacles = self._citations
+        scored = list(score_cases(self.progress(by_record, len(by_record), "Reading"), scorers))
+        read = {case.query: (case, score) for case, score in scored if isinstance(score, Score)}
         try:
-            require_both_classes((group_of(one.record), one.label.support == "none") for one in examples)
+            require_both_classes((group_of(case.record), case.citation == 1) for case, _ in read.values())
         except CitetraceError:
-            reasons = Counter(example.reading.reason or "read" for example in found)
+            reasons = Counter([*obstacles, *(score if isinstance(score, str) else "read" for _, score in scored)])
             counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
             hint = "; --reading reread takes sources of any length" * ("too_long" in reasons)
             raise CitetraceError(f"too few labelled citations could be read ({counts or 'none found'}){hint}") from None
-        return examples
+        return read
+
+    @cached_property
+    def _citations(self) -> tuple[list[list[LabelledQuery]], list[str]]:
+        by_record, obstacles = [], []
+        for record in (record for record in self.records if record.labels):
+            answer, faulty = self.parser.answer(record), {one.start: one.support == "none" for one in record.labels}
+            labelled = [
+                (m, int(faulty[m.span.start])) for m in answer.parsed.mentions if m.span and m.span.start in faulty
+            ]
+            obstacles += [why for mention, _ in labelled if (why := answer.obstacle(mention))]
+            readable = ((answer.about_citation(m), label) for m, label in labelled if not answer.obstacle(m))
+            by_record.append([LabelledQuery(record, query, "labelled", label, UNKNOWN) for query, label in readable])
+        return by_record, obstacles
 
     @property
     def labels(self) -> int:
+        """The number of labelled citations."""
         return sum(len(record.labels) for record in self.records)
 
     @property
     def judges(self) -> list[str]:
+        """The judges that gave the labels."""
         return sorted({label.judge for record in self.records for label in record.labels if label.judge})
 
 
 def read_labelled(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
-    """The records that have labels. Too few is an error now, before any model runs."""
+    """Read the records that have labels. Refuse too few now, before any model runs."""
     read = (record for path in paths for record in read_all(path, LabelledRecord, options))
     records = [record for record in read if record.labels or record.unsupported_spans is not None]
     names = ", ".join(map(str, paths))
@@ -98,6 +102,7 @@ def read_labelled(paths: Sequence[Path], options: Options | None = None) -> list
 
 
 def read_for_planting(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
+    """Read records that need no labels. Refuse too few questions."""
     records = [record for path in paths for record in read_all(path, LabelledRecord, options)]
     if (questions := len(set(map(group_of, records)))) < LEAST_QUESTIONS:
         raise CitetraceError(
@@ -107,20 +112,10 @@ def read_for_planting(paths: Sequence[Path], options: Options | None = None) -> 
 
 
 def reading_model(records: Sequence[AuthoredRecord], reading: str) -> str:
-    """The model to read with when none is named: replay is for the model that wrote the reports."""
+    """Choose the model to read with when none is named. Replay is for the model that wrote the reports."""
     writers = {record.generator for record in records if record.generator and record.finish and record.prompt}
     if reading != "replay" or not writers:
         return defaults.MODEL
     if len(writers) > 1:
         raise CitetraceError("several models wrote these reports; choose the one to replay them with --model")
     return writers.pop()
-
-
-def _find_examples(
-    records: Sequence[LabelledRecord], read: Iterable[tuple[Answer, list[Reading]]]
-) -> Iterator[LabelledCitation]:
-    for record, (answer, readings) in zip(records, read, strict=True):
-        labels = {label.start: label for label in record.labels}
-        for mention, reading in zip(answer.parsed.mentions, readings, strict=True):
-            if mention.span and mention.span.start in labels:
-                yield LabelledCitation(record, answer, mention, labels[mention.span.start], reading)

@@ -33,7 +33,7 @@ _SAMPLED_FOR_SCALE = 2000
 
 @dataclass(frozen=True)
 class ProbeTarget:
-    """Any label may be UNKNOWN."""
+    """What a probe should say of a case. Any label may be UNKNOWN."""
 
     citation: int
     claim: int
@@ -66,6 +66,8 @@ def target_of(case: LabelledQuery, read: Verification) -> ProbeTarget:
 
 @dataclass(frozen=True)
 class TrainingRow:
+    """One example for a probe, with the dataset and fold that it belongs to."""
+
     input: ProbeInput
     target: ProbeTarget
     dataset: str
@@ -73,7 +75,7 @@ class TrainingRow:
 
 
 def train_probe(rows: Sequence[TrainingRow], folds: int, prevalence: float | None) -> Probe:
-    """With a `prevalence`, each dataset's own share of faults is set aside, so that style cannot stand in for it."""
+    """Train a probe. A `prevalence` replaces each dataset's share of faults, so that style cannot stand for it."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         probe = Probe(rows[0].input.by_token().shape[1], len(rows[0].input.scalars()), folds)

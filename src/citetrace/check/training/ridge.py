@@ -31,12 +31,14 @@ _PENALTIES = (20.0, 50.0, 120.0)
 
 @dataclass(frozen=True)
 class Fitted:
+    """A classifier, with the scores that calibrate it."""
+
     classifier: Linear
     held_out: Values  # each row's score from folds that did not see it
 
 
 def train(data: Dataset) -> Heads:
-    """On labelled citations alone."""
+    """Train a head for citations on labelled citations alone."""
     fitted = fit(data, FOR_CITATIONS, np.ones(len(data)), np.ones(len(data), dtype=bool))
     return Heads(citations=calibrate(fitted.classifier, fitted.held_out, data.unsupported))
 
@@ -59,7 +61,7 @@ def fit(data: Dataset, signal_sets: SignalSets, weights: Values, judged: Flags) 
 
 
 def _fit_ridges(data: Dataset, names: Sequence[str], row_weights: Values) -> list[Linear]:
-    """One classifier for each penalty, solved together as the outputs of one regression."""
+    """Fit one classifier for each penalty, solved together as the outputs of one regression."""
     shares = [name for name in names if name in _SHARES]
     blocks = [as_columns(data.signals[name], log_odds=name in shares) for name in names]
     widths = np.array([block.shape[1] for block in blocks])

@@ -1,7 +1,7 @@
 """From labelled cases to the probes and heads of a detector with a verifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from citetrace.check.training import ridge
 from citetrace.check.training.dataset import (
     LEAST_QUESTIONS,
     UNKNOWN,
-    Corpus,
+    Dataset,
     LabelledQuery,
     group_of,
     require_both_classes,
@@ -35,6 +35,8 @@ _ADDED = (("gain",), ("gain", "state_shift", "end_attention", "id_attention"), (
 
 @dataclass(frozen=True)
 class EncodedQuery:
+    """A case as the entailment models read it."""
+
     case: LabelledQuery
     dataset: str
     read: Mapping[int, Verification]  # by entailment model
@@ -43,16 +45,18 @@ class EncodedQuery:
 
 @dataclass(frozen=True)
 class VerifierFit:
+    """The trained parts of a detector with a verifier, and their held-out results."""
+
     probes: dict[int, Probe]
     heads: Heads
-    held_out: Corpus  # each example's signals from the networks that never saw its question
+    held_out: Dataset  # each example's signals from the networks that never saw its question
     risks: Values  # [as a citation or as a claim, examples], held out likewise
 
 
 def read_examples(
     cases: Iterable[LabelledQuery], dataset: str, entailment: Entailment, others: Sequence[Scorer] = ()
 ) -> list[EncodedQuery]:
-    """Leave out the cases that cannot be read."""
+    """Run the models on each case, and leave out those that cannot be read."""
     found = [(case, read) for case in cases if not isinstance(read := entailment.read(case.query), str)]
     if not others:
         return [EncodedQuery(case, dataset, read, {}) for case, read in found]
@@ -65,7 +69,7 @@ def read_examples(
 
 
 def fit_verifier(examples: Sequence[EncodedQuery], prevalence: float | None = None, folds: int = FOLDS) -> VerifierFit:
-    """Risks are calibrated to `prevalence` in each dataset, or else to the share of faults in the examples."""
+    """Train probes and heads. Risks are calibrated to `prevalence` in each dataset, if it is given."""
     require_both_classes((group_of(one.case.record), 1 in (one.case.citation, one.case.claim)) for one in examples)
     fold_of_group = assign_folds([one.case for one in examples], folds)
     fold_of = [fold_of_group[group_of(one.case.record)] for one in examples]
@@ -78,19 +82,17 @@ def fit_verifier(examples: Sequence[EncodedQuery], prevalence: float | None = No
         ]
         probes[model] = train_probe(rows, folds, prevalence)
     probes = load_probes(save_probes(probes))  # rounded, as users get them
-    signals = [
-        {**one.internal, **apply_probes(probes, one.read, fold).signals}
-        for one, fold in zip(examples, fold_of, strict=True)
-    ]
-    corpus = Corpus.of([one.case for one in examples], signals)
+    scores = (apply_probes(probes, one.read, fold) for one, fold in zip(examples, fold_of, strict=True))
+    data = Dataset.of(
+        (one.case, replace(score, signals={**one.internal, **score.signals}))
+        for one, score in zip(examples, scores, strict=True)
+    )
     datasets = np.array([one.dataset for one in examples])
     # With too few labels on whole sentences, a claim is judged as a citation of its sources together, and the reverse.
-    heads = [
-        _head(corpus, datasets, labels, at, prevalence) for at, labels in enumerate((corpus.citation, corpus.claim))
-    ]
+    heads = [_head(data, datasets, labels, at, prevalence) for at, labels in enumerate((data.citation, data.claim))]
     citations, claims = (head or next(filter(None, heads)) for head in heads)
     return VerifierFit(
-        probes, Heads(citations=citations[0], claims=claims[0]), corpus, np.stack([citations[1], claims[1]])
+        probes, Heads(citations=citations[0], claims=claims[0]), data, np.stack([citations[1], claims[1]])
     )
 
 
@@ -102,19 +104,19 @@ def assign_folds(cases: Sequence[LabelledQuery], folds: int = FOLDS) -> dict[str
 
 
 def _head(
-    corpus: Corpus, datasets: NDArray[np.str_], labels: NDArray[np.int_], column: int, prevalence: float | None
+    data: Dataset, datasets: NDArray[np.str_], labels: NDArray[np.int_], column: int, prevalence: float | None
 ) -> tuple[FlaggingHead, Values] | None:
     """Fit the head on one of the verifier's two scores; give it with every row's held-out risk."""
     known = labels != UNKNOWN
-    if min(len(set(corpus.groups[labels == label])) for label in (0, 1)) < LEAST_QUESTIONS:
+    if min(len(set(data.groups[labels == label])) for label in (0, 1)) < LEAST_QUESTIONS:
         return None
     classifier = Linear(log_odds=[], intercept=0, weights={"verifier": np.eye(2)[column].tolist()})
-    scores = classifier.score(corpus.signals)
-    if any(names[0] in corpus.signals for names in _ADDED):
+    scores = classifier.score(data.signals)
+    if any(names[0] in data.signals for names in _ADDED):
         everyone = np.ones(known.sum())
         sets = [("verifier",), *(("verifier", *names) for names in _ADDED)]
-        fitted = ridge.fit(corpus.take(known).dataset(labels[known]), sets, everyone, everyone.astype(bool))
-        classifier, scores = fitted.classifier, fitted.classifier.score(corpus.signals)
+        fitted = ridge.fit(data.take(known).labelled_by(labels[known]), sets, everyone, everyone.astype(bool))
+        classifier, scores = fitted.classifier, fitted.classifier.score(data.signals)
         scores[known] = fitted.held_out
     calibration = _calibrate(scores[known], labels[known] == 1, datasets[known], prevalence)
     risks = calibration.probability(scores)
