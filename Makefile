@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test constraints
+.PHONY: demo quick test reference constraints
 
 demo: .venv/installed
 	$(BIN)/citetrace check --example
+
+quick: .venv/installed
+	$(BIN)/ruff check .
+	$(PYTEST) -m "not slow and not real_model and not browser"
 
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
+
+reference: .venv/installed
+	$(BIN)/python docs/reference.py > docs/python.md
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

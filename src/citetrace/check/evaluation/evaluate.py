@@ -17,6 +17,7 @@ from citetrace.check.training.fit import describe_file
 from citetrace.check.training.labelled import Study
 from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.judges.local import nli_judge, p_true
+from citetrace.model.transformer import Transformer
 from citetrace.stats import Values
 
 _UNCERTAINTIES = ("perplexity", "ln_entropy", "energy")
