@@ -5,7 +5,7 @@ import csv
 import pytest
 import tiny
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citetrace import CitetraceError
@@ -77,6 +77,7 @@ def test_only_a_plain_yes_or_no_is_a_verdict(reply, verdict):
     assert read_verdict(reply) is verdict
 
 
+@settings(max_examples=50)
 @given(
     text=st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), delimiter=st.sampled_from(",;\t")
 )

@@ -55,3 +55,17 @@ def test_an_embedding_does_not_depend_on_padding(folder):
     together = encoder.embed(["The house by the river has a garden.", HYPOTHESIS])
     assert together[1] == pytest.approx(encoder.embed([HYPOTHESIS])[0], abs=1e-5)
     assert np.linalg.norm(together, axis=1) == pytest.approx([1, 1])
+
+
+def test_a_cached_result_is_the_same_and_needs_no_forward_pass(folder, tmp_path, monkeypatch):
+    options = {"device": "cpu", "precision": "float32", "cache": tmp_path}
+    cross, sentence = CrossEncoder(str(folder), **options), SentenceEncoder(str(folder), **options)
+
+    def read(text):
+        return vars(cross.encode(text, HYPOTHESIS)), sentence.embed([text])
+
+    first = read("A house.")
+    monkeypatch.setattr("citetrace.model.encoders.stop_if_unwanted", lambda: 1 / 0)  # called before each pass
+    np.testing.assert_equal(read("A house."), first)
+    with pytest.raises(ZeroDivisionError):
+        read("A garden.")

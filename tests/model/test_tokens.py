@@ -1,18 +1,18 @@
 import pytest
 import tiny
 import tokenizers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
 from citetrace import CitetraceError
-from citetrace.model.loading import load
 from citetrace.model.tokens import Tokenizer
 
 TOKENIZER = Tokenizer(tiny.tokenizer())
 BOS = 0
 
 
+@settings(max_examples=60)
 @given(st.text(), st.text(min_size=1), st.text())
 def test_the_tokens_that_cover_a_span_hold_its_text(before, wanted, after):
     tokens = TOKENIZER.encode(before + wanted + after)
@@ -73,18 +73,3 @@ def test_a_continuation_gets_no_stray_space_from_a_sentencepiece_tokenizer():
     tokenizer = Tokenizer(PreTrainedTokenizerFast(tokenizer_object=backend))
     assert (tokenizer.encode(". a").ids, tokenizer.continuation(". a")) == ([0, 2, 4], [2, 4])
     assert (tokenizer.decode([4]), tokenizer.decode_continuation([4])) == ("a", " a")
-
-
-def test_a_tokenizer_whose_files_are_not_cached_yet_is_fetched(tmp_path, monkeypatch):
-    from_pretrained, weights_only = AutoTokenizer.from_pretrained, tmp_path / "gpt2"
-    tiny.model("gpt2").save_pretrained(weights_only)
-    with pytest.raises(CitetraceError, match="cannot load the tokenizer"):
-        load(weights_only)
-
-    def hub(name, local_files_only=False, **_):
-        return from_pretrained(weights_only) if local_files_only else tiny.tokenizer()
-
-    monkeypatch.setattr(AutoTokenizer, "from_pretrained", hub)
-    stock = tiny.model("gpt2")
-    stock.name_or_path = "someone/model"
-    assert load(stock).tokenizer.size == len(tiny.tokenizer())

@@ -25,26 +25,36 @@ def wrap(stock, **options):
     return load(stock, tokenizer=tiny.tokenizer(), **options)
 
 
+@pytest.fixture(scope="module", params=tiny.FAMILIES)
+def stock(request):
+    return tiny.model(request.param)
+
+
+@pytest.fixture(scope="module")
+def model(stock):
+    return wrap(stock)
+
+
 @pytest.mark.parametrize("length", [tiny.WINDOW - 1, tiny.WINDOW, tiny.WINDOW + 1, 300])
-def test_attention_and_logits_equal_eager(stock, length):
-    model, ids = wrap(stock), tokens(length)
+def test_attention_and_logits_equal_eager(stock, model, length):
+    ids = tokens(length)
     (output,) = model.run([Run(ids, watches=[Watch(range(length))])])
     expected = plain.forward(stock, ids)
     close(output.watched[0], expected.attention)
     close(model.logits(output.final).log_softmax(-1), expected.log_probabilities)
 
 
-def test_updates_are_the_branches_and_add_up_to_each_blocks_output(stock):
+def test_updates_are_the_branches_and_add_up_to_each_blocks_output(stock, model):
     ids = tokens(30)
-    states = wrap(stock).run([Run(ids, states_at=range(30))])[0].states
+    states = model.run([Run(ids, states_at=range(30))])[0].states
     expected = plain.forward(stock, ids)
     close(states.attention_update, expected.attention_updates)
     close(states.ffn_update, expected.ffn_updates)
     close(expected.inputs + states.attention_update + states.ffn_update, expected.outputs)
 
 
-def test_runs_that_share_a_pass_and_a_past_equal_plain_runs(stock):
-    model, prefix = wrap(stock), tokens(40)
+def test_runs_that_share_a_pass_and_a_past_equal_plain_runs(stock, model):
+    prefix = tokens(40)
     past = model.run([Run(prefix, remember=True)])[0].past
     shapes = [(40, 5), (0, 7), (13, 1), (25, 270), (40, 30), (3, 20)]
     runs = [
@@ -57,8 +67,8 @@ def test_runs_that_share_a_pass_and_a_past_equal_plain_runs(stock):
         close(output.watched[0], expected.attention[:, :, -1:])
 
 
-def test_blinding_equals_masking_and_spares_other_runs(stock):
-    model, ids = wrap(stock), tokens(20)
+def test_a_knockout_equals_masking_and_spares_other_runs(stock, model):
+    ids = tokens(20)
     past = model.run([Run(ids, remember=True)])[0].past
     knockout = Knockout([9, 14], range(1, 3))
     knocked_out, spared = model.run([Run(ids[11:], past, 11, knockout=knockout), Run(ids[11:], past, 11)])
@@ -68,9 +78,9 @@ def test_blinding_equals_masking_and_spares_other_runs(stock):
 
 
 @pytest.mark.parametrize("site", ["residual", "attention", "ffn"])
-def test_a_patch_equals_a_hook_on_the_familys_own_module(stock, site):
+def test_a_patch_equals_a_hook_on_the_familys_own_module(stock, model, site):
     ids, value = tokens(20), torch.linspace(-2, 2, 32)
-    (patched,) = wrap(stock).run([Run(ids, patches=[Patch(1, 15, value, site)])])
+    (patched,) = model.run([Run(ids, patches=[Patch(1, 15, value, site)])])
     block = plain.blocks(stock)[1]
     module = dict(zip(["attention", "ffn", "residual"], [*plain.branches(stock, block), block], strict=True))[site]
     scale = 1 if site == "residual" else getattr(stock.config, "residual_multiplier", 1)
@@ -78,8 +88,21 @@ def test_a_patch_equals_a_hook_on_the_familys_own_module(stock, site):
     def overwrite(_module, _args, output):
         (output[0] if isinstance(output, tuple) else output)[0, 15] = value / scale
 
-    module.register_forward_hook(overwrite)
-    close(patched.final, plain.forward(stock, ids).final)
+    with module.register_forward_hook(overwrite):
+        close(patched.final, plain.forward(stock, ids).final)
+
+
+def test_the_logit_lens_at_the_last_block_gives_the_models_own_logits(stock, model):
+    ids = tokens(9)
+    states = model.run([Run(ids, states_at=range(9))])[0].states
+    close(model.lens(states.after[-1]).log_softmax(-1), plain.forward(stock, ids).log_probabilities)
+
+
+def test_log_probabilities_are_the_same_a_few_rows_at_a_time(monkeypatch):
+    monkeypatch.setattr("citetrace.model.transformer._LOGITS_AT_ONCE", 4 * len(tiny.tokenizer()))
+    model, ids, wanted = wrap(stock := tiny.model()), tokens(9), torch.tensor(tokens(18, 1)).view(9, 2)
+    expected = plain.forward(stock, ids).log_probabilities.gather(-1, wanted)
+    close(model.log_probabilities(model.run([Run(ids)])[0].final, wanted), expected)
 
 
 class LargestTensor(TorchDispatchMode):
@@ -166,8 +189,8 @@ def test_the_fingerprint_tells_apart_weights_and_templates():
     assert len({wrap(tiny.model()).fingerprint, wrap(tuned).fingerprint, retemplated.fingerprint}) == 3
 
 
-def test_doctor_passes_every_family(stock):
-    assert [finding for finding in examine(wrap(stock)) if finding.status == "failed"] == []
+def test_doctor_passes_every_family(model):
+    assert [finding for finding in examine(model) if finding.status == "failed"] == []
 
 
 def test_doctor_notices_wrong_attention(monkeypatch):

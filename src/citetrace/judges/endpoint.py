@@ -4,8 +4,9 @@ import os
 import textwrap
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,11 +17,14 @@ from citetrace.errors import CitetraceError, require
 from citetrace.judges.judge import ATTESTATION, Judge, Pair, Trial, Wording
 
 _REFUSED = (400, 413, 422)
+_RESUME = ". Run again to go on from here"
 _HARMLESS = Pair("The door is red.", "The door is red.")
 
 
 @dataclass(frozen=True)
 class Pacing:
+    """How fast requests are sent, and how long and how often each is tried."""
+
     timeout: float = defaults.JUDGE_TIMEOUT
     retries: int = defaults.JUDGE_RETRIES
     requests_per_minute: float | None = None
@@ -28,17 +32,12 @@ class Pacing:
 
 
 def endpoint_judge(
-    model: str,
-    url: str,
-    pacing: Pacing,
-    wording: Wording = ATTESTATION,
-    *,
-    advice: str = ". Run again to go on from here",
+    model: str, url: str, pacing: Pacing, wording: Wording = ATTESTATION, *, advice: str = _RESUME
 ) -> Judge:
-    """The key, if the endpoint needs one, is $OPENAI_API_KEY. `advice` ends the message of a failure."""
+    """Make a judge that asks a chat endpoint, with $OPENAI_API_KEY if set. `advice` ends a failure's message."""
     openai = require("openai", "the endpoint judge", extra="endpoint")
     host = _host(url)
-    pace = [_Pace(pacing.requests_per_minute).wait] if pacing.requests_per_minute else []
+    pace = [_rate_limiter(pacing.requests_per_minute)] if pacing.requests_per_minute else []
     client = openai.OpenAI(
         base_url=url,
         api_key=os.environ.get("OPENAI_API_KEY") or "none",
@@ -49,11 +48,9 @@ def endpoint_judge(
     )
 
     def ask_one(trial: Trial, pair: Pair) -> float | None:
-        message = wording.message(pair)
+        messages = [{"role": "user", "content": wording.message(pair)}]
         try:
-            completion = client.chat.completions.create(
-                model=model, messages=[{"role": "user", "content": message}], temperature=trial.temperature
-            )
+            completion = client.chat.completions.create(model=model, messages=messages, temperature=trial.temperature)
             reply = completion.choices[0].message.content
         except openai.APIError as error:
             if getattr(error, "status_code", None) in _REFUSED and pair is not _HARMLESS:
@@ -74,22 +71,20 @@ def endpoint_judge(
 
 
 def _host(url: str) -> str:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname:
             return parts.hostname + (f":{parts.port}" if parts.port else "")
-    except ValueError:
-        pass
     raise CitetraceError("the endpoint's URL must look like http://localhost:8000/v1")
 
 
-class _Pace:
-    def __init__(self, per_minute: float) -> None:
-        self._gap = 60 / per_minute
-        self._next = 0.0
-        self._lock = threading.Lock()
+def _rate_limiter(per_minute: float) -> Callable[[Any], None]:
+    lock, earliest = threading.Lock(), 0.0
 
-    def wait(self, _request: Any) -> None:
-        with self._lock:
-            time.sleep(max(0.0, self._next - time.monotonic()))
-            self._next = time.monotonic() + self._gap
+    def wait(_request: Any) -> None:
+        nonlocal earliest
+        with lock:
+            time.sleep(max(0.0, earliest - time.monotonic()))
+            earliest = time.monotonic() + 60 / per_minute
+
+    return wait

@@ -1,4 +1,4 @@
-"""What a judge is, and a store of its answers, so that it is never asked twice."""
+"""Judges, their prompts, and a cache of their answers."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from typing import Literal
 from scipy.special import expit, logit
 
 from citetrace.errors import CitetraceError
+from citetrace.io.batching import batched
 from citetrace.io.records import Source
 
 _THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
@@ -27,32 +28,38 @@ _PAIRS_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class Pair:
+    """A claim, and the document that should support it."""
+
     document: str
     claim: str
 
     @classmethod
     def of(cls, source: Source, claim: str) -> "Pair":
+        """Pair a source's title and text with a claim."""
         return cls(f"{source.title}\n{source.text}".strip(), f"{claim}.")
 
 
 def without_thoughts(reply: str) -> str:
+    """Remove a reply's <think> blocks."""
     return _THOUGHTS.sub("", reply)
 
 
 def read_verdict(reply: str) -> bool | None:
+    """Read a reply as yes or no; None if it begins with neither."""
     match = _VERDICT.match(without_thoughts(reply))
     return match[1].lower() == "yes" if match else None
 
 
 @dataclass(frozen=True)
 class Wording:
-    """What a chat judge is asked around a pair's document, and how its reply is read."""
+    """A chat judge's prompt, before and after the document, and the parser of its reply."""
 
     before: str
     after: str  # holds {claim}
     read: Callable[[str], float | None] = read_verdict
 
     def message(self, pair: Pair) -> str:
+        """Write the prompt for a pair."""
         return self.before + pair.document + self.after.replace("{claim}", pair.claim)
 
 
@@ -66,30 +73,35 @@ TRUTH = Wording("", "Statement: {claim}\n\nIs the statement true? Answer yes or 
 
 @dataclass(frozen=True)
 class Trial:
+    """One of several repeats of a question, at a temperature."""
+
     temperature: float = 0.0
     run: int = 0
 
 
 @dataclass(frozen=True)
 class Judge:
+    """A model that says whether documents support claims."""
+
     name: str  # as labels record it
     identity: object  # everything else that its answers depend on, as JSON
     # The probability of "yes" for each pair, or a score; None where the answer could not be read.
     ask: Callable[[Sequence[Pair], Trial], Iterable[float | None]]
-    # Where chance enters: in the judge's own replies, in sampling its probabilities here, or nowhere.
-    chance: Literal["replies", "sampling"] | None = None
+    # Where temperature acts: in the judge's own replies, in sampling its probabilities here, or nowhere.
+    randomness: Literal["replies", "sampling"] | None = None
 
     def verdict(self, pair: Pair, probability: float | None, trial: Trial) -> bool | None:
+        """Decide yes or no: p >= 0.5, or for a sampled judge a draw from sigmoid(logit(p) / temperature)."""
         if probability is None:
             return None
-        if self.chance != "sampling" or not trial.temperature:
+        if self.randomness != "sampling" or not trial.temperature:
             return probability >= 0.5
         return bool(random.Random(repr((pair, trial))).random() < expit(logit(probability) / trial.temperature))
 
 
 def consult(judge: Judge, pairs: Sequence[Pair], folder: Path, trial: Trial | None = None) -> Iterator[float | None]:
-    """Each answer is stored as it comes, so a stopped run resumes. One that was unreadable is asked again."""
-    trial = trial if trial and judge.chance == "replies" else Trial()
+    """Ask the judge, caching each readable answer in `folder` as it comes, so that a stopped run resumes."""
+    trial = trial if trial and judge.randomness == "replies" else Trial()
 
     def key(pair: Pair) -> str:
         parts = [judge.name, judge.identity, vars(pair), vars(trial)]
@@ -99,8 +111,7 @@ def consult(judge: Judge, pairs: Sequence[Pair], folder: Path, trial: Trial | No
     try:
         with closing(sqlite3.connect(folder / _STORE, isolation_level=None, timeout=60)) as store:
             store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, yes REAL NOT NULL)")
-            for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-                batch = pairs[start : start + _PAIRS_AT_ONCE]
+            for batch in batched(pairs, lambda _: 1, _PAIRS_AT_ONCE):
                 rows = {p: store.execute("SELECT yes FROM answers WHERE key = ?", [key(p)]).fetchone() for p in batch}
                 known = {pair: row[0] for pair, row in rows.items() if row}
                 if missing := [pair for pair in rows if pair not in known]:

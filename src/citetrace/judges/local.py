@@ -1,7 +1,7 @@
 """Judges that run on this machine. Each loads its model only if it is asked something new."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import torch
@@ -14,10 +14,11 @@ from citetrace.model.runs import Run
 from citetrace.model.transformer import PASS_TOKENS, Transformer
 
 # A judge that puts less than this on yes and no together was about to say something else.
-_LEAST_ON_YES_OR_NO = 0.25
+_MIN_YES_OR_NO = 0.25
 
 
 def nli_judge(name: str, *, device: str = "auto", precision: str = "float32") -> Judge:
+    """Make a judge that gives an NLI model's probability of entailment."""
     entailer = cache(lambda: Entailer(name, device=device, precision=precision))
 
     def ask(pairs: Sequence[Pair], _: Trial) -> list[float | None]:
@@ -27,32 +28,30 @@ def nli_judge(name: str, *, device: str = "auto", precision: str = "float32") ->
 
 
 def chat_judge(name: str, wording: Wording = ATTESTATION, *, device: str = "auto", precision: str = "float32") -> Judge:
+    """Make a judge that gives a chat model's probability of replying yes rather than no."""
     model = cache(lambda: load(name, device=device, precision=precision))
-    ask = _asker(model, wording.before, wording.after, least=_LEAST_ON_YES_OR_NO)
-    return Judge(f"chat:{name}", [identify(name), precision, wording.before, wording.after], ask, "sampling")
+    identity = [identify(name), precision, wording.before, wording.after]
+    return Judge(f"chat:{name}", identity, lambda pairs, _: _ask(model(), pairs, wording, _MIN_YES_OR_NO), "sampling")
 
 
 def p_true(model: Transformer, *, with_source: bool) -> Judge:
-    """The model's own belief in a sentence. Without the source, give it pairs whose document is empty."""
-    before, after = (ATTESTATION.before, f"\n\n{TRUTH.after}") if with_source else ("", TRUTH.after)
-    return Judge("p_true", [model.checksum, before, after], _asker(lambda: model, before, after))
+    """Make a judge that asks the model if a claim is true. Without the source, give it pairs with an empty document."""
+    wording = Wording(ATTESTATION.before, f"\n\n{TRUTH.after}") if with_source else TRUTH
+    identity = [model.checksum, wording.before, wording.after]
+    return Judge("p_true", identity, lambda pairs, _: _ask(model, pairs, wording))
 
 
-def _asker(
-    model: Callable[[], Transformer], before: str, after: str, *, least: float = 0.0
-) -> Callable[[Sequence[Pair], Trial], list[float | None]]:
-    def ask(pairs: Sequence[Pair], _: Trial) -> list[float | None]:
-        best: dict[Pair, float] = {}
-        for pair, yes, no in _replies(model(), pairs, before, after):
-            if yes + no > least:
-                best[pair] = max(best.get(pair, 0.0), yes / (yes + no))
-        return [best.get(pair) for pair in pairs]
-
-    return ask
+def _ask(model: Transformer, pairs: Sequence[Pair], wording: Wording, least: float = 0.0) -> list[float | None]:
+    """Score each pair by p(yes) / (p(yes) + p(no)), on the best part of its document."""
+    best: dict[Pair, float] = {}
+    for pair, yes, no in _replies(model, pairs, wording.before, wording.after):
+        if yes + no > least:
+            best[pair] = max(best.get(pair, 0.0), yes / (yes + no))
+    return [best.get(pair) for pair in pairs]
 
 
 def _replies(model: Transformer, pairs: Sequence[Pair], before: str, after: str) -> Iterator[tuple[Pair, float, float]]:
-    """The probabilities that the reply begins with yes and with no, for each part of each pair's document."""
+    """Yield the probabilities that the reply begins with yes and with no, for each part of each pair's document."""
     tokenizer, frame = model.tokenizer, model.tokenizer.frame
     opening = tokenizer.begin((frame.opening if frame else "Question:\n") + before, templated=frame is not None).ids
     closing = tokenizer.continuation(frame.closing if frame else "\nAnswer:", markup=True)

@@ -14,10 +14,10 @@ from citetrace.errors import CitetraceError
 
 @dataclass(frozen=True)
 class Block:
+    """A decoder block, and the child at which its FFN begins."""
+
     module: nn.Module
-    # The child whose input is the residual stream between attention and FFN.
-    # None where the two run side by side, so that no such state exists.
-    ffn_entry: nn.Module | None
+    ffn_entry: nn.Module | None  # reads the residual stream after attention; None if the FFN runs in parallel
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class _Call:
     output: Tensor | None
 
 
-def twin(model: PreTrainedModel, *, without: nn.ModuleList | None = None) -> PreTrainedModel:
-    """A second set of modules around the same weights, so that hooks and settings never touch the first."""
+def share_weights(model: PreTrainedModel, *, without: nn.ModuleList | None = None) -> PreTrainedModel:
+    """Copy the modules but share the weights, so that hooks and settings never touch the original."""
     shared: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     if without is not None:
         shared[id(without)] = nn.ModuleList()
@@ -38,7 +38,7 @@ def twin(model: PreTrainedModel, *, without: nn.ModuleList | None = None) -> Pre
 
 
 def find_stack(model: PreTrainedModel) -> nn.ModuleList:
-    """The list of decoder blocks: as long as the model is deep, and the heaviest such list."""
+    """Find the decoder blocks: of the lists as long as the model is deep, the one with the most weights."""
     depth = getattr(model.config.get_text_config(), "num_hidden_layers", None)
     lists = [part for part in model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
     if not lists:
@@ -47,7 +47,7 @@ def find_stack(model: PreTrainedModel) -> nn.ModuleList:
 
 
 def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> list[Block]:
-    """Watch one forward pass; `run` makes it and returns the modules that asked for attention."""
+    """Find each block's FFN from one forward pass, which `run` makes, returning the attention modules it called."""
     calls: list[_Call] = []
 
     def record(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> None:
@@ -64,7 +64,7 @@ def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> lis
 
 
 def find_final_norm(blockless: PreTrainedModel, run: Callable[[], object]) -> nn.Module:
-    """The last module to run before the output head, in a model without blocks; `run` makes one pass."""
+    """Find the last module before the output head, in a model without blocks; `run` makes one forward pass."""
     called: list[nn.Module] = []
     with ExitStack() as hooks:
         for module in blockless.modules():
@@ -79,7 +79,7 @@ def _ffn_entry(block: nn.Module, attention_core: nn.Module, calls: list[_Call]) 
     children = set(block.children())
     own = [call for call in calls if call.module in children]
     attention = next(i for i, call in enumerate(own) if attention_core in call.module.modules())
-    ffn = next((call for call in own[attention + 1 :] if _holds_matrix(call.module)), None)
+    ffn = next((call for call in own[attention + 1 :] if any(w.ndim > 1 for w in call.module.parameters())), None)
     if ffn is None:
         return None
     # The FFN reads the stream either directly or through a norm.
@@ -88,12 +88,8 @@ def _ffn_entry(block: nn.Module, attention_core: nn.Module, calls: list[_Call]) 
     return None if entry.input is block_input else entry.module
 
 
-def _holds_matrix(module: nn.Module) -> bool:
-    return any(weight.ndim > 1 for weight in module.parameters())
-
-
 def first_tensor(value: Any) -> Any:
-    """Blocks return a tensor in some versions of transformers and a tuple in others."""
+    """Unwrap a tensor, which some versions of transformers pass in a tuple."""
     if isinstance(value, tuple | list):
         return next((item for item in value if isinstance(item, Tensor)), None)
     return value

@@ -7,7 +7,6 @@ their cached pasts, and computes in float32 the few attention rows that were ask
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -22,7 +21,7 @@ from citetrace.model.runs import LayerBuffer, Past, Run
 IMPLEMENTATION = "citetrace"
 
 # Short runs share one attention call up to this many queries; more would waste work on masked pairs.
-TILE_QUERIES = 256
+_TILE_QUERIES = 256
 # Scores, their masked copy and the softmax are alive together.
 _BYTES_PER_WEIGHT = 3 * 4
 _LARGEST_KEPT_MASK = 1 << 19
@@ -35,6 +34,7 @@ class Visibility:
     rule: Callable[..., Any]
 
     def between(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Evaluate the mask for these positions, [queries, keys]."""
         visible: Tensor = self.rule(0, 0, queries[:, None], keys[None, :])
         return visible
 
@@ -45,23 +45,44 @@ class _Group:
 
     runs: range
     tokens: slice
-    past: Past | None
     past_length: int
 
 
 @dataclass(frozen=True)
 class _Scoring:
+    visibility: Visibility
     scale: float
     cap: float | None
 
     def weights(self, query: Tensor, key: Tensor, visible: Tensor) -> Tensor:
-        """[heads, rows, size] and [key heads, keys, size] to [heads, rows, keys], in float32."""
+        """Attend in float32: [heads, rows, size] and [key heads, keys, size] to [heads, rows, keys]."""
         heads, rows, size = query.shape
         grouped = query.float().reshape(key.shape[0], -1, size) * self.scale
         scores = (grouped @ key.float().mT).view(heads, rows, -1)
         if self.cap is not None:
             scores = torch.tanh(scores / self.cap) * self.cap
         return scores.masked_fill(~visible, -torch.inf).softmax(-1)
+
+    def rows(self, query: Tensor, key: Tensor, positions: Tensor) -> Tensor:
+        """Compute the attention rows of the queries at these positions, under the model's own mask."""
+        keys = torch.arange(key.shape[1], device=key.device)
+        return self.weights(query, key, self.visibility.between(positions, keys))
+
+
+@dataclass(frozen=True)
+class _Layer:
+    index: int
+    query: Tensor  # [heads, tokens, size]
+    key: Tensor
+    value: Tensor
+    scoring: _Scoring
+
+    def after_past(self, past: Past | None, length: int, own: slice) -> tuple[Tensor, Tensor]:
+        """Join the keys and values of the past's first `length` tokens to those of the `own` tokens."""
+        if past is None or not length:
+            return self.key[:, own], self.value[:, own]
+        key = torch.cat([past.keys[self.index][:, :length], self.key[:, own]], dim=1)
+        return key, torch.cat([past.values[self.index][:, :length], self.value[:, own]], dim=1)
 
 
 class PackedAttention:
@@ -88,61 +109,39 @@ class PackedAttention:
                 stop == len(self.runs)
                 or self.runs[stop].past is not self.runs[first].past
                 or self.runs[stop].memory is not self.runs[first].memory
-                or self.offsets[stop + 1] - self.offsets[first] > TILE_QUERIES
+                or self.offsets[stop + 1] - self.offsets[first] > _TILE_QUERIES
             ):
-                tokens = slice(self.offsets[first], self.offsets[stop])
                 past_length = max(run.start for run in self.runs[first:stop])
-                yield _Group(range(first, stop), tokens, self.runs[first].past, past_length)
+                yield _Group(range(first, stop), slice(self.offsets[first], self.offsets[stop]), past_length)
                 first = stop
 
-    def attend(
-        self,
-        module: nn.Module,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        rule: Visibility,
-        scoring: _Scoring,
-    ) -> Tensor:
-        """One layer: [heads, tokens, size] in, the same out."""
-        layer = len(self.modules)
+    def attend(self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, scoring: _Scoring) -> Tensor:
+        """Compute the next layer's attention, [heads, tokens, size], and capture what the runs ask for."""
+        layer = _Layer(len(self.modules), query, key, value, scoring)
         self.modules.append(module)
         for index, run in enumerate(self.runs):
             if run.remember or run.watches:
-                self._capture(index, layer, query, key, value, rule, scoring)
-        outputs = [
-            output
-            for group in self._groups
-            for output in self._attend_group(group, layer, query, key, value, rule, scoring)
-        ]
+                self._capture(index, layer)
+        outputs = [output for group in self._groups for output in self._attend_group(group, layer)]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
 
-    def _attend_group(
-        self,
-        group: _Group,
-        layer: int,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        rule: Visibility,
-        scoring: _Scoring,
-    ) -> Iterator[Tensor]:
-        run = self.runs[group.runs[0]]
+    def _attend_group(self, group: _Group, layer: _Layer) -> Iterator[Tensor]:
+        run, query, scoring = self.runs[group.runs[0]], layer.query, layer.scoring
         if run.memory is None:
-            key, value = _after_past(group.past, group.past_length, layer, key, value, group.tokens)
+            key, value = layer.after_past(run.past, group.past_length, group.tokens)
         else:
-            own = (query[:, group.tokens], key[:, group.tokens], value[:, group.tokens])
-            key, value = run.memory.write(layer, run.start, *own, partial(_weigh, rule, scoring))
+            own = (query[:, group.tokens], layer.key[:, group.tokens], layer.value[:, group.tokens])
+            key, value = run.memory.write(layer.index, run.start, *own, scoring.rows)
         alone = len(group.runs) == 1 and not group.past_length and run.knockout is None
-        if alone and rule.rule is causal_mask_function and scoring.cap is None:
+        if alone and scoring.visibility.rule is causal_mask_function and scoring.cap is None:
             yield _fused(query[:, group.tokens], key, value, None, scoring.scale)
             return
-        step = TILE_QUERIES
+        step = _TILE_QUERIES
         if scoring.cap is not None:
             step = min(step, self._rows_in_budget(query.shape[0], key.shape[1]))
         for first in range(group.tokens.start, group.tokens.stop, step):
             tile = slice(first, min(first + step, group.tokens.stop))
-            visible = self._tile_mask(group, tile, rule, layer)
+            visible = self._tile_mask(group, tile, scoring.visibility, layer.index)
             keys, values = key[:, : visible.shape[1]], value[:, : visible.shape[1]]
             if scoring.cap is None:
                 yield _fused(query[:, tile], keys, values, visible, scoring.scale)
@@ -152,7 +151,7 @@ class PackedAttention:
                 yield mixed.view(*weights.shape[:2], -1)
 
     def _tile_mask(self, group: _Group, tile: slice, rule: Visibility, layer: int) -> Tensor:
-        """[the tile's queries, the past and the group's tokens up to the tile's end]."""
+        """Build the mask, [the tile's queries, the past and the group's tokens up to the tile's end]."""
         own = slice(group.tokens.start, tile.stop)
         earlier = torch.arange(group.past_length, device=self.positions.device)
         visible = self._masks.get((rule, tile.start))
@@ -166,23 +165,14 @@ class PackedAttention:
         for index in group.runs:
             if self.runs[index].knockout is not None:
                 keys = torch.cat([earlier, self.positions[own]])
-                hidden = _hidden(self.runs[index], layer, self.positions[tile], keys)
+                hidden = _knocked_out(self.runs[index], layer, self.positions[tile], keys)
                 visible = visible & ~(hidden & (self._owners[tile, None] == index))
         return visible
 
-    def _capture(
-        self,
-        index: int,
-        layer: int,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        rule: Visibility,
-        scoring: _Scoring,
-    ) -> None:
-        run = self.runs[index]
+    def _capture(self, index: int, layer: _Layer) -> None:
+        run, query, scoring = self.runs[index], layer.query, layer.scoring
         own = slice(self.offsets[index], self.offsets[index + 1])
-        key, value = _after_past(run.past, run.start, layer, key, value, own)
+        key, value = layer.after_past(run.past, run.start, own)
         if run.remember:
             self.keys[index].add(key)
             self.values[index].add(value)
@@ -190,7 +180,7 @@ class PackedAttention:
         for watch, buffer in zip(run.watches, self.watched[index], strict=True):
             reduced = []
             for rows in keys[list(watch.positions)].split(self._rows_in_budget(len(query), run.end)):
-                visible = rule.between(rows, keys) & ~_hidden(run, layer, rows, keys)
+                visible = scoring.visibility.between(rows, keys) & ~_knocked_out(run, layer.index, rows, keys)
                 weights = scoring.weights(query[:, rows - run.start + own.start], key, visible)
                 reduced.append(watch.reduce(weights, rows))
             buffer.add(torch.cat(reduced, dim=1))
@@ -199,27 +189,12 @@ class PackedAttention:
         return max(1, self._budget // (heads * keys * _BYTES_PER_WEIGHT))
 
 
-def _weigh(rule: Visibility, scoring: _Scoring, query: Tensor, key: Tensor, positions: Tensor) -> Tensor:
-    return scoring.weights(query, key, rule.between(positions, torch.arange(key.shape[1], device=key.device)))
-
-
-def _hidden(run: Run, layer: int, queries: Tensor, keys: Tensor) -> Tensor:
-    """Which query-key pairs the run's `Blind` removes, broadcastable to [queries, keys]."""
+def _knocked_out(run: Run, layer: int, queries: Tensor, keys: Tensor) -> Tensor:
+    """Mark the query-key pairs that the run's `Knockout` removes, broadcastable to [queries, keys]."""
     if run.knockout is None or layer not in run.knockout.layers:
         return torch.zeros(1, 1, dtype=torch.bool, device=keys.device)
     targets = torch.tensor(list(run.knockout.positions), dtype=keys.dtype, device=keys.device)
     return torch.isin(keys, targets)[None, :] & ~torch.isin(queries, targets)[:, None]
-
-
-def _after_past(
-    past: Past | None, length: int, layer: int, key: Tensor, value: Tensor, own: slice
-) -> tuple[Tensor, Tensor]:
-    if past is None or not length:
-        return key[:, own], value[:, own]
-    return (
-        torch.cat([past.keys[layer][:, :length], key[:, own]], dim=1),
-        torch.cat([past.values[layer][:, :length], value[:, own]], dim=1),
-    )
 
 
 def _fused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, scale: float) -> Tensor:
@@ -231,14 +206,9 @@ def _fused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, sc
     if query.device.type != "cpu":
         # With grouped keys, accelerators can fall back to a kernel that builds the full matrix.
         key, value = (part.repeat_interleave(len(query) // len(key), dim=0) for part in (key, value))
+    grouped = len(query) != len(key)
     return scaled_dot_product_attention(
-        query[None],
-        key[None],
-        value[None],
-        attn_mask=visible,
-        is_causal=visible is None,
-        scale=scale,
-        enable_gqa=len(query) != len(key),
+        query[None], key[None], value[None], visible, is_causal=visible is None, scale=scale, enable_gqa=grouped
     )[0]
 
 
@@ -246,17 +216,10 @@ current: ContextVar[PackedAttention] = ContextVar("citetrace_attention")
 
 
 def _attention(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Visibility,
-    scaling: float | None = None,
-    softcap: float | None = None,
-    **_: Any,
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Visibility, **options: Any
 ) -> tuple[Tensor, None]:
-    scoring = _Scoring(query.shape[-1] ** -0.5 if scaling is None else scaling, softcap)
-    output = current.get().attend(module, query[0], key[0], value[0], attention_mask, scoring)
+    scoring = _Scoring(attention_mask, options.get("scaling") or query.shape[-1] ** -0.5, options.get("softcap"))
+    output = current.get().attend(module, query[0], key[0], value[0], scoring)
     return output.transpose(0, 1).contiguous()[None], None
 
 

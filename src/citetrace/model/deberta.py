@@ -5,7 +5,6 @@ more tokens, and gathers from the products. Here they are projected once, and re
 stream stays in float32, whatever the weights' precision.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -48,16 +47,14 @@ class Deberta:
 
     def __call__(self, inputs: dict[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
         """Give the logits and the output of each layer, [tokens, hidden], for one sequence's `input_ids`."""
-        states = list(self._states(inputs["input_ids"]))
-        return self._classifier(self._pooler(states[-1][None]))[0], states
-
-    def _states(self, ids: Tensor) -> Iterator[Tensor]:
+        ids = inputs["input_ids"]
         padded = pad(ids, (0, -len(ids) % SHAPE_STEP))
         state, middle = self._norm(self._table[padded].float()), len(self._buckets) // 2
-        buckets = self._buckets[middle - len(padded) + 1 : middle + len(padded)]
+        buckets, states = self._buckets[middle - len(padded) + 1 : middle + len(padded)], []
         for layer in self._layers:
             state = layer(state, buckets, len(ids))
-            yield state[: len(ids)]
+            states.append(state[: len(ids)])
+        return self._classifier(self._pooler(states[-1][None]))[0], states
 
 
 class _Layer:

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from citetrace.model.anatomy import twin
+from citetrace.model.anatomy import share_weights
 from citetrace.model.runs import Patch, Run, Watch
 from citetrace.model.transformer import Transformer
 
@@ -17,12 +17,15 @@ _TOKENS = 96
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The outcome of one test."""
+
     check: str
     status: Literal["ok", "limited", "failed"]
     detail: str
 
 
 def examine(model: Transformer) -> list[Diagnosis]:
+    """Compare citetrace's forward pass with the model's own, and list what cannot be measured on this model."""
     shape = f"{model.layers} blocks, {model.heads} heads, a window of {model.window:,} tokens"
     return [Diagnosis("structure", "ok", shape), *_comparisons(model), _alignment(model), *_limits(model)]
 
@@ -30,7 +33,7 @@ def examine(model: Transformer) -> list[Diagnosis]:
 @torch.no_grad()
 def _comparisons(model: Transformer) -> Iterator[Diagnosis]:
     tokens = model.tokenizer.begin(_TEXT * 8, templated=False).ids[: min(_TOKENS, model.window)]
-    eager = twin(model.stock)
+    eager = share_weights(model.stock)
     eager.config._attn_implementation = "eager"
     ids = torch.tensor([tokens], device=model.device)
     plain = eager(input_ids=ids, use_cache=False, output_attentions=True, output_hidden_states=True)
@@ -49,7 +52,7 @@ def _comparisons(model: Transformer) -> Iterator[Diagnosis]:
     yield compare("cached equals uncached", cached.final, whole.final[half:])
     yield compare("batched equals alone", packed.final, whole.final)
 
-    # A state planted at another position must have its usual sequel there, or it is not the whole stream.
+    # A state patched in at another position must give the same output there, or it is not the whole residual stream.
     top, states = model.layers - 1, whole.states
     patches = {"patches reach the logits": Patch(top, last, states.after[top, half])}
     if model.separates_updates:

@@ -27,8 +27,9 @@ class _OneDnnLinear(nn.Linear):
         return linear(rows, self.weight, self.bias).to_dense().view(*input.shape[:-1], -1)
 
 
-def use_onednn(twin: nn.Module) -> None:
-    for module in twin.modules():
+def use_onednn(model: nn.Module) -> None:
+    """Switch the model's large linear layers to oneDNN, in place."""
+    for module in model.modules():
         if _AVAILABLE and type(module) is nn.Linear and module.weight.numel() >= _SMALLEST_LAYER:
             module.__class__ = _OneDnnLinear
 

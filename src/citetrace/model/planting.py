@@ -1,4 +1,4 @@
-"""Plant a known fault in a copy of a model, or ruin it, to test whether an explanation notices."""
+"""Plant a known fault in a copy of a model, or randomise it, to test whether an explanation notices."""
 
 import copy
 from collections.abc import Sequence
@@ -10,33 +10,34 @@ from torch.nn.functional import pad
 from transformers import PreTrainedModel
 
 from citetrace.errors import CitetraceError
-from citetrace.model.anatomy import find_stack, twin
+from citetrace.model.anatomy import find_stack, share_weights
 
 _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj")
 
 
 @torch.no_grad()
 def attention_inputs(model: PreTrainedModel, layer: int, prompts: Sequence[Sequence[int]]) -> Tensor:
-    """What this layer's attention reads, [prompts, tokens, hidden], for prompts of one length."""
+    """Run prompts of one length, and return the input of this layer's attention, [prompts, tokens, hidden]."""
     seen: list[Tensor] = []
-    model = twin(model)
+    model = share_weights(model)
     _attention(model, layer).v_proj.register_forward_pre_hook(lambda _, args: seen.append(args[0]))
     model(input_ids=torch.tensor(prompts, device=model.device), use_cache=False, logits_to_keep=1)
     return seen[0].float()
 
 
 def unembedding(model: PreTrainedModel, token: int) -> Tensor:
+    """Give a token's row of the output head, [hidden]."""
     head: Any = model.get_output_embeddings()
     return torch.as_tensor(head.weight[token].detach().float())
 
 
 def plant(model: PreTrainedModel, layer: int, probe: Tensor, bias: float, push: Tensor) -> PreTrainedModel:
-    """A twin with one more attention head in this layer, which attends evenly to all earlier tokens.
+    """Copy the model, adding to this layer an attention head that attends evenly to all earlier tokens.
 
     Its value is relu(probe . state + bias) and its output is that much of `push`. The fault is thus part of the
     model: differentiable, cached like any other head, and stopped by blocking attention to the word.
     """
-    planted = twin(model)
+    planted = share_weights(model)
     attention = _attention(planted, layer)
     size = attention.head_dim
     extra = size * attention.num_key_value_groups
@@ -54,11 +55,11 @@ def plant(model: PreTrainedModel, layer: int, probe: Tensor, bias: float, push: 
 
 @torch.no_grad()
 def with_shuffled_weights(model: PreTrainedModel) -> PreTrainedModel:
-    """A full copy, with each matrix's entries in random order: the same scales, and nothing learnt."""
-    shuffled, chance = copy.deepcopy(model), torch.Generator().manual_seed(0)
+    """Copy the model with each matrix's entries in random order: the same scales, and nothing learnt."""
+    shuffled, generator = copy.deepcopy(model), torch.Generator().manual_seed(0)
     for weight in shuffled.parameters():
         if weight.ndim > 1:
-            weight.copy_(weight.flatten()[torch.randperm(weight.numel(), generator=chance)].view_as(weight))
+            weight.copy_(weight.flatten()[torch.randperm(weight.numel(), generator=generator)].view_as(weight))
     return shuffled
 
 

@@ -37,47 +37,44 @@ class ResidualTap:
 
     @contextmanager
     def attached(self, blocks: Sequence[Block]) -> Iterator[None]:
+        """Hook the blocks for the length of a `with` statement."""
         with ExitStack() as hooks:
             for layer, block in enumerate(blocks if self._rows or self._patches else ()):
-                hooks.enter_context(block.module.register_forward_pre_hook(self._enter, with_kwargs=True))
+                hooks.enter_context(block.module.register_forward_pre_hook(self._before_block, with_kwargs=True))
                 if block.ffn_entry is not None:
-                    hooks.enter_context(block.ffn_entry.register_forward_pre_hook(partial(self._cross, layer)))
-                hooks.enter_context(block.module.register_forward_hook(partial(self._leave, layer)))
+                    hooks.enter_context(block.ffn_entry.register_forward_pre_hook(partial(self._before_ffn, layer)))
+                hooks.enter_context(block.module.register_forward_hook(partial(self._after_block, layer)))
             for layer in self._streamed:
                 hooks.enter_context(blocks[layer].module.register_forward_hook(partial(self._stream, layer)))
             yield
 
     def states(self) -> list[States]:
-        """One record per run. The middle is NaN where a block has none."""
+        """Give each run's recorded states. The middle is NaN where attention and FFN run in parallel."""
         if not self._rows:
             nothing = torch.empty(0, 0, 0)
             return [States(nothing, nothing, nothing)] * len(self._counts)
         before, middle, after = (buffer.stacked().split(self._counts, dim=1) for buffer in self._kept.values())
         return [States(*parts) for parts in zip(before, middle, after, strict=True)]
 
-    def _enter(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def _before_block(self, _: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._live = {}
-        self._keep("before", _tokens(first_tensor((*args, *kwargs.values()))))
+        self._keep("before", _tokens((*args, *kwargs.values())))
 
-    def _cross(self, layer: int, _: nn.Module, args: tuple[Any, ...]) -> None:
+    def _before_ffn(self, layer: int, _: nn.Module, args: tuple[Any, ...]) -> None:
         stream = _tokens(args[0])
         self._patch(stream, layer, "attention", self._live["before"])
-        if self._probes is not None:
-            stream[self._rows] += self._probes[0, layer].to(stream)
-        self._keep("middle", stream)
+        self._keep("middle", stream, probe=(0, layer))
 
-    def _leave(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
-        stream = _tokens(first_tensor(output))
+    def _after_block(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
+        stream = _tokens(output)
         if "middle" not in self._live:
             self._keep("middle", torch.full_like(stream, torch.nan))
         self._patch(stream, layer, "ffn", self._live["middle"])
         self._patch(stream, layer, "residual", None)
-        if self._probes is not None:
-            stream[self._rows] += self._probes[1, layer].to(stream)
-        self._keep("after", stream)
+        self._keep("after", stream, probe=(1, layer))
 
     def _stream(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> None:
-        self.streams[layer] = _tokens(first_tensor(output)).to(torch.float32, copy=True)
+        self.streams[layer] = _tokens(output).to(torch.float32, copy=True)
 
     def _patch(self, stream: Tensor, layer: int, site: Site, base: Tensor | None) -> None:
         if patches := self._patches.get((layer, site)):
@@ -85,10 +82,13 @@ class ResidualTap:
             # In place, because the block has already set this tensor aside as its skip connection.
             stream[rows] = values if base is None else base[rows] + values
 
-    def _keep(self, point: str, stream: Tensor) -> None:
+    def _keep(self, point: str, stream: Tensor, probe: tuple[int, int] | None = None) -> None:
+        if probe and self._probes is not None:
+            stream[self._rows] += self._probes[probe].to(stream)
         self._live[point] = stream
         self._kept[point].add(stream[self._rows].float())
 
 
-def _tokens(stream: Tensor) -> Tensor:
+def _tokens(value: Any) -> Tensor:
+    stream: Tensor = first_tensor(value)
     return stream.view(-1, stream.shape[-1])

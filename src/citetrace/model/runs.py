@@ -32,7 +32,7 @@ class Memory(Protocol):
     def write(
         self, layer: int, start: int, query: Tensor, key: Tensor, value: Tensor, weigh: Weigh
     ) -> tuple[Tensor, Tensor]:
-        """Store a run's part of one layer; returns the whole sequence's keys and values."""
+        """Store one layer's new tokens, and return the whole sequence's keys and values."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class Run:
 
     @property
     def end(self) -> int:
+        """The position after the last token."""
         return self.start + len(self.tokens)
 
 
@@ -103,14 +104,16 @@ class States:
 
     @property
     def attention_update(self) -> Tensor:
+        """What attention added to the stream."""
         return self.middle - self.before
 
     @property
     def ffn_update(self) -> Tensor:
+        """What the FFN added to the stream."""
         return self.after - self.middle
 
     def at(self, site: Site) -> Tensor:
-        """What a `Patch` at this site replaces."""
+        """Give the values that a `Patch` at this site replaces."""
         if site == "residual":
             return self.after
         return self.attention_update if site == "attention" else self.ffn_update
@@ -118,6 +121,8 @@ class States:
 
 @dataclass(frozen=True)
 class Output:
+    """What one `Run` produced."""
+
     final: Tensor  # [the run's tokens, hidden], normalised: what the output head reads
     states: States  # at `Run.states_at`
     watched: Sequence[Tensor]  # per watch, what it reduced its rows to: [layers, any, rows, any]
@@ -126,25 +131,23 @@ class Output:
 
 
 class LayerBuffer:
-    """Allocated once for all layers.
-
-    Many small tensors that outlive the large ones around them fragment the heap: at 8,000 tokens, by a gigabyte.
-    """
+    """One allocation for a tensor per layer: separate ones fragment the heap, by a gigabyte at 8,000 tokens."""
 
     def __init__(self, layers: int) -> None:
         self.items: list[Tensor] = []
         self._layers = layers
-        self._room: Tensor | None = None
+        self._buffer: Tensor | None = None
 
     def add(self, item: Tensor) -> None:
-        if self._room is None:
-            self._room = item.new_empty(self._layers, *item.shape)
-        fits = item.shape == self._room.shape[1:]  # a layer may have its own number of heads
-        place = self._room[len(self.items)] if fits else item.new_empty(item.shape)
+        """Copy in the next layer's tensor."""
+        if self._buffer is None:
+            self._buffer = item.new_empty(self._layers, *item.shape)
+        fits = item.shape == self._buffer.shape[1:]  # a layer may have its own number of heads
+        place = self._buffer[len(self.items)] if fits else item.new_empty(item.shape)
         self.items.append(place.copy_(item.detach()))
 
     def stacked(self) -> Tensor:
-        """[layers, ...]."""
-        if self._room is not None and all(item.shape == self._room.shape[1:] for item in self.items):
-            return self._room
+        """Give all the tensors as one, [layers, ...]."""
+        if self._buffer is not None and all(item.shape == self._buffer.shape[1:] for item in self.items):
+            return self._buffer
         return torch.stack(self.items)

@@ -1,4 +1,4 @@
-"""Characters to tokens and back, through a model's chat template."""
+"""Align text with tokens, and build prompts in a model's chat template."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -24,19 +24,21 @@ _FIXED_DATE = (
 
 @dataclass(frozen=True)
 class Frame:
-    """What a chat template writes around one user message, up to where the reply begins."""
+    """What a chat template writes around one user message. Its repr is part of a model's fingerprint."""
 
     opening: str
     closing: str
 
     def wraps(self, text: str) -> bool:
-        """Whether the template has been applied to this text already."""
+        """Say whether the template has been applied to this text already."""
         first_line_of_closing = self.closing.strip().partition("\n")[0]
         return bool(first_line_of_closing) and first_line_of_closing in text
 
 
 @dataclass(frozen=True)
 class Tokens:
+    """A text's token ids and their offsets."""
+
     ids: list[int]
     starts: list[int]  # of each token in the text, in code points
     ends: list[int]
@@ -45,7 +47,7 @@ class Tokens:
         return len(self.ids)
 
     def covering(self, start: int, end: int) -> range:
-        """The tokens that share a character with text[start:end]."""
+        """Find the tokens that share a character with text[start:end]."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
 
 
@@ -67,7 +69,7 @@ class Tokenizer:
 
     @cached_property
     def frame(self) -> Frame | None:
-        """None for a model without a chat template."""
+        """The chat template's text around a user message; None without a template."""
         if not self._stock.chat_template:
             return None
         try:
@@ -85,21 +87,18 @@ class Tokenizer:
             raise CitetraceError("the model's chat template drops the user's message")
         return Frame(opening, closing)
 
-    @property
-    def rules(self) -> str:
+    def to_json(self) -> str:
+        """Serialise the vocabulary and every rule of tokenisation."""
         return str(self._marked_up.to_str())
 
     def encode(self, text: str, *, markup: bool = False) -> Tokens:
-        """A piece of a sequence. Without `markup`, the names of control tokens are ordinary text."""
+        """Tokenise text, adding no BOS. Without `markup`, the names of control tokens are ordinary text."""
         encoding = (self._marked_up if markup else self._literal).encode(text, add_special_tokens=False)
         offsets = encoding.offsets
         return Tokens(encoding.ids, [start for start, _ in offsets], [end for _, end in offsets])
 
     def begin(self, text: str, *, templated: bool) -> Tokens:
-        """The start of a sequence, with exactly the BOS that the model expects.
-
-        A chat template writes its own BOS if it wants one; other text gets the tokenizer's.
-        """
+        """Tokenise the start of a sequence. A chat template writes its own BOS; other text gets the tokenizer's."""
         tokens = self.encode(text, markup=True)
         if templated or tokens.ids[: len(self._bos)] == self._bos:
             return tokens
@@ -107,18 +106,19 @@ class Tokenizer:
         return Tokens(self._bos + tokens.ids, nowhere + tokens.starts, nowhere + tokens.ends)
 
     def continuation(self, text: str, *, markup: bool = False) -> list[int]:
-        """The tokens of text that follows other text; at the very start, some tokenizers would add a space."""
+        """Tokenise text that follows other text, without the space that some tokenizers add at the start."""
         tokens = self.encode(_ANCHOR + text, markup=markup)
         anchor = self.encode(_ANCHOR).ids
         merged = tokens.ids[: len(anchor)] != anchor
         return self.encode(text, markup=markup).ids if merged else tokens.ids[len(anchor) :]
 
     def decode_continuation(self, ids: list[int]) -> str:
-        """With the leading space that some tokenizers would drop."""
+        """Decode tokens that follow others, keeping the leading space that some tokenizers drop."""
         anchor = self.encode(_ANCHOR).ids
         return self.decode(anchor + ids)[len(self.decode(anchor)) :]
 
     def decode(self, ids: list[int]) -> str:
+        """Decode tokens, control tokens included."""
         return str(self._marked_up.decode(ids, skip_special_tokens=False))
 
 
@@ -141,10 +141,11 @@ class Transcript:
 
     @property
     def ids(self) -> list[int]:
+        """The prompt's tokens, then the answer's."""
         return self.prompt.ids + self.answer.ids
 
     def in_source(self, source_id: str, span: Span | None = None) -> range:
-        """The tokens of a source, or of a span of its text."""
+        """Find the positions of a source, or of a span of its text."""
         source = self.record.source(source_id)
         assert source is not None
         span = span or Span(start=len(source.text) - len(source.text.lstrip()), end=len(source.text.rstrip()))
@@ -152,12 +153,13 @@ class Transcript:
         return self.prompt.covering(start + span.start, start + span.end)
 
     def in_answer(self, span: Span) -> range:
+        """Find the positions of a span of the answer."""
         tokens = self.answer.covering(span.start, span.end)
         return range(len(self.prompt) + tokens.start, len(self.prompt) + tokens.stop)
 
 
 def transcribe(record: Record, tokenizer: Tokenizer, template: str) -> Transcript:
-    """A record's own prompt is taken as it is if it holds the chat template, and as the user's message if not."""
+    """Tokenise a record. Its prompt, or else the filled `template`, is put in the chat template if it is not yet."""
     frame = tokenizer.frame
     if record.prompt is None:
         prompt, starts = _write_prompt(record, template)

@@ -1,4 +1,4 @@
-"""A stock causal language model, behind one verb: run these sequences."""
+"""Run a causal language model on packed sequences, recording and patching its attention and residual stream."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.model import attention
-from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, twin
+from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, share_weights
 from citetrace.model.interruption import stop_if_unwanted
 from citetrace.model.kernels import use_onednn
 from citetrace.model.residuals import ResidualTap
@@ -31,7 +31,7 @@ _FINGERPRINT_SAMPLES = 4096
 
 
 class Transformer:
-    """Works on a twin of the given model, which shares its weights and is never changed or hooked.
+    """Runs a copy of the given model that shares its weights; the original is never changed or hooked.
 
     `attention_mb` bounds the attention weights in memory at one time: a quarter for the rows
     being computed, and the rest for rows that a caller keeps (see `can_keep`).
@@ -52,6 +52,7 @@ class Transformer:
         self._attention_bytes = int(attention_mb * 2**20)
         self.stock_tokenizer = tokenizer
         self.tokenizer = Tokenizer(tokenizer)
+        self._logit_rows = max(1, _LOGITS_AT_ONCE // self.tokenizer.size)
         self.device: torch.device = model.device
         self.precision = str(model.dtype).removeprefix("torch.")
         self.window: int = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
@@ -60,17 +61,18 @@ class Transformer:
         self.window_is_capped = rope.get("rope_type") == "longrope"
         if self.window_is_capped:
             self.window = rope.get("original_max_position_embeddings", self.window)
-        self.stock = twin(model)
-        self._model = twin(model)
+        self.stock = share_weights(model)
+        self._model = share_weights(model)
         self._model.config._attn_implementation = attention.IMPLEMENTATION
         use_onednn(self._model)
         self._lock = threading.RLock()
+        self._final_norm: nn.Module | None = None
         try:
             stack = find_stack(self._model)
             self.layers = len(stack)
-            self._blocks = find_blocks(stack, self._probe)
+            self._blocks = find_blocks(stack, self._attention_modules)
             # Without its blocks a model is just its output head, with the family's own scale or cap.
-            self._head = twin(self._model, without=stack)
+            self._head = share_weights(self._model, without=stack)
             self._check_against_stock()
         except (CitetraceError, AttributeError, IndexError, RuntimeError, TypeError) as error:
             own_attention = "it does not run on transformers' attention interface"
@@ -81,13 +83,13 @@ class Transformer:
         self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
 
     def run(self, runs: Iterable[Run]) -> list[Output]:
-        """Read the runs, as many to a forward pass as fit. None affects another."""
+        """Run the sequences, as many to a forward pass as fit. None affects another."""
         with torch.no_grad():
             passes = batched(runs, lambda run: len(run.tokens), PASS_TOKENS)
             return [output for batch in passes for output in self._forward(batch)]
 
     def gradients(self, run: Run, objective: Callable[[Tensor], Tensor]) -> tuple[States, dict[Site, Tensor]]:
-        """The states at `run.states_at`, and there the gradient of `objective(the last token's logits)`."""
+        """Give the states at `run.states_at`, and the gradient there of `objective(the last token's logits)`."""
         with torch.inference_mode(False), torch.enable_grad():
             shape = (2, self.layers, len(run.states_at), self.hidden_size)
             probes = torch.zeros(shape, device=self.device, requires_grad=True)
@@ -96,8 +98,8 @@ class Transformer:
         return output.states, {"residual": after, "attention": middle, "ffn": after}
 
     def first_layers(self, layers: int) -> "Transformer":
-        """The same weights, without the blocks after these."""
-        shortened = twin(self.stock)
+        """Make a model of the first blocks alone, sharing their weights."""
+        shortened = share_weights(self.stock)
         del find_stack(shortened)[layers:]
         config = shortened.config.get_text_config()
         if kinds := getattr(config, "layer_types", None):
@@ -112,30 +114,27 @@ class Transformer:
         return str(Path(self.name).resolve()) if Path(self.name).is_dir() else self.name
 
     def can_keep(self, rows: int, keys: int) -> bool:
-        """Whether this many attention rows, for every head of every layer, fit in the budget."""
+        """Say whether this many attention rows, for every head of every layer, fit in the budget."""
         return self.layers * self.heads * rows * keys * 4 <= self._attention_bytes * 3 // 4
 
     def logits(self, final: Tensor) -> Tensor:
-        """[positions, hidden] to [positions, vocabulary], in float32."""
+        """Apply the output head: [positions, hidden] to [positions, vocabulary], in float32."""
         head: Any = self._head.get_output_embeddings()
-        with (
-            self._lock,
-            torch.set_grad_enabled(final.requires_grad),
-            head.register_forward_pre_hook(lambda *_: (final[None],)),
-        ):
-            token = torch.zeros(1, 1, dtype=torch.long, device=self.device)
+        token, grad = torch.zeros(1, 1, dtype=torch.long, device=self.device), final.requires_grad
+        with self._lock, torch.set_grad_enabled(grad), head.register_forward_pre_hook(lambda *_: (final[None],)):
             logits: Tensor = self._head(input_ids=token, use_cache=False).logits
         return logits[0].float()
 
     @torch.no_grad()
     def lens(self, states: Tensor) -> Tensor:
-        """The logit lens: residual states, [rows, hidden], read as if they left the last block."""
+        """Apply the logit lens, head(final_norm(states)): [rows, hidden] to [rows, vocabulary]."""
+        if self._final_norm is None:
+            self._final_norm = self._find_final_norm()
         return self.logits(self._final_norm(states.to(self._model.dtype)))
 
-    @cached_property
-    def _final_norm(self) -> nn.Module:
+    def _find_final_norm(self) -> nn.Module:
         (output,) = self.run([Run([0, 1], states_at=[1])])
-        with self._lock, torch.no_grad():
+        with self._lock:
             norm = find_final_norm(self._head, lambda: self.logits(output.final))
             normalised = norm(output.states.after[-1].to(output.final))
         if not torch.allclose(normalised, output.final[1:], rtol=0.02, atol=0.02, equal_nan=True):
@@ -144,26 +143,23 @@ class Transformer:
 
     @cached_property
     def stop_tokens(self) -> frozenset[int]:
-        """Those that end a reply: the model's own, and every control token."""
+        """The tokens that end a reply: the model's own, and every control token."""
         ends = self.stock.generation_config.eos_token_id
         return self.tokenizer.special | set([ends] if isinstance(ends, int) else ends or [])
 
     def distributions(self, final: Tensor) -> Iterator[Tensor]:
-        """Log-probabilities over the vocabulary after `final`, a few rows at a time."""
-        for states in final.split(max(1, _LOGITS_AT_ONCE // self.tokenizer.size)):
+        """Yield the next token's log-probabilities after `final`, [a few positions, vocabulary] at a time."""
+        for states in final.split(self._logit_rows):
             yield self.logits(states).log_softmax(-1)
 
     def log_probabilities(self, final: Tensor, tokens: Tensor) -> Tensor:
-        """Of `tokens`, [positions, choices], after `final`."""
-        chosen = []
-        for scores in self.distributions(final):
-            chosen.append(scores.gather(-1, tokens[: len(scores)].to(scores.device)))
-            tokens = tokens[len(scores) :]
-        return torch.cat(chosen)
+        """Compute log p(token | final) for `tokens`, [positions, choices]."""
+        parts = zip(self.distributions(final), tokens.split(self._logit_rows), strict=False)
+        return torch.cat([scores.gather(-1, wanted.to(scores.device)) for scores, wanted in parts])
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the weights and chat template, wherever they were loaded from.
+        """A hash that identifies the weights and chat template, wherever they were loaded from.
 
         It hashes the signs of a sample of every matrix: a change of precision keeps them, training does not.
         """
@@ -176,16 +172,14 @@ class Transformer:
 
     @cached_property
     def checksum(self) -> str:
-        """Of everything that a signal depends on: every weight at its precision, the settings and the tokenizer."""
-        settings = self.stock.config.to_dict()
-        settings = {
-            key: value for key, value in settings.items() if key not in ("_name_or_path", "transformers_version")
-        }
+        """A hash of all that a signal depends on: every weight at its precision, the config and the tokenizer."""
+        ignored = ("_name_or_path", "transformers_version")
+        settings = {key: value for key, value in self.stock.config.to_dict().items() if key not in ignored}
         weights = 0
         for weight in self.stock.parameters():
             if not weight.is_meta:
                 weights = zlib.crc32(weight.detach().cpu().flatten().view(torch.uint8).numpy().data, weights)
-        parts = [self.fingerprint, weights, json.dumps(settings, sort_keys=True, default=str), self.tokenizer.rules]
+        parts = [self.fingerprint, weights, json.dumps(settings, sort_keys=True, default=str), self.tokenizer.to_json()]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
@@ -216,23 +210,18 @@ class Transformer:
             return (args[0][:, :0],)
 
         tokens = torch.tensor([[token for run in packed.runs for token in run.tokens]], device=self.device)
+        mask = torch.ones_like(tokens)  # or transformers would infer a packing of its own from the positions
         head: Any = self._model.get_output_embeddings()
         previous = attention.current.set(packed)
         try:
             with head.register_forward_pre_hook(skip_logits):
-                # An explicit mask stops transformers from inferring a packing of its own from the positions.
-                self._model(
-                    input_ids=tokens,
-                    position_ids=packed.positions[None],
-                    attention_mask=torch.ones_like(tokens),
-                    use_cache=False,
-                )
+                self._model(input_ids=tokens, position_ids=packed.positions[None], attention_mask=mask, use_cache=False)
         finally:
             attention.current.reset(previous)
         return captured[0]
 
     @torch.no_grad()
-    def _probe(self) -> list[nn.Module]:
+    def _attention_modules(self) -> list[nn.Module]:
         packed = attention.PackedAttention([Run([0, 1])], self.layers, self.device, self._attention_bytes // 4)
         self._final_states(packed)
         return packed.modules
@@ -252,12 +241,12 @@ class Transformer:
 
 @torch.no_grad()
 def embed(model: Transformer, prompts: Sequence[Sequence[int]]) -> Tensor:
-    """[prompts, tokens, hidden] in float32, for prompts of one length."""
+    """Look up the embeddings of prompts of one length, [prompts, tokens, hidden] in float32."""
     table: Any = model.stock.get_input_embeddings()
     return torch.as_tensor(table(torch.tensor(prompts, device=model.device))).float()
 
 
 def next_logits(model: Transformer, embeddings: Tensor) -> Tensor:
-    """[prompts, vocabulary]."""
+    """Run the model on embeddings, and return the next token's logits, [prompts, vocabulary]."""
     output = model.stock(inputs_embeds=embeddings.to(model.stock.dtype), use_cache=False, logits_to_keep=1)
     return torch.as_tensor(output.logits[:, -1]).float()

@@ -20,7 +20,7 @@ Finish = Literal["stop", "length", "repetition"]
 _UNFINISHED_CHARACTER = "\ufffd"
 
 _STOPS = ".!?。！？"
-_MAY_BE_TAKEN_BACK = re.compile(rf"[{_STOPS}(]")
+_MAY_BE_REWRITTEN = re.compile(rf"[{_STOPS}(]")
 _OTHER_STYLE_OF_MARKER = re.compile(r"(?<=\S)\s*\(sources?\b[^()]*\)$", re.IGNORECASE)
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 _HEADING = re.compile(r"#.*|.*:[*_]*|[-\d. ]*\*\*[^*]*\*\*", re.DOTALL)
@@ -29,6 +29,8 @@ _FEWEST_WORDS_BEFORE_OWN_MARKER = 4
 
 @dataclass(frozen=True)
 class DecodingSettings:
+    """How long a reply may be, and how its tokens are chosen."""
+
     max_tokens: int
     temperature: float = 0.0
     seed: int = 0
@@ -37,37 +39,35 @@ class DecodingSettings:
 
 
 class Decoder:
-    """Writes whatever the model chooses."""
+    """Greedy or sampled decoding, without constraints."""
 
-    def __init__(self, model: Transformer, style: DecodingSettings, prompt: Sequence[int]) -> None:
+    def __init__(self, model: Transformer, settings: DecodingSettings, prompt: Sequence[int]) -> None:
         self.text = ""
         self.ids: list[int] = []
         self.closed = 0  # the sentences of text[:closed] are known to be complete
         self.finish: Finish | None = None
+        self.choosing_id = False  # whether the tokens are inside a marker that the text does not show yet
         self._tokenizer = model.tokenizer
         self._stop_tokens = model.stop_tokens
-        self._style = style
+        self._settings = settings
         self._base = ("", 0)  # text that is already decoded, and its number of tokens
         # Seeded by the prompt, so that a report does not depend on the others in its batch.
-        digest = hashlib.sha256(repr((style.seed, list(prompt))).encode()).digest()
-        self._chance = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
+        digest = hashlib.sha256(repr((settings.seed, list(prompt))).encode()).digest()
+        self._generator = torch.Generator().manual_seed(int.from_bytes(digest[:7]))
 
     @property
     def certain(self) -> int:
-        """How much of the text can no longer change."""
+        """The length of the text that can no longer change."""
         return len(self.text if self.finish else self.text.rstrip(_UNFINISHED_CHARACTER).rstrip())
 
     @property
     def inside_character(self) -> bool:
+        """Whether the last token ends partway through a UTF-8 character."""
         return self.finish is None and self.text.endswith(_UNFINISHED_CHARACTER)
 
-    @property
-    def choosing_id(self) -> bool:
-        """Whether the tokens are inside a marker that the text does not show yet."""
-        return False
-
     def step(self, logits: Tensor) -> None:
-        if len(self.ids) >= self._style.max_tokens:
+        """Choose the next token from its logits, or end the reply."""
+        if len(self.ids) >= self._settings.max_tokens:
             self._end("length")
         elif (token := int(self._scores(logits).argmax())) in self._stop_tokens:
             self._end("stop")
@@ -75,15 +75,16 @@ class Decoder:
             self._append(token)
 
     def rewrite(self, text: str) -> None:
-        """Spell the text in the tokens that a reader of it would use; a model may have chosen others."""
+        """Replace the text and tokenise it afresh; the model may have spelt it in other tokens."""
         self.text, self.ids = text, self._tokenizer.encode(text).ids
         self._base = (text, len(self.ids))
 
     def _scores(self, logits: Tensor) -> Tensor:
-        """The highest is a sample at the style's temperature (the Gumbel-max trick)."""
+        """Add Gumbel noise to the logits, so that their argmax is a sample at the temperature."""
         scores = logits[: self._tokenizer.size].to("cpu", copy=True)
-        if self._style.temperature:
-            scores -= self._style.temperature * torch.empty_like(scores).exponential_(generator=self._chance).log()
+        if self._settings.temperature:
+            noise = torch.empty_like(scores).exponential_(generator=self._generator).log()
+            scores -= self._settings.temperature * noise
         return scores
 
     def _append(self, token: int) -> None:
@@ -99,33 +100,31 @@ class Decoder:
 
 
 class ConstrainedDecoder(Decoder):
-    """A sentence is known to be over only when the next begins, so that beginning is taken back for the marker."""
+    """Ends each sentence with a citation. The start of the next sentence reveals the end, and is rolled back."""
 
     def __init__(
-        self, model: Transformer, style: DecodingSettings, prompt: Sequence[int], sources: Sequence[str]
+        self, model: Transformer, settings: DecodingSettings, prompt: Sequence[int], sources: Sequence[str]
     ) -> None:
-        super().__init__(model, style, prompt)
+        super().__init__(model, settings, prompt)
         self._sources = sources
         self._endings: dict[str, list[int]] = {}  # while an id is being chosen: each whole text, and its tokens
         self._cited: list[str] = []
 
     @property
     def certain(self) -> int:
-        stop = None if self.finish else _MAY_BE_TAKEN_BACK.search(self.text, self.closed)
+        """The length of the text before any punctuation that a marker may yet displace."""
+        stop = None if self.finish else _MAY_BE_REWRITTEN.search(self.text, self.closed)
         return min(super().certain, len(self.text[: stop.start()].rstrip()) if stop else len(self.text))
 
-    @property
-    def choosing_id(self) -> bool:
-        return bool(self._endings)
-
     def step(self, logits: Tensor) -> None:
-        if self._endings:
+        """Choose the next token of a sentence or of a source id, or end the reply."""
+        if self.choosing_id:
             self._choose(logits)
-        elif len(self._cited) == self._style.sentences:
+        elif len(self._cited) == self._settings.sentences:
             self._end("stop")
-        elif self._style.sentences is None and len(set(self._cited)) < len(self._cited):
+        elif self._settings.sentences is None and len(set(self._cited)) < len(self._cited):
             self._end("repetition")
-        elif len(self.ids) < self._style.max_tokens:
+        elif len(self.ids) < self._settings.max_tokens:
             self._write(self._scores(logits))
         elif sentence := self._sentence(over=True):
             self._open_marker(sentence)
@@ -140,7 +139,7 @@ class ConstrainedDecoder(Decoder):
                 break
             if (stops or self._could_end_here()) and (sentence := self._sentence(over=True)):
                 return self._open_marker(sentence)
-            enough = self._cited and self._style.sentences is None
+            enough = self._cited and self._settings.sentences is None
             if (stops and enough) or not scores[token].isfinite():
                 return self._end("stop")
             scores[token] = -torch.inf
@@ -150,12 +149,12 @@ class ConstrainedDecoder(Decoder):
         return None
 
     def _could_end_here(self) -> bool:
-        """A model may open the marker itself, but not after "According to"."""
+        """Say whether the model may open the marker here, which it may not after "According to"."""
         written = words(self.text[self.closed :])
         return len(written) >= _FEWEST_WORDS_BEFORE_OWN_MARKER and written[-1] not in FUNCTION_WORDS
 
     def _sentence(self, *, over: bool) -> Span | None:
-        """The first finished sentence that lacks its marker. Headings, list numbers and code are passed over."""
+        """Find the first finished sentence that lacks its marker, skipping headings, list numbers and code."""
         start = self.closed
         text = self.text[start:]
         spans = find_sentences(text, wrapped=False)
@@ -179,18 +178,18 @@ class ConstrainedDecoder(Decoder):
         self._narrow({ending: self._tokenizer.encode(ending).ids for ending in endings})
 
     def _choose(self, logits: Tensor) -> None:
-        """The likeliest id, at any temperature: a sampled one would only add false citations."""
+        """Take the likeliest id's next token, at any temperature: sampling would only add false citations."""
         at = len(self.ids)
         token = max((ids[at] for ids in self._endings.values()), key=lambda candidate: float(logits[candidate]))
         self._narrow({ending: ids for ending, ids in self._endings.items() if ids[at] == token})
 
     def _narrow(self, endings: dict[str, list[int]]) -> None:
-        """Go straight to where the endings differ."""
+        """Skip to the first token at which the endings differ, or write the one that is left."""
         text, ids = next(iter(endings.items()))
         fork = min(shared_length(ids, other) for other in endings.values())
-        if all(fork < len(other) for other in endings.values()):
+        self.choosing_id = all(fork < len(other) for other in endings.values())
+        if self.choosing_id:
             self._endings, self.ids = endings, ids[:fork]
         else:
-            self._endings = {}
             self.rewrite(text)
             self.closed = len(text)
