@@ -3,6 +3,7 @@
 Each takes signals by name, [citations, ...], and returns one score per citation that grows with the risk.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -16,32 +17,32 @@ from citetrace.io.records import Frozen
 Values = NDArray[Any]
 HeadSummary = Literal["mean", "std"]
 LayerSummary = Literal["mean", "std", "slope", "fft"]
-
 Signals = Mapping[str, NDArray[Any]]
 Scores = NDArray[np.float64]
 
 _SMALLEST_SHARE = 1e-4
 
 
-def over_heads(values: Values, kept: NDArray[np.bool_]) -> dict[HeadSummary, Values]:
-    """values: [citations, layers, heads]; kept: [layers, heads]. Returns [citations, layers with a kept head]."""
-    components = np.flatnonzero(kept)
-    in_layer = components[:, None] // kept.shape[1] == np.flatnonzero(kept.any(axis=1))
+def over_heads(values: Values, components: list[int]) -> tuple[Values, dict[HeadSummary, Values]]:
+    """Summarise the kept heads of [citations, layers, heads]: give their layers, and curves, [citations, layers]."""
+    kept = np.unique(components)
+    layers, layer_of = np.unique(kept // math.prod(values.shape[2:]), return_inverse=True)
+    in_layer = layer_of[:, None] == np.arange(len(layers))
     averaging = in_layer / in_layer.sum(axis=0)
-    chosen = values.reshape(len(values), -1).take(components, axis=1)
+    chosen = values.reshape(len(values), -1).take(kept, axis=1).astype(np.float64, copy=False)
     mean = chosen @ averaging
-    chosen -= mean.take(in_layer.argmax(axis=1), axis=1)
-    return {"mean": mean, "std": np.sqrt(np.square(chosen, out=chosen) @ averaging)}
+    chosen -= mean.take(layer_of, axis=1)
+    return layers, {"mean": mean, "std": np.sqrt(np.square(chosen, out=chosen) @ averaging)}
 
 
 def _slope(curve: Values, layers: Values) -> Values:
-    """Of the least-squares line through the kept layers, at their true depths."""
+    """Fit a least-squares line through the kept layers, at their true depths, and give its slope."""
     centred = layers - layers.mean()
     return np.asarray(curve @ centred / ((centred**2).sum() or 1))
 
 
 def _fft(curve: Values, _: Values) -> Values:
-    """The amplitude of the slowest wave; the constant term would only repeat the mean."""
+    """Give the amplitude of the lowest frequency; the constant term would only repeat the mean."""
     return np.asarray(np.abs(np.fft.rfft(curve, axis=1)[:, 1:2]).sum(axis=1) / curve.shape[1])
 
 
@@ -55,7 +56,7 @@ OVER_LAYERS: dict[LayerSummary, Callable[[Values, Values], Values]] = {
 
 
 def as_columns(values: NDArray[Any], *, log_odds: bool) -> NDArray[np.float64]:
-    """A signal, [citations, ...], as a classifier's input, [citations, columns]."""
+    """Flatten a signal, [citations, ...], to [citations, columns], converting shares to log-odds if asked."""
     columns = values.reshape(len(values), -1).astype(np.float64)
     return logit(columns.clip(_SMALLEST_SHARE, 1 - _SMALLEST_SHARE)) if log_odds else columns
 
@@ -70,13 +71,12 @@ class Linear(Frozen):
 
     @property
     def signals(self) -> list[str]:
+        """The names of the signals that it reads."""
         return list(self.weights)
 
     def score(self, signals: Signals) -> Scores:
-        parts = [
-            as_columns(signals[name], log_odds=name in self.log_odds) @ weights
-            for name, weights in self.weights.items()
-        ]
+        """Compute signals · weights + intercept, [citations]."""
+        parts = [as_columns(signals[name], log_odds=name in self.log_odds) @ w for name, w in self.weights.items()]
         return np.asarray(np.sum(parts, axis=0) + self.intercept)
 
 
@@ -89,12 +89,9 @@ class Feature(Frozen):
     over_layers: LayerSummary = "mean"
 
     def of(self, signals: Signals) -> Scores:
-        values = signals[self.signal].astype(np.float64, copy=False)
-        values = values.reshape(*values.shape[:2], -1)
-        kept = np.zeros(values.shape[1:], dtype=bool)
-        kept.flat[self.components] = True
-        curve = over_heads(values, kept)[self.over_heads]
-        return OVER_LAYERS[self.over_layers](curve, np.flatnonzero(kept.any(axis=1)))
+        """Compute over_layers(over_heads(the kept components)), [citations]."""
+        layers, curves = over_heads(signals[self.signal], self.components)
+        return OVER_LAYERS[self.over_layers](curves[self.over_heads], layers)
 
 
 class _OnFeatures(Frozen):
@@ -104,22 +101,28 @@ class _OnFeatures(Frozen):
 
     @property
     def signals(self) -> list[str]:
+        """The names of the signals that it reads."""
         return [feature.signal for feature in self.features]
 
-    def columns(self, signals: Signals) -> NDArray[np.float64]:
+    def _columns(self, signals: Signals) -> NDArray[np.float64]:
         return np.stack([feature.of(signals) for feature in self.features], axis=1)
 
 
 class Logistic(_OnFeatures):
+    """Logistic regression, with the scaling folded into the weights."""
+
     kind: Literal["logistic"] = "logistic"
     intercept: FiniteFloat
     weights: list[FiniteFloat]
 
     def score(self, signals: Signals) -> Scores:
-        return self.columns(signals) @ self.weights + self.intercept
+        """Compute features · weights + intercept, [citations]."""
+        return self._columns(signals) @ self.weights + self.intercept
 
 
 class Split(Frozen):
+    """A node of a decision tree; a number is a leaf."""
+
     feature: NonNegativeInt
     threshold: FiniteFloat
     at_most: "Split | FiniteFloat"
@@ -134,11 +137,14 @@ def _descend(node: Split | float, columns: NDArray[np.float64]) -> Scores:
 
 
 class Trees(_OnFeatures):
+    """Gradient-boosted trees, from LightGBM."""
+
     kind: Literal["lightgbm"] = "lightgbm"
     trees: list[Split | FiniteFloat] = Field(min_length=1)
 
     def score(self, signals: Signals) -> Scores:
-        columns = self.columns(signals)
+        """Sum the leaves that each citation reaches, [citations]."""
+        columns = self._columns(signals)
         return np.asarray(np.sum([_descend(tree, columns) for tree in self.trees], axis=0))
 
 
@@ -156,14 +162,17 @@ class Steps(Frozen):
 
 
 class Additive(_OnFeatures):
+    """An explainable boosting machine: one step function per feature."""
+
     kind: Literal["ebm"] = "ebm"
     intercept: FiniteFloat
     shapes: list[Steps]
 
     def score(self, signals: Signals) -> Scores:
+        """Compute Σ shape(feature) + intercept, [citations]."""
         parts = [
             np.take(shape.scores, np.searchsorted(shape.cuts, column, side="right"))
-            for shape, column in zip(self.shapes, self.columns(signals).T, strict=True)
+            for shape, column in zip(self.shapes, self._columns(signals).T, strict=True)
         ]
         return np.asarray(np.sum(parts, axis=0) + self.intercept)
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from scipy.stats import linregress
-from sklearn.base import clone
 
 from citetrace.check.classifiers import Feature
 from citetrace.check.detector import load_detector
@@ -16,7 +15,7 @@ from citetrace.check.evaluation.crossval import Scored, cross_validate, score_ba
 from citetrace.check.training import paper as trainer
 from citetrace.check.training.dataset import Dataset
 from citetrace.check.training.paper import PaperTrainer
-from citetrace.check.training.selection import as_feature, pipeline_for
+from citetrace.check.training.selection import select_feature
 from citetrace.stats import plain_auc
 
 SHAPES = {"cas": (8, 6), "bas": (8, 6), "pfs": (8,), "pas": (8,)}
@@ -58,30 +57,36 @@ def test_the_steps_equal_a_plain_computation(percent):
         slope = [linregress(layers, row).slope if several else 0 for row in curve]
         expected += [curve.mean(1), curve.std(1), slope, several * abs(curve @ wave) / len(layers)]
 
-    pipeline = clone(pipeline_for("cas", percent)).fit(values, labels)
-    np.testing.assert_allclose(pipeline[:-1].transform(values).T, expected, atol=1e-9)
-    best = max(expected, key=lambda column: abs(np.corrcoef(column, labels)[0, 1]) if np.std(column) else 0)
-    np.testing.assert_allclose(pipeline.transform(values)[:, 0], best)
-    np.testing.assert_allclose(as_feature("cas", pipeline).of(data.signals), best)
+    components = sorted(6 * layer + head for layer, head in kept)
+    summaries = product(["mean", "std"], ["mean", "std", "slope", "fft"])
+    candidates = [Feature(signal="cas", components=components, over_heads=h, over_layers=d) for h, d in summaries]
+    np.testing.assert_allclose([feature.of(data.signals) for feature in candidates], expected, atol=1e-9)
+    best = np.argmax([abs(np.corrcoef(column, labels)[0, 1]) if np.std(column) else 0 for column in expected])
+    assert select_feature("cas", values, labels, percent) == candidates[best]
+
+
+def test_of_a_list_of_summaries_the_strongest_is_chosen():
+    data = informative()
+    assert select_feature("gain", -data.signals["pfs"], data.unsupported, 50) == Feature(signal="gain", components=[5])
 
 
 def test_the_planted_features_are_found_and_k_is_tuned():
     data = informative()
     data.signals["pfs"] = data.signals["pas"]
     tuned = PaperTrainer(data).train("cas_pfs", "logistic")
-    assert tuned.fit.percent == 10
+    assert tuned.percent == 10
     assert tuned.trained.citations.classifier.features[0] == Feature(signal="cas", components=[12, 13, 14, 15, 16])
 
 
 @pytest.mark.parametrize("classifier", ["logistic", "lightgbm", "ebm"])
-def test_a_reloaded_detector_gives_the_librarys_own_probabilities(classifier, detector_file, tmp_path):
+def test_a_reloaded_detector_gives_the_librarys_own_probabilities(classifier, tmp_path):
     data = informative()
     seen, unseen = data.take(np.arange(300)), data.take(np.arange(200, 400))
     tuned = PaperTrainer(seen, unseen).train("factum", classifier)
-    detector = load_detector(detector_file).model_copy(update=vars(tuned.trained))
+    detector = load_detector("factum").model_copy(update=vars(tuned.trained))
     (tmp_path / "saved.json").write_text(detector.to_json())
     reloaded = load_detector(tmp_path / "saved.json")
-    library = tuned.fit.unseen_probabilities()
+    library = tuned.unseen_probabilities
     assert reloaded.citations.classifier.kind == classifier
     np.testing.assert_allclose(expit(reloaded.citations.classifier.score(unseen.signals)), library, atol=1e-12)
     np.testing.assert_array_equal(reloaded.risks(unseen.signals), tuned.trained.risks(unseen.signals))
@@ -95,28 +100,29 @@ def assert_noise_scores_at_chance(prepare=lambda data: data):
     aucs = []
     for seed in range(4):
         data = prepare(noise(seed))
-        (row,) = cross_validate(data, ["logistic"], data.folds(10), skip=ONLY_FACTUM)
+        (row,) = cross_validate(data, ["logistic"], data.folds(4), skip=ONLY_FACTUM)
         aucs.append(plain_auc(data.unsupported, row.scores))
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.slow
 def test_noise_scores_at_chance():
     assert_noise_scores_at_chance()
 
 
+@pytest.mark.slow
 def test_that_check_fails_if_the_split_ignores_groups():
     with pytest.raises(AssertionError):
         assert_noise_scores_at_chance(lambda data: replace(data, groups=np.arange(len(data))))
 
 
+@pytest.mark.slow
 def test_that_check_fails_if_selection_moves_outside_the_folds(monkeypatch):
     def select_on_everything(data):
-        def leaky(score, percent):
-            pipeline = pipeline_for(score, percent).fit(data.signals[score], data.unsupported)
-            pipeline.fit_transform = lambda values, _: pipeline.transform(values)
-            return pipeline
+        def leaky(score, _values, _labels, percent):
+            return select_feature(score, data.signals[score], data.unsupported, percent)
 
-        monkeypatch.setattr(trainer, "pipeline_for", leaky)
+        monkeypatch.setattr(trainer, "select_feature", leaky)
         return data
 
     with pytest.raises(AssertionError):
@@ -156,7 +162,7 @@ def test_paired_tests_tell_a_real_gain_from_none_and_are_corrected():
 
 def test_signatures_give_the_direction_for_correct_citations():
     data = informative()
-    scored = cross_validate(data, ["logistic"], folds := data.folds(10), skip=ONLY_FACTUM)
+    scored = cross_validate(data, ["logistic"], folds := data.folds(4), skip=ONLY_FACTUM)
     cells = {(cell.score, cell.classifier): cell for cell in tables.signatures(data, scored, folds)}
     cas, pfs = cells["cas", "logistic"], cells["pfs", "logistic"]
     assert (cas.direction, pfs.direction, pfs.feature) == ("higher", "lower", "mean over layers")

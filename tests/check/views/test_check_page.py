@@ -4,7 +4,7 @@ from citetrace import Checker, Failure
 from citetrace.check.views.pages import check_page
 from citetrace.io.records import Record
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 CLAIM = "The house table window garden book water"
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'"

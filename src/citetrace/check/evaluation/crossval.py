@@ -1,4 +1,4 @@
-"""Every method's out-of-fold scores. Whatever is chosen, is chosen on the training folds."""
+"""Score every method out of fold. Features, k and thresholds are chosen on the training folds."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,7 +22,7 @@ _MOST_THREADS = 4  # each holds its own copies of the signals
 
 @dataclass(frozen=True)
 class Scored:
-    """One method's view of every citation. Scores grow with doubt."""
+    """One method's scores for every citation; higher means likelier unsupported."""
 
     method: str
     classifier: str | None
@@ -35,7 +35,7 @@ class Scored:
 
 
 def score_baselines(data: Dataset, baselines: Mapping[str, Values], folds: Sequence[Fold]) -> list[Scored]:
-    """A baseline's direction is fixed; its threshold has the best balanced accuracy on the training folds."""
+    """Flag by each baseline, at the threshold with the best balanced accuracy on the training folds."""
     rows = []
     for method, scores in baselines.items():
         flagged = np.zeros(len(data), dtype=bool)
@@ -54,18 +54,17 @@ def cross_validate(
     skip: Sequence[str] = (),
     progress: Callable[[Iterable[list[Scored]]], Iterable[list[Scored]]] = iter,
 ) -> list[Scored]:
-    """A classifier flags what is likelier unsupported than not, were the classes balanced."""
+    """Fit and score each method with each classifier, flagging at p >= 0.5 as if the classes were balanced."""
     methods = [name for name, scores in METHODS.items() if name not in skip and set(scores) <= data.signals.keys()]
-    wanted = [(method, classifier) for classifier in classifiers if classifier != "ridge" for method in methods]
-    wanted += [("citetrace", "ridge")] * ("ridge" in classifiers and "citetrace" not in skip)
 
     def score_fold(fold: Fold) -> list[Scored]:
-        seen, unseen = map(data.take, fold)
-        paper = PaperTrainer(seen, unseen)
-        return [
-            _by_ridge(seen, unseen) if classifier == "ridge" else _by_paper(paper, unseen, method, classifier)
-            for method, classifier in wanted
-        ]
+        train, test = map(data.take, fold)
+        paper = PaperTrainer(train, test)
+        rows = [_by_paper(paper, test, method, name) for name in classifiers if name != "ridge" for method in methods]
+        if "ridge" in classifiers and "citetrace" not in skip:
+            risks = ridge.train(train).risks(test.signals)
+            rows.append(Scored("citetrace", "ridge", risks, risks >= train.unsupported.mean(), risks))
+        return rows
 
     # The fits are too small to share out, so each core takes whole folds.
     with threadpool_limits(1), ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
@@ -73,17 +72,10 @@ def cross_validate(
     return [_joined(parts, folds, len(data)) for parts in zip(*by_fold, strict=True)]
 
 
-def _by_ridge(seen: Dataset, unseen: Dataset) -> Scored:
-    risks = ridge.train(seen).risks(unseen.signals)
-    return Scored("citetrace", "ridge", risks, risks >= seen.unsupported.mean(), risks)
-
-
-def _by_paper(paper: PaperTrainer, unseen: Dataset, method: str, classifier: str) -> Scored:
+def _by_paper(paper: PaperTrainer, test: Dataset, method: str, classifier: str) -> Scored:
     tuned = paper.train(method, classifier)
-    scores, features = tuned.fit.unseen_probabilities(), [one.feature for one in tuned.fit.selected]
-    return Scored(
-        method, classifier, scores, scores >= 0.5, tuned.trained.risks(unseen.signals), [tuned.fit.percent], [features]
-    )
+    scores, risks = tuned.unseen_probabilities, tuned.trained.risks(test.signals)
+    return Scored(method, classifier, scores, scores >= 0.5, risks, [tuned.percent], [tuned.features])
 
 
 def _joined(parts: Sequence[Scored], folds: Sequence[Fold], size: int) -> Scored:

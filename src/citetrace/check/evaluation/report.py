@@ -49,7 +49,7 @@ class MethodResult(Frozen):
 
 
 class PairedTest(Frozen):
-    """A paired bootstrap test of `method` less `against`."""
+    """A paired bootstrap test of `method` minus `against`."""
 
     method: str
     classifier: str | None
@@ -62,7 +62,7 @@ class PairedTest(Frozen):
 
 
 class Signature(Frozen):
-    """One cell of FACTUM's Table 3. Without a classifier, it is of the score's plain mean."""
+    """One cell of FACTUM's Table 3. Without a classifier, the feature is the score's plain mean."""
 
     score: str
     classifier: str | None
@@ -83,6 +83,8 @@ class Position(Frozen):
 
 
 class CaseStudy(Frozen):
+    """One citation, with its scores set against all the others."""
+
     record: str | None
     supported: bool
     claim: str
@@ -96,6 +98,8 @@ class CaseStudy(Frozen):
 
 
 class Evaluation(Frozen):
+    """The report of `evaluate`."""
+
     format_version: Literal[1] = 1
     files: list[str]
     model: str
@@ -117,6 +121,8 @@ class Evaluation(Frozen):
 
 
 class Agreement(Frozen):
+    """Cohen's kappa between two sets of labels, and the share that are the same."""
+
     first: str
     second: str
     generator: str | None  # null for all of them together
@@ -126,11 +132,15 @@ class Agreement(Frozen):
 
 
 class JudgeStability(Frozen):
+    """The share of a judge's labels that change between trials."""
+
     trials: int
     changed: Estimate | None
 
 
 class LabelReport(Frozen):
+    """The report of `label`."""
+
     format_version: Literal[1] = 1
     judge: str | None = None
     labelled: int | None = None

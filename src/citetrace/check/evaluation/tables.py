@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
 from statistics import mode
+from typing import Any
 
 import numpy as np
 from scipy.stats import false_discovery_control, mannwhitneyu
@@ -31,50 +34,39 @@ _LEAST_IN_A_BIN = 30
 
 
 def performance(data: Dataset, scored: Sequence[Scored]) -> tuple[list[MethodResult], list[PairedTest]]:
-    """Figures are of all folds' test citations together. Every row sees the same bootstrap samples."""
+    """Compute Table 2 over all folds' test citations together, with the same bootstrap samples for every row."""
     weights = Bootstrap(data.groups).weights
     samples = [_sample(data, one, weights) for one in scored]
     rows = [_row(one, measured, data.unsupported) for one, measured in zip(scored, samples, strict=True)]
-    tests = [
-        (scored[ours], scored[theirs], metric, difference, _two_sided_p(differences[1:]))
-        for ours, theirs in _pairs(scored)
-        for metric in METRICS
-        if (difference := Bootstrap.estimate(differences := samples[ours][metric] - samples[theirs][metric]))
-    ]
-    corrected = false_discovery_control([test[-1] for test in tests], method="bh") if tests else []
-    return rows, [
-        PairedTest(
-            method=one.method,
-            classifier=one.classifier,
-            against=other.method,
-            against_classifier=other.classifier,
-            metric=metric,
-            difference=difference,
-            p=round(p, 4),
-            q=round(q, 4),
-        )
-        for (one, other, metric, difference, p), q in zip(tests, corrected, strict=True)
-    ]
+    tests = []
+    for (ours, theirs), metric in product(_pairs(scored), METRICS):
+        one, rival, differences = scored[ours], scored[theirs], samples[ours][metric] - samples[theirs][metric]
+        if difference := Bootstrap.estimate(differences):
+            test: dict[str, Any] = {"method": one.method, "classifier": one.classifier, "metric": metric}
+            test |= {"against": rival.method, "against_classifier": rival.classifier, "difference": difference}
+            tests.append((test, _two_sided_p(differences[1:])))
+    qs = false_discovery_control([p for _, p in tests], method="bh") if tests else []
+    return rows, [PairedTest(**test, p=round(p, 4), q=round(q, 4)) for (test, p), q in zip(tests, qs, strict=True)]
 
 
 def _sample(data: Dataset, scored: Scored, weights: Values) -> dict[str, Values]:
-    bad = data.unsupported
+    unsupported = data.unsupported
     samples = {
-        "auc": stats.auc(weights, bad, scored.scores),
-        "pcc": stats.pearson(weights, bad, scored.scores),
-        "precision": stats.rate(weights, bad, among=scored.flagged),
-        "recall": stats.rate(weights, scored.flagged, among=bad),
-        "f1": stats.f1(weights, bad, scored.flagged),
+        "auc": stats.auc(weights, unsupported, scored.scores),
+        "pcc": stats.pearson(weights, unsupported, scored.scores),
+        "precision": stats.rate(weights, unsupported, among=scored.flagged),
+        "recall": stats.rate(weights, scored.flagged, among=unsupported),
+        "f1": stats.f1(weights, unsupported, scored.flagged),
     }
     if len(set(data.generators)) > 1:
-        samples["auc_within_generators"] = stats.auc(weights, bad, scored.scores, data.generators)
+        samples["auc_within_generators"] = stats.auc(weights, unsupported, scored.scores, data.generators)
     return samples
 
 
-def _row(scored: Scored, samples: dict[str, Values], bad: Flags) -> MethodResult:
+def _row(scored: Scored, samples: dict[str, Values], unsupported: Flags) -> MethodResult:
     estimates = {name: Bootstrap.estimate(values) for name, values in samples.items()}
-    false_alarms, caught, _ = roc_curve(bad, scored.scores)
-    precision, recall, _ = precision_recall_curve(bad, scored.scores)
+    false_alarms, caught, _ = roc_curve(unsupported, scored.scores)
+    precision, recall, _ = precision_recall_curve(unsupported, scored.scores)
     figures = {name: estimate.value if estimate else None for name, estimate in estimates.items()}
     return MethodResult(
         method=scored.method,
@@ -84,7 +76,7 @@ def _row(scored: Scored, samples: dict[str, Values], bad: Flags) -> MethodResult
         kept_percent=mode(scored.percents) if scored.percents else None,
         roc=_points(false_alarms, caught),
         precision_recall=_points(recall[-2::-1], precision[-2::-1]),
-        calibration=None if scored.risks is None else _reliability(bad, scored.risks),
+        calibration=None if scored.risks is None else _reliability(unsupported, scored.risks),
     )
 
 
@@ -93,13 +85,13 @@ def _points(xs: Values, ys: Values) -> Points:
     return list(zip(xs[kept].round(3).tolist(), ys[kept].round(3).tolist(), strict=True))
 
 
-def _reliability(bad: Flags, risks: Values) -> Points:
+def _reliability(unsupported: Flags, risks: Values) -> Points:
     bins = np.array_split(np.argsort(risks), np.clip(len(risks) // _LEAST_IN_A_BIN, 2, _CALIBRATION_BINS))
-    return [(round(risks[rows].mean(), 3), round(bad[rows].mean(), 3)) for rows in bins]
+    return [(round(risks[rows].mean(), 3), round(unsupported[rows].mean(), 3)) for rows in bins]
 
 
 def _pairs(scored: Sequence[Scored]) -> Iterator[tuple[int, int]]:
-    """A rival is taken under the same classifier, or else its first row. Saved detectors face word overlap."""
+    """Pair each row with its rivals, under the same classifier if possible. Saved detectors face word overlap."""
     for ours, one in enumerate(scored):
         for rival in _RIVALS.get(one.method, ()) if one.classifier != "saved" else ("word_overlap",):
             rows = [index for index, other in enumerate(scored) if other.method == rival and index != ours]
@@ -113,12 +105,14 @@ def _two_sided_p(differences: Values) -> float:
 
 
 def signatures(data: Dataset, scored: Sequence[Scored], folds: Sequence[Fold]) -> list[Signature]:
+    """Compute Table 3: whether each score's mean, and its usual feature, is higher or lower for correct citations."""
     found = []
     for index, score in enumerate(METHODS["factum"]):
         if score not in data.signals:
             continue
         plain_mean = data.signals[score].reshape(len(data), -1).mean(axis=1)
-        found.append(_signature(score, None, "mean of all components", None, plain_mean, data.unsupported))
+        cell = partial(_signature, unsupported=data.unsupported, score=score)
+        found.append(cell(plain_mean, classifier=None, feature="mean of all components", folds=None))
         for one in scored:
             if one.method == "factum" and one.features:
                 chosen = [of_fold[index] for of_fold in one.features]
@@ -126,12 +120,12 @@ def signatures(data: Dataset, scored: Sequence[Scored], folds: Sequence[Fold]) -
                 usual = next(feature for feature in chosen if _describe(feature) == name)
                 pruned = [usual.model_copy(update={"components": feature.components}) for feature in chosen]
                 values = _percentiles(data, pruned, folds)
-                found.append(_signature(score, one.classifier, name, count, values, data.unsupported))
+                found.append(cell(values, classifier=one.classifier, feature=name, folds=count))
     return found
 
 
 def _percentiles(data: Dataset, features: Sequence[Feature], folds: Sequence[Fold]) -> Values:
-    """Each citation once, by the feature of the fold that did not train on it, on a scale that all folds share."""
+    """Give each test citation's feature as a percentile of its training fold, so that all folds share a scale."""
     percentiles = np.zeros(len(data))
     for feature, (training, test) in zip(features, folds, strict=True):
         values = feature.of(data.signals)
@@ -144,18 +138,9 @@ def _describe(feature: Feature) -> str:
     return f"{feature.over_layers} over layers{over_heads}"
 
 
-def _signature(
-    score: str, classifier: str | None, feature: str, folds: int | None, values: Values, bad: Flags
-) -> Signature:
-    """As in the paper, the test is one-sided in the direction that the data show."""
-    share = stats.plain_auc(~bad, values)
-    test = mannwhitneyu(values[~bad], values[bad], alternative="greater" if share >= 0.5 else "less")
-    return Signature(
-        score=score,
-        classifier=classifier,
-        feature=feature,
-        folds=folds,
-        direction="higher" if share >= 0.5 else "lower",
-        auc=round(share, 4),
-        p=float(f"{np.nan_to_num(test.pvalue, nan=1):.3g}"),
-    )
+def _signature(values: Values, unsupported: Flags, **cell: Any) -> Signature:
+    """Run a Mann-Whitney test, one-sided in the direction that the data show, as the paper does."""
+    auc = stats.plain_auc(~unsupported, values)
+    test = mannwhitneyu(values[~unsupported], values[unsupported], alternative="greater" if auc >= 0.5 else "less")
+    p = float(f"{np.nan_to_num(test.pvalue, nan=1):.3g}")
+    return Signature(**cell, direction="higher" if auc >= 0.5 else "lower", auc=round(auc, 4), p=p)

@@ -10,11 +10,9 @@ from citetrace.check.labelling.labels import JudgedCitation
 from citetrace.io.records import Support
 from citetrace.stats import Bootstrap, kappa, rate
 
-LabelSet = Mapping[str, Support]  # by the citations' keys
 
-
-def agreements(citations: Sequence[JudgedCitation], sets: Mapping[str, LabelSet]) -> Iterator[Agreement]:
-    """For each two sets, on whether a citation is supported at all: over those that both label, then by generator."""
+def agreements(citations: Sequence[JudgedCitation], sets: Mapping[str, Mapping[str, Support]]) -> Iterator[Agreement]:
+    """Compare each two sets, which map citation keys to labels, on "none" or not: overall, then by generator."""
     distinct = {citation.key: citation for citation in citations}
     for first, second in combinations(sets, 2):
         shared = {key: cited for key, cited in distinct.items() if key in sets[first] and key in sets[second]}
@@ -34,7 +32,7 @@ def agreements(citations: Sequence[JudgedCitation], sets: Mapping[str, LabelSet]
 
 
 def stability(citations: Sequence[JudgedCitation], verdicts: Sequence[Sequence[bool | None]]) -> JudgeStability:
-    """A verdict that is readable in one trial and not in another has changed too."""
+    """Measure the share of verdicts, [citations][trials], that change between trials or are only sometimes readable."""
     changed = np.array([len(set(of_one)) > 1 for of_one in verdicts])
     resamples = Bootstrap([citation.group for citation in citations])
     return JudgeStability(trials=len(verdicts[0]), changed=resamples.estimate(rate(resamples.weights, changed)))

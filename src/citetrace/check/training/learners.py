@@ -10,23 +10,23 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 from citetrace.check.classifiers import Additive, Feature, Logistic, Split, Steps, Trees, Values
-from citetrace.check.training.selection import Labels
 from citetrace.errors import require
+from citetrace.stats import Flags
 
 
 @dataclass(frozen=True)
-class Learner:
-    fit: Callable[[Values, Labels], Any]  # gives the library's model, which has `predict_proba`
+class _Learner:
+    fit: Callable[[Values, Flags], Any]  # gives the library's model, which has `predict_proba`
     export: Callable[[Any, list[Feature]], Logistic | Trees | Additive]
 
 
 def require_library(classifier: str) -> Any:
-    """The module that fits this classifier; a missing one is an error."""
+    """Import the module that fits this classifier, or say which extra installs it."""
     module = {"lightgbm": "lightgbm", "ebm": "interpret.glassbox"}.get(classifier, "sklearn")
     return require(module, f"the {classifier} classifier", extra="classifiers")
 
 
-def _fit_logistic(columns: Values, labels: Labels) -> Any:
+def _fit_logistic(columns: Values, labels: Flags) -> Any:
     model = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
     return make_pipeline(StandardScaler(), model).fit(columns, labels)
 
@@ -37,7 +37,7 @@ def _export_logistic(pipeline: Any, features: list[Feature]) -> Logistic:
     return Logistic(features=features, weights=weights.tolist(), intercept=model.intercept_[0] - weights @ scaler.mean_)
 
 
-def _fit_lightgbm(columns: Values, labels: Labels) -> Any:
+def _fit_lightgbm(columns: Values, labels: Flags) -> Any:
     # Shallow trees, because there are only a few features and often only a few hundred citations.
     model = require_library("lightgbm").LGBMClassifier(
         min_child_samples=min(20, 1 + len(labels) // 10),
@@ -56,17 +56,13 @@ def _export_lightgbm(model: Any, features: list[Feature]) -> Trees:
     def node(dumped: dict[str, Any]) -> Split | float:
         if "leaf_value" in dumped:
             return float(dumped["leaf_value"])
-        return Split(
-            feature=dumped["split_feature"],
-            threshold=dumped["threshold"],
-            at_most=node(dumped["left_child"]),
-            above=node(dumped["right_child"]),
-        )
+        left, right = node(dumped["left_child"]), node(dumped["right_child"])
+        return Split(feature=dumped["split_feature"], threshold=dumped["threshold"], at_most=left, above=right)
 
     return Trees(features=features, trees=[node(t["tree_structure"]) for t in model.booster_.dump_model()["tree_info"]])
 
 
-def _fit_ebm(columns: Values, labels: Labels) -> Any:
+def _fit_ebm(columns: Values, labels: Flags) -> Any:
     # The library's defaults take seconds a fit, and tuning k inside ten folds needs hundreds of fits.
     model = require_library("ebm").ExplainableBoostingClassifier(
         feature_types=["continuous"] * columns.shape[1],
@@ -93,7 +89,7 @@ def _export_ebm(model: Any, features: list[Feature]) -> Additive:
 
 
 LEARNERS = {
-    "logistic": Learner(_fit_logistic, _export_logistic),
-    "lightgbm": Learner(_fit_lightgbm, _export_lightgbm),
-    "ebm": Learner(_fit_ebm, _export_ebm),
+    "logistic": _Learner(_fit_logistic, _export_logistic),
+    "lightgbm": _Learner(_fit_lightgbm, _export_lightgbm),
+    "ebm": _Learner(_fit_ebm, _export_ebm),
 }

@@ -11,16 +11,14 @@ from citetrace.io.terminal import count
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A stretch of an answer: text, or the citation with this index."""
-
+class _Piece:
     text: str
-    citation: int | None = None
+    citation: int | None = None  # its index, if the text is a citation
     unsupported: bool = False
 
 
-def pieces(record: Record, result: Result) -> Iterator[Piece]:
-    """A marker with one id is one piece; in a marker with several, each id is. An id that is not written is added."""
+def pieces(record: Record, result: Result) -> Iterator[_Piece]:
+    """Split an answer into text and citations: a whole marker, or each id of several. An unwritten id is added."""
     sharing = Counter(citation.marker for citation in result.citations)
     places = []
     for index, one in enumerate(result.citations):
@@ -29,32 +27,27 @@ def pieces(record: Record, result: Result) -> Iterator[Piece]:
         elif one.start is not None and one.end is not None:
             places.append((one.start, one.end, index))
         else:
-            end = (
-                one.marker.end
-                if one.marker
-                else len(record.answer)
-                if one.claim is None
-                else result.claims[one.claim].end
-            )
+            end = len(record.answer) if one.claim is None else result.claims[one.claim].end
+            end = one.marker.end if one.marker else end
             places.append((end, end, index))
-    unsupported = {
-        at for claim in result.claims for span in claim.unsupported or () for at in range(span.start, span.end)
-    }
+    spans = [span for claim in result.claims for span in claim.unsupported or ()]
+    unsupported = {at for span in spans for at in range(span.start, span.end)}
 
-    def text(start: int, end: int) -> Iterator[Piece]:
-        for doubted, run in groupby(range(start, end), unsupported.__contains__):
-            yield Piece("".join(record.answer[at] for at in run), unsupported=doubted)
+    def text(start: int, end: int) -> Iterator[_Piece]:
+        for flagged, run in groupby(range(start, end), unsupported.__contains__):
+            yield _Piece("".join(record.answer[at] for at in run), unsupported=flagged)
 
     done = 0
     for start, end, index in sorted(places):
         citation = result.citations[index]
         yield from text(done, start)
-        yield Piece((record.answer[start:end] or f"[{citation.source}]") + "*" * (citation.verdict != "ok"), index)
+        yield _Piece((record.answer[start:end] or f"[{citation.source}]") + "*" * (citation.verdict != "ok"), index)
         done = max(done, end)
     yield from text(done, len(record.answer))
 
 
 def verdict_in_words(judged: Citation | Claim) -> str:
+    """Describe a verdict, as in "wrong source, risk 0.91; cite [2]"."""
     words = (judged.verdict or "").replace("_", " ")
     if judged.reason:
         return f"{words}: {REASONS.get(judged.reason, judged.reason)}"
@@ -64,8 +57,8 @@ def verdict_in_words(judged: Citation | Claim) -> str:
     return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
 
 
-def lone_doubts(result: Result) -> list[Claim]:
-    """Doubtful claims whose citations do not say so already."""
+def flagged_claims(result: Result) -> list[Claim]:
+    """List the claims that are not ok, unless one of their citations shows it already."""
     explained = {citation.claim for citation in result.citations if citation.verdict != "ok"}
     return [c for index, c in enumerate(result.claims) if c.verdict not in (None, "ok") and index not in explained]
 
@@ -77,6 +70,8 @@ def _listed(verdicts: Counter[str], noun: str) -> str:
 
 @dataclass
 class Tally:
+    """Running counts of answers and verdicts; `str` gives them as a sentence."""
+
     answers: int = 0
     without_citations: int = 0
     unreadable: int = 0
@@ -85,6 +80,7 @@ class Tally:
     claims: Counter[str] = field(default_factory=Counter)
 
     def add(self, outcome: Result | Failure) -> None:
+        """Count one record's outcome."""
         if isinstance(outcome, Failure):
             self.unreadable += 1
             return
@@ -95,7 +91,7 @@ class Tally:
         self.claims.update(claim.verdict for claim in outcome.claims if claim.verdict)
 
     def add_unchecked(self, citations: int) -> None:
-        """An answer that was written without a detector."""
+        """Count an answer that was written without a detector."""
         self.answers += 1
         self.without_citations += not citations
         self.verdicts += Counter(unchecked=citations)

@@ -1,12 +1,12 @@
 """An evaluation as one self-contained page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from citetrace.check.evaluation.report import Evaluation, MethodResult
+from citetrace.check.evaluation.report import CaseStudy, Evaluation, MethodResult
 from citetrace.check.views import evaluation as shown
 from citetrace.check.views.pages import SIGNAL_NAMES
-from citetrace.io.charts import PALETTE, SHARES, Chart, Series, labelled, round_ticks, scale
+from citetrace.io.charts import PALETTE, SHARES, Chart, Points, Series, labelled, round_ticks, scale
 from citetrace.io.pages import render
 
 _COLOURS = {
@@ -22,6 +22,7 @@ _CORRECT, _FALSE = "#0072b2", "#d55e00"
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
+    """Render the tables, curves, heat maps and case studies as HTML."""
     rows = evaluation.rows
     first = next((row.classifier for row in rows if row.classifier), None)
     visible = [row.classifier in (first, "ridge") or row.method == "word_overlap" for row in rows]
@@ -38,7 +39,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
         visible=visible,
         curves=_curves(evaluation, colours, visible),
         drift=_drift(evaluation),
-        case_charts=_case_charts(evaluation),
+        case_charts=_case_charts(evaluation.cases or []),
         case_colours=(_CORRECT, _FALSE),
         strongest=max([abs(r) for grid in maps.values() for layer in grid for r in layer] + [0.01]),
     )
@@ -60,22 +61,12 @@ def _curves(evaluation: Evaluation, colours: Sequence[str], visible: Sequence[bo
     base_rate, ticks = evaluation.unsupported / evaluation.citations, labelled(SHARES)
     calibration = lines("calibration")
     risks = round_ticks(0, max([value for line in calibration for point in line.points for value in point] + [0.1]), 5)
-    top = risks[-1]
+    top, precision = risks[-1], lines("precision_recall")
+    chance, perfect = [(0.0, base_rate), (1.0, base_rate)], [(0.0, 0.0), (top, top)]
     return [
         Chart("ROC", "good citations flagged", "recall", ticks, SHARES, lines("roc"), [(0, 0), (1, 1)], (0, 1)),
-        Chart(
-            "Precision and recall",
-            "recall",
-            "precision",
-            ticks,
-            SHARES,
-            lines("precision_recall"),
-            [(0, base_rate), (1, base_rate)],
-            (0, 1),
-        ),
-        Chart(
-            "Calibration", "risk", "unsupported", labelled(risks), risks, calibration, [(0, 0), (top, top)], (0, top)
-        ),
+        Chart("Precision and recall", "recall", "precision", ticks, SHARES, precision, chance, (0, 1)),
+        Chart("Calibration", "risk", "unsupported", labelled(risks), risks, calibration, perfect, (0, top)),
     ]
 
 
@@ -95,27 +86,15 @@ def _drift(evaluation: Evaluation) -> Chart:
     )
 
 
-def _case_charts(evaluation: Evaluation) -> list[Chart]:
-    cases = evaluation.cases or []
+def _case_charts(cases: Sequence[CaseStudy]) -> Iterator[Chart]:
     reach = math.ceil(max([abs(z) for case in cases for curve in case.layers.values() for z in curve] + [1]))
-    charts = []
+    y_ticks = round_ticks(-reach, reach, 6)
     for score, curve in cases[0].layers.items() if cases else ():
         last = max(1, len(curve) - 1)
-        charts.append(
-            Chart(
-                score.upper(),
-                "layer",
-                "standard deviations",
-                labelled([tick for tick in round_ticks(0, last, 6, 1) if tick <= last]),
-                round_ticks(-reach, reach, 6),
-                [
-                    Series(
-                        list(enumerate(case.layers[score])), _CORRECT if case.supported else _FALSE, not case.supported
-                    )
-                    for case in cases
-                ],
-                [(0, 0), (last, 0)],
-                (0, last),
-            )
-        )
-    return charts
+        x_ticks = labelled([tick for tick in round_ticks(0, last, 6, 1) if tick <= last])
+        lines = [
+            Series(list(enumerate(case.layers[score])), _CORRECT if case.supported else _FALSE, not case.supported)
+            for case in cases
+        ]
+        zero: Points = [(0, 0), (last, 0)]
+        yield Chart(score.upper(), "layer", "standard deviations", x_ticks, y_ticks, lines, zero, (0, last))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from citetrace import defaults
 from citetrace.check.result import Checked, Result
-from citetrace.check.views.answers import Tally, lone_doubts, pieces, verdict_in_words
+from citetrace.check.views.answers import Tally, flagged_claims, pieces, verdict_in_words
 from citetrace.check.views.summary import Summary
 from citetrace.io.pages import render
 from citetrace.io.records import Record
@@ -28,34 +28,30 @@ SIGNAL_NAMES = {
 _SHARED = {
     "pieces": pieces,
     "verdict_in_words": verdict_in_words,
-    "lone_doubts": lone_doubts,
+    "flagged_claims": flagged_claims,
     "signal_names": SIGNAL_NAMES,
 }
 
 
 def check_page(title: str, checked: Iterable[Checked]) -> str:
+    """Render the report on a file of checked answers."""
     checked = list(checked)
     tally, summary = Tally(), Summary()
     for record, outcome in checked:
         tally.add(outcome)
         summary.add(record, outcome)
-    return render(
-        "check.html",
-        _SHARED,
-        title=title,
-        checked=checked,
-        tally=tally,
-        summary=summary,
-        detector=next((outcome.detector for _, outcome in checked if isinstance(outcome, Result)), None),
-    )
+    detector = next((outcome.detector for _, outcome in checked if isinstance(outcome, Result)), None)
+    return render("check.html", _SHARED, title=title, checked=checked, tally=tally, summary=summary, detector=detector)
 
 
 def served_page(*, needs_key: bool) -> str:
+    """Render the server's home page."""
     example = json.loads(defaults.EXAMPLE.read_text(encoding="utf-8").splitlines()[0])
     return render("served.html", _SHARED, title="Check and trace", needs_key=needs_key, example=example)
 
 
 def answer_fragment(record: Record, result: Result) -> str:
+    """Render one checked answer, for the server's home page to insert."""
     tally = Tally()
     tally.add(result)
     return render("served_answer.html", _SHARED, record=record, result=result, tally=tally)

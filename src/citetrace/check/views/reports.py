@@ -1,11 +1,11 @@
-"""What `fit` shows of a new detector."""
+"""What `fit` and `label` print."""
 
 from collections.abc import Mapping
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 
-from citetrace.check.evaluation.report import LabelReport
+from citetrace.check.evaluation.report import Agreement, LabelReport
 from citetrace.io.terminal import count, plain, table
 from citetrace.stats import Estimate
 
@@ -35,6 +35,7 @@ _WEAK_KAPPA = 0.4
 
 
 def fit_view(heading: str, figures: Mapping[str, Estimate]) -> RenderableType:
+    """Show a new detector's out-of-fold figures."""
     rows = [
         (label, f"{estimate.value:.3f}", f"{estimate.low:.3f} to {estimate.high:.3f}")
         for name, label in _MEASURES.items()
@@ -45,6 +46,7 @@ def fit_view(heading: str, figures: Mapping[str, Estimate]) -> RenderableType:
 
 
 def label_view(report: LabelReport) -> RenderableType:
+    """Show a judge's counts and stability, and the agreement between sets of labels."""
     parts: list[RenderableType] = []
     if report.judge:
         labelled = count(report.labelled or 0, "citation")
@@ -56,20 +58,16 @@ def label_view(report: LabelReport) -> RenderableType:
         parts.append(plain(f"Labels that changed over {report.stability.trials} trials: {changed}."))
     for (first, second), grouped in groupby(report.agreements, lambda row: (row.first, row.second)):
         rows = list(grouped)
-        cells = [
-            (
-                "all" if row.generator is None else f"  {row.generator or 'no generator'}",
-                f"{row.citations:,}",
-                _with_interval(row.kappa, "z.2f"),
-                f"{row.same.value:.0%}" if row.same else "",
-            )
-            for row in rows
-        ]
         parts += [""] * bool(parts) + [plain(f"{first} against {second}", "bold")]
-        parts.append(table(cells, ["", "n", "Kappa (95% interval)", "Same"]))
+        parts.append(table(map(_agreement_row, rows), ["", "n", "Kappa (95% interval)", "Same"]))
         if rows[0].kappa and rows[0].kappa.value < _WEAK_KAPPA:
             parts.append(plain(f"A kappa under {_WEAK_KAPPA} is too weak for one to stand in for the other.", "yellow"))
     return Group(*parts)
+
+
+def _agreement_row(row: Agreement) -> list[str]:
+    name = "all" if row.generator is None else f"  {row.generator or 'no generator'}"
+    return [name, f"{row.citations:,}", _with_interval(row.kappa, "z.2f"), f"{row.same.value:.0%}" if row.same else ""]
 
 
 def _with_interval(estimate: Estimate | None, form: str) -> str:

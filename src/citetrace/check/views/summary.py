@@ -1,9 +1,7 @@
 """A whole file's results at a glance, gathered in constant memory."""
 
-import heapq
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from citetrace.check.result import Citation, Claim, Result
@@ -15,34 +13,33 @@ _LENGTHS = {50: "under 50 words", 150: "50 to 149 words", 400: "150 to 399 words
 _FLAGS = ("suspect", "wrong_source", "no_such_source")
 
 
-@dataclass(frozen=True, order=True)
-class Ranked:
+@dataclass(frozen=True)
+class _FlaggedAnswer:
     faults: float  # how many to expect: the sum of the flagged sentences' risks
-    earliness: int
+    number: int  # in the file, from 1
     id: str
     flagged: int
     sentences: int
 
-    @property
-    def number(self) -> int:
-        return -self.earliness
-
 
 @dataclass(frozen=True)
-class SummaryTable:
+class _Table:
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
 
 @dataclass
 class Summary:
+    """The worst answers, and verdicts by source position and by answer length."""
+
     records: int = 0
     verdicts: dict[str, Counter[str]] = field(default_factory=lambda: {"Citations": Counter(), "Claims": Counter()})
     by_position: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     by_length: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    _worst: list[Ranked] = field(default_factory=list)
+    worst: list[_FlaggedAnswer] = field(default_factory=list)
 
     def add(self, record: Record | Failure, outcome: Result | Failure) -> None:
+        """Count one record's outcome."""
         self.records += 1
         if isinstance(record, Failure) or isinstance(outcome, Failure):
             return
@@ -55,46 +52,36 @@ class Summary:
             if citation.source in positions:
                 self.by_position[positions[citation.source]][citation.verdict] += 1
         if risks := _flagged_risks(outcome):
-            ranked = Ranked(sum(risks), -self.records, outcome.id or "", len(risks), len(outcome.claims))
-            self._worst = heapq.nlargest(_WORST, [*self._worst, ranked])
+            answer = _FlaggedAnswer(sum(risks), self.records, outcome.id or "", len(risks), len(outcome.claims))
+            self.worst = sorted([*self.worst, answer], key=lambda one: -one.faults)[:_WORST]
 
-    @property
-    def worst(self) -> list[Ranked]:
-        return self._worst
-
-    def tables(self) -> Iterator[SummaryTable]:
+    def tables(self) -> list[_Table]:
+        """Format the counts as tables, leaving out empty ones."""
         kinds = {kind: counts for kind, counts in self.verdicts.items() if counts}
         seen = [v for v in ("ok", *_FLAGS, "unchecked") if any(counts[v] for counts in kinds.values())]
         rows = [(v.replace("_", " "), *(_share(c[v], c.total()) for c in kinds.values())) for v in seen]
         positions = {f"{n}{' or later' * (n == _LAST_POSITION)}": c for n, c in sorted(self.by_position.items())}
         lengths = {list(_LENGTHS.values())[index]: counts for index, counts in sorted(self.by_length.items())}
-        tables = [
-            SummaryTable(("Verdict", *kinds), rows),
-            _rates("Source position", positions),
-            _rates("Answer length", lengths),
-        ]
-        return (table for table in tables if table.rows)
+        rates = [_rates("Source position", positions), _rates("Answer length", lengths)]
+        return [table for table in (_Table(("Verdict", *kinds), rows), *rates) if table.rows]
 
 
 def _flagged_risks(result: Result) -> list[float]:
-    """One for each sentence with a flag on it or on a citation of it."""
+    """Give the highest flagged risk of each sentence that has a flag, on itself or on a citation."""
     risks: dict[int | None, float] = {}
-    judged: list[tuple[int | None, Citation | Claim]] = [
-        *((citation.claim, citation) for citation in result.citations),
-        *enumerate(result.claims),
-    ]
-    for claim, one in judged:
+    cited: list[tuple[int | None, Citation | Claim]] = [(citation.claim, citation) for citation in result.citations]
+    for claim, one in (*cited, *enumerate(result.claims)):
         if one.verdict in _FLAGS:
             risks[claim] = max(risks.get(claim, 0), 1.0 if one.risk is None else one.risk)
     return list(risks.values())
 
 
-def _rates(title: str, groups: dict[str, Counter[str]]) -> SummaryTable:
+def _rates(title: str, groups: dict[str, Counter[str]]) -> _Table:
     rows = [
         (name, f"{c.total():,}", _share(sum(c[flag] for flag in _FLAGS), c.total()), _share(c["unchecked"], c.total()))
         for name, c in groups.items()
     ]
-    return SummaryTable((title, "Citations", "Flagged", "Unchecked"), list(rows))
+    return _Table((title, "Citations", "Flagged", "Unchecked"), list(rows))
 
 
 def _share(part: int, whole: int) -> str:

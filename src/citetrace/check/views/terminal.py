@@ -1,11 +1,11 @@
-"""Terminal views. Users' text goes through `plain`, so it can neither style nor steer the terminal."""
+"""Checked answers in the terminal. Users' text goes through `plain`, which escapes control characters."""
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
 from citetrace.check.result import Citation, Claim, Result
-from citetrace.check.views.answers import lone_doubts, pieces, verdict_in_words
+from citetrace.check.views.answers import flagged_claims, pieces, verdict_in_words
 from citetrace.check.views.summary import Summary
 from citetrace.io.records import Failure, Record
 from citetrace.io.terminal import DOUBT_STYLE, STYLES, plain, table
@@ -14,7 +14,7 @@ _LONGEST_QUOTE = 300
 
 
 def answer_view(record: Record, result: Result) -> RenderableType:
-    """The answer with its citations marked, then each doubtful one."""
+    """Show an answer with its citations marked, then the details of each flag."""
     answer = Text()
     for piece in pieces(record, result):
         style = "" if piece.citation is None else STYLES.get(result.citations[piece.citation].verdict, DOUBT_STYLE)
@@ -24,31 +24,32 @@ def answer_view(record: Record, result: Result) -> RenderableType:
 
 
 def heading_view(record: Record) -> RenderableType:
+    """Show a record's id and question."""
     return Text.assemble(plain(record.id or "", "bold"), "  ", plain(_quote(record.question), "italic"))
 
 
 def doubts_view(record: Record, result: Result) -> RenderableType:
+    """Show each flagged citation and claim with its evidence, then any repair and warnings."""
     doubts = [
         _doubt(f"[{one.source}]*", one, None if one.claim is None else result.claims[one.claim], record)
         for one in result.citations
         if one.verdict != "ok"
     ]
-    doubts += [
-        _doubt("sentence" if claim.cited else "uncited sentence", claim, claim, record) for claim in lone_doubts(result)
-    ]
+    for claim in flagged_claims(result):
+        doubts.append(_doubt("sentence" if claim.cited else "uncited sentence", claim, claim, record))
     if result.repaired not in (None, record.answer):
         doubts.append(Group("", table([(plain("repaired", "green"), plain(result.repaired or ""))])))
     return Group(*doubts, *(plain(f"warning: {warning}", "yellow") for warning in result.warnings))
 
 
 def failure_view(failure: Failure) -> RenderableType:
-    return Group(
-        Text.assemble(plain(failure.id or "?", "bold"), "  ", plain(f"not checked: {failure.error}", DOUBT_STYLE)),
-        "",
-    )
+    """Show why a record was not checked."""
+    cause = plain(f"not checked: {failure.error}", DOUBT_STYLE)
+    return Group(Text.assemble(plain(failure.id or "?", "bold"), "  ", cause), "")
 
 
 def summary_view(summary: Summary) -> RenderableType:
+    """Show a file's worst answers and its tables of verdicts."""
     worst = [(_quote(one.id), f"{one.flagged} of {one.sentences}", f"{one.faults:.1f}") for one in summary.worst]
     tables = [table(worst, ("Worst answers", "Sentences flagged", "Expected faults"))] * bool(worst)
     tables += [table(one.rows, one.header) for one in summary.tables()]
@@ -58,9 +59,8 @@ def summary_view(summary: Summary) -> RenderableType:
 def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
     rows = {"claim": claim and claim.of(record.answer)}
     if claim and claim.unsupported:
-        rows[(claim.kind or "unbacked").replace("_", " ")] = " … ".join(
-            span.of(record.answer) for span in claim.unsupported
-        )
+        words = " … ".join(span.of(record.answer) for span in claim.unsupported)
+        rows[(claim.kind or "unbacked").replace("_", " ")] = words
     if evidence := judged.evidence:
         rows[f"[{evidence.source}] says" if judged.better_source else "closest"] = evidence.quote(record)
     heading = plain(f"{name} {verdict_in_words(judged)}", STYLES.get(judged.verdict or "", DOUBT_STYLE))
