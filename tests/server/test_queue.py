@@ -8,7 +8,7 @@ from citetrace.server.queue import BatchQueue, FullError
 
 @pytest.fixture
 def held():
-    """A lane whose first job waits to be let go."""
+    """A queue whose first job blocks until it is released."""
     begun, go, batches = threading.Event(), threading.Event(), []
 
     def work(tasks):

@@ -1,4 +1,4 @@
-"""What lets a stopped run carry on: its results so far, and a note of what they were made from.
+"""Resume a stopped run, from its results so far and a note of its inputs and settings.
 
 The note is a hidden file beside the output. A JSON Lines output is its own record of results; for other formats
 they are kept in a second hidden file until the run ends, and the output is written anew from them.
@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
@@ -29,7 +29,7 @@ class _Note(Frozen):
 
 
 def fingerprint(path: Path) -> str:
-    """Of a file, or of a folder's files and their names."""
+    """Hash a file, or a folder's files and their names."""
     if path.is_dir():
         files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
         listing = [(file.relative_to(path).as_posix(), fingerprint(file)) for file in files]
@@ -51,6 +51,8 @@ def _note_of(output: Path) -> Path:
 
 
 class Journal:
+    """One output file's results so far; `made_from` must match for a run to resume."""
+
     def __init__(self, output: Path, made_from: Mapping[str, str], *, is_jsonl: bool) -> None:
         self._output, self._made_from = output, dict(made_from)
         self._note = _note_of(output)
@@ -61,6 +63,7 @@ class Journal:
 
     @contextmanager
     def opened(self, *, resume: bool, overwrite: bool) -> Iterator[Self]:
+        """Lock the output, and resume the run or start it afresh."""
         with self._note.open("a+b") as note:
             _lock(note, self._output)
             note.seek(0)
@@ -68,11 +71,10 @@ class Journal:
             begun = any(path.is_file() and path.stat().st_size for path in (self._output, self._results))
             try:
                 if resume and begun:
-                    self._carry_on(stored)
+                    self._resume(stored)
                 elif begun and not overwrite:
-                    raise CitetraceError(
-                        f"{self._output}: a run was begun; add --resume, or --overwrite to start again"
-                    )
+                    advice = "add --resume, or --overwrite to start again"
+                    raise CitetraceError(f"{self._output}: a run was begun; {advice}")
                 else:
                     self._results.write_bytes(b"")
                     self._write_note(None)
@@ -87,21 +89,24 @@ class Journal:
                 yield self
 
     def stored(self) -> Iterator[Outcome]:
+        """Read the results from before the stop."""
         with self._results.open("rb") as stored:
             yield from map(_OUTCOME.validate_json, islice(stored, self._done))
 
     def keep(self, outcome: Outcome) -> None:
+        """Append a result, unbuffered."""
         line = memoryview(f"{outcome.to_json()}\n".encode())
         while line:
             line = line[self._file.write(line) :]
 
     def finish(self, exit_status: int) -> None:
+        """Note that the run has ended, and delete the hidden results."""
         if self._results != self._output:
             self._write_note(exit_status)
             self._file.close()
             self._results.unlink()
 
-    def _carry_on(self, stored: bytes) -> None:
+    def _resume(self, stored: bytes) -> None:
         try:
             note = _Note.model_validate_json(stored.strip().split(b"\n")[0 if self._results.exists() else -1])
         except ValidationError:
@@ -115,26 +120,22 @@ class Journal:
         with self._results.open("a+b") as results:
             results.seek(0)
             whole = 0
-            for line in results:
-                if line.endswith(b"\n"):
-                    self._require_outcome(line)
-                    self._done, whole = self._done + 1, whole + len(line)
+            for line in takewhile(lambda line: line.endswith(b"\n"), results):
+                self._done, whole = self._done + 1, whole + len(line)
+                try:
+                    _OUTCOME.validate_json(line)
+                except ValidationError:
+                    raise CitetraceError(f"{self._results}: cannot resume: line {self._done} is not a result") from None
             results.truncate(whole)
 
-    def _require_outcome(self, line: bytes) -> None:
-        try:
-            _OUTCOME.validate_json(line)
-        except ValidationError:
-            raise CitetraceError(f"{self._results}: cannot resume: line {self._done + 1} is not a result") from None
-
     def _write_note(self, exit_status: int | None) -> None:
-        """The end is noted on a second line, so that a stop while writing it cannot damage the first."""
+        """Write the note. The end goes on a second line, so that a stop while writing it cannot damage the first."""
         with self._note.open("w" if exit_status is None else "a") as note:
             note.write(f"\n{_Note(made_from=self._made_from, exit_status=exit_status).model_dump_json()}")
 
 
 def _lock(note: BinaryIO, output: Path) -> None:
-    """Two runs on one output would double its records. The lock ends with the process, however that ends."""
+    """Refuse a second run on one output, which would double its records. The lock ends with the process."""
     if os.name == "posix":
         import fcntl
 

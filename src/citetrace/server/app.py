@@ -1,4 +1,4 @@
-"""The routes."""
+"""The server's routes and error responses."""
 
 import asyncio
 import traceback
@@ -19,7 +19,7 @@ from citetrace.errors import CitetraceError, describe_problems
 from citetrace.io.records import Record
 from citetrace.server.bodies import Explain, Health, Problem
 from citetrace.server.guards import Guard, Policy
-from citetrace.server.metrics import Metrics, Observer, log
+from citetrace.server.metrics import Metrics, log
 from citetrace.server.queue import FullError
 from citetrace.server.service import Service
 from citetrace.trace.trace import Trace
@@ -28,24 +28,21 @@ from citetrace.trace.views.page import trace_page
 _Done = TypeVar("_Done")
 _CLIENT_LEFT = 499
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Problem, "description": cause}
-    for status, cause in {
-        401: "The API key is missing or wrong.",
-        413: "The body is too large.",
-        422: "Bad input; `detail` names the field.",
-        429: "The queue is full; see `Retry-After`.",
-        503: "The model is still loading.",
-    }.items()
+    401: {"model": Problem, "description": "The API key is missing or wrong."},
+    413: {"model": Problem, "description": "The body is too large."},
+    422: {"model": Problem, "description": "Bad input; `detail` names the field."},
+    429: {"model": Problem, "description": "The queue is full; see `Retry-After`."},
+    503: {"model": Problem, "description": "The model is still loading."},
 }
 
 
 def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
-    """`loaded` gives the service once its model is ready."""
+    """Build the app. `loaded` gives the service once its model is ready, and None until then."""
     # FastAPI's own documentation pages load scripts from elsewhere, so only the description is served.
     app = FastAPI(title="citetrace", version=version("citetrace"), docs_url=None, redoc_url=None)
     metrics = Metrics()
     app.add_middleware(Guard, policy=policy)
-    app.add_middleware(Observer, metrics=metrics)
+    app.add_middleware(metrics.middleware)
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(CitetraceError)(_invalid)
     app.exception_handler(FullError)(_full)
@@ -57,9 +54,9 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
 
     @app.post("/v1/check", responses=_REFUSALS)
     async def check(record: Record, request: Request) -> Result:
-        """A verdict for each citation and claim of one answer."""
+        """Give a verdict on each citation and claim of one answer."""
         answer = await run_in_threadpool(service().parser.answer, record)
-        result = await _while_wanted(service().check(answer), request)
+        result = await _unless_disconnected(service().check(answer), request)
         assert isinstance(result, Result)
         for citation in result.citations:
             metrics.verdicts.labels(citation.verdict).inc()
@@ -67,9 +64,9 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
 
     @app.post("/v1/explain", responses=_REFUSALS)
     async def explain(body: Explain, request: Request) -> Trace:
-        """Why the served model gave its answer."""
+        """Trace why the served model gave its answer."""
         job = await run_in_threadpool(body.job, service().parser)
-        return await _while_wanted(service().traces.submit(job), request)
+        return await _unless_disconnected(service().traces.submit(job), request)
 
     @app.get("/health", responses={503: {"model": Health, "description": "The model is still loading."}})
     async def health(response: Response) -> Health:
@@ -101,8 +98,8 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy) -> FastAPI:
     return app
 
 
-async def _while_wanted(job: Future[_Done], request: Request) -> _Done:
-    """The body has been read, so the next message can only say that the client has left."""
+async def _unless_disconnected(job: Future[_Done], request: Request) -> _Done:
+    """Await a job, or cancel it if the client leaves. The body is read, so any further message is a disconnect."""
     done, left = asyncio.wrap_future(job), asyncio.ensure_future(request.receive())
     try:
         either: list[asyncio.Future[Any]] = [done, left]

@@ -1,4 +1,4 @@
-"""What is refused before a request reaches a route: a foreign host or origin, a missing key, an oversized body."""
+"""Refuse a request before it reaches a route: a foreign host or origin, a bad key, an oversized body."""
 
 import ipaddress
 import secrets
@@ -15,12 +15,15 @@ _OPEN_PATHS = ("/", "/health")
 
 @dataclass(frozen=True)
 class Policy:
+    """Whether only local requests are served, the key if any, and the largest body."""
+
     loopback: bool
     api_key: str | None
     body_bytes: int
 
 
 def is_loopback(host: str | None) -> bool:
+    """Say whether a host name or address means this machine."""
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
     except ValueError:
@@ -28,6 +31,8 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Guard:
+    """ASGI middleware that enforces a `Policy`."""
+
     def __init__(self, app: ASGIApp, policy: Policy) -> None:
         self._app, self._policy = app, policy
 
@@ -59,9 +64,8 @@ class Guard:
         if policy.api_key and path not in _OPEN_PATHS:
             given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
             if not secrets.compare_digest(given.encode("latin-1"), policy.api_key.encode()):
-                return HTTPException(
-                    401, "send the API key as Authorization: Bearer KEY", {"WWW-Authenticate": "Bearer"}
-                )
+                cause = "wrong." if given else "missing. Send it as Authorization: Bearer KEY."
+                return HTTPException(401, f"The API key is {cause}", {"WWW-Authenticate": "Bearer"})
         return self._too_large() if int(headers.get("content-length", 0)) > policy.body_bytes else None
 
     def _too_large(self) -> HTTPException:

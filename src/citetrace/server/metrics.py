@@ -12,37 +12,32 @@ _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 
 class Metrics:
+    """One app's metrics, in a registry of their own."""
+
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.requests = Counter("citetrace_requests", "Requests answered.", ["route", "status"], registry=registry)
-        self.seconds = Histogram(
-            "citetrace_request_seconds",
-            "Time to answer, waiting included.",
-            ["route"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
+        self._requests = Counter("citetrace_requests", "Requests answered.", ["route", "status"], registry=registry)
+        timed = "Time to answer, waiting included."
+        self._seconds = Histogram("citetrace_request_seconds", timed, ["route"], buckets=_SECONDS, registry=registry)
         self.verdicts = Counter("citetrace_citations", "Citations checked.", ["verdict"], registry=registry)
         self.waiting = Gauge("citetrace_waiting", "Requests in the queue.", ["lane"], registry=registry)
 
+    def middleware(self, app: ASGIApp) -> ASGIApp:
+        """Wrap an app, so that each response is counted, timed and logged."""
 
-class Observer:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        async def observed(scope: Scope, receive: Receive, send: Send) -> None:
+            start = time.monotonic()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        start = time.monotonic()
+            async def observing(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
+                    self._requests.labels(route, message["status"]).inc()
+                    self._seconds.labels(route).observe(seconds)
+                    if route not in ("/health", "/metrics"):
+                        log.info("%s %d %.2f s", route, message["status"], seconds)
+                await send(message)
 
-        async def observing(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
-                self._metrics.requests.labels(route, message["status"]).inc()
-                self._metrics.seconds.labels(route).observe(seconds)
-                if route not in ("/health", "/metrics"):
-                    log.info("%s %d %.2f s", route, message["status"], seconds)
-            await send(message)
+            await app(scope, receive, observing)
 
-        return await self._app(scope, receive, observing)
+        return observed

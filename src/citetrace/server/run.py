@@ -1,4 +1,4 @@
-"""Listen at once, load the model meanwhile, and on a signal finish what was accepted."""
+"""Run the HTTP server."""
 
 import gc
 import logging
@@ -6,6 +6,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 
 import uvicorn
 
@@ -15,11 +16,11 @@ from citetrace.server.guards import Policy
 from citetrace.server.metrics import log
 from citetrace.server.service import Service
 
-# Each may hold a body, so they are bounded too.
-_CONNECTIONS = 1000
+_CONNECTIONS = 1000  # bounded, because each may hold a body in memory
 
 
 def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> None:
+    """Listen at once, load the model meanwhile, and on a signal finish the accepted requests."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.addHandler(handler)
@@ -28,9 +29,8 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise CitetraceError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    services: list[Service] = []
-    errors: list[Exception] = []
-    app = create_app(lambda: next(iter(services), None), policy)
+    loading: Future[Service] = Future()
+    app = create_app(lambda: loading.result() if loading.done() and not loading.exception() else None, policy)
     # uvicorn's access log would hold the addresses that clients ask for.
     server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", limit_concurrency=_CONNECTIONS))
 
@@ -39,10 +39,10 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
             service = load()
             # A full collection over all that torch and transformers have made would stop every request for a while.
             gc.freeze()
-            services.append(service)
-            log.info("%s is ready", services[0].model)
+            loading.set_result(service)
+            log.info("%s is ready", service.model)
         except Exception as error:
-            errors.append(error)
+            loading.set_exception(error)
             server.should_exit = True
 
     log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
@@ -50,7 +50,5 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
     # uvicorn raises the signal again once it has stopped, which would turn a clean stop into a failure.
     signal.signal(signal.SIGTERM, lambda *_: None)
     server.run([listener])
-    for service in services:
-        service.close()
-    if errors:
-        raise errors[0]
+    if loading.done():
+        loading.result().close()  # raises if loading failed
