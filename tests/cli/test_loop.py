@@ -10,7 +10,7 @@ import pytest
 import tiny
 
 from citetrace import Checker
-from citetrace.check.scorers.replay import Replayer
+from citetrace.check.scorers.replay import ReplayScorer
 
 
 def read(path):
@@ -28,7 +28,7 @@ def no_second_reading(monkeypatch):
         assert not answers
         return []
 
-    return lambda: monkeypatch.setattr(Replayer, "read", read_nothing)
+    return lambda: monkeypatch.setattr(ReplayScorer, "_measure", read_nothing)
 
 
 def test_the_whole_loop_reads_each_report_once(

@@ -31,7 +31,7 @@ def noise(seed, groups=40, size=6):
         for name, shape in SHAPES.items()
     }
     unsupported = (random.permutation(groups) < 0.4 * groups)[members]
-    return Dataset(signals, unsupported, members, np.zeros_like(members))
+    return Dataset(signals, unsupported, members * 0 - 1, np.full(len(members), "labelled"), members, members * 0)
 
 
 def informative():
@@ -134,7 +134,7 @@ def test_a_test_folds_labels_change_nothing_about_its_own_scores():
     data.signals["gain"] = data.signals["pas"]
     folds = data.folds(10)[:1]
     test = folds[0][1]
-    flipped = replace(data, unsupported=data.unsupported ^ np.isin(np.arange(len(data)), test))
+    flipped = replace(data, citation=data.unsupported ^ np.isin(np.arange(len(data)), test))
     results = [
         cross_validate(version, ["logistic", "ridge"], folds)
         + score_baselines(version, {"energy": data.signals["pfs"][:, -1]}, folds)

@@ -59,7 +59,7 @@ def _merit(query: Query) -> float:
     return (share + match - max((one.strength for one in query.conflicts if one.summary in firm), default=0)) / 2
 
 
-def _closest_sentence(claim: str, passage: Passage, reading: Reading) -> Evidence:
+def closest_sentence(claim: str, passage: Passage, reading: Reading) -> Evidence:
     """Shared words that are rare in the source count most; the model's attention decides among paraphrases."""
     attention = reading.arrays["sentence_attention"]
     return passage.origins[np.argmax(_word_match(claim, passage.quotes) + attention / max(attention.sum(), 1e-30))]
@@ -119,5 +119,5 @@ def score_reading(query: Query, reading: Reading, characters: int | None) -> Sco
         ]
         for way in (False, True)
     )
-    evidence = _closest_sentence(query.text, query.passage(characters), reading)
+    evidence = closest_sentence(query.text, query.passage(characters), reading)
     return Score(features(query, reading), evidence, lacking, at_odds)
