@@ -149,7 +149,7 @@ def test_people_label_a_sample_and_any_sets_are_compared(citetrace, label, label
         (["--compare", "s.csv"], "key,support\nc1,full", "'c1' is not that of a citation"),
         (["--compare", "s.csv"], "key,support\nc1,full\nc1,none", "row 3"),
         (["--compare", "s.csv"], "key,support\nc1,", "no row has anything"),
-        (["--sheet", "s.csv", "-o", "a.jsonl"], "a,b", "not a CSV sheet"),
+        (["--sheet", "s.csv", "-o", "a.jsonl"], "a,b", "the columns for key and support"),
     ],
 )
 def test_bad_usage_gets_one_line(citetrace, labelled_file, tmp_path, monkeypatch, arguments, sheet, message):

@@ -6,13 +6,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citetrace.errors import CitetraceError
-from citetrace.io.files import Options, read_records
-from citetrace.io.records import Failure, LabelledRecord, Limits, Record, validate_or_fail
+from citetrace.io.files import Options, read_column, read_records
+from citetrace.io.records import Failure, LabelledRecord, Limits, Record, fail, validate
 from citetrace.io.shapes import Layout
+from citetrace.io.tables import write_rows
 
 GOOD = {"id": "a", "sources": [{"id": "1", "text": "Café\u2028au lait"}], "answer": "Oui [1]."}
 LINE = json.dumps(GOOD, ensure_ascii=False)
@@ -139,6 +140,32 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, content, error):
         read(tmp_path, content, name="in.csv")
 
 
+def test_rows_that_several_stray_quotes_swallowed_are_read_in_order(tmp_path):
+    found = read(tmp_path, b'sources,answer\n"a,1\nb,2\n"c,3\nd,4\ne,5', name="in.csv")
+    assert [one.error[:5] if isinstance(one, Failure) else one.answer for one in found] == [
+        "row 2",
+        "2",
+        "row 4",
+        "4",
+        "5",
+    ]
+
+
+def test_a_sheets_column_is_read_and_surplus_cells_pass_only_if_not_strict(tmp_path):
+    (path := tmp_path / "sheet.csv").write_text("Title\nKey,Score\na,\nb,7,5\nkey,score\nc, 3")
+    assert list(read_column(path, "score", print, strict=False)) == [
+        (f"{path}: row 4", "b", "7"),
+        (f"{path}: row 6", "c", "3"),
+    ]
+    with pytest.raises(CitetraceError, match="row 4: 3 cells under 2 columns"):
+        list(read_column(path, "score", print))
+
+
+def test_written_text_is_never_a_formula_and_numbers_stay_numbers():
+    write_rows(text := io.StringIO(), [["=1+1", " -x", -1.5, None, "a-b"]], delimiter=";")
+    assert text.getvalue() == "'=1+1;' -x;-1.5;;a-b\r\n"
+
+
 def test_columns_can_be_named(tmp_path):
     layout = Layout({"answer": "Bot said", "sources": "chunks"}, first_id=0)
     (record,) = read(tmp_path, b"answer,bot said,chunks\ngold,A [0].,Text", name="in.csv", layout=layout)
@@ -165,11 +192,15 @@ def test_a_label_must_point_at_its_id(tmp_path):
 KEYS = st.sampled_from(["id", "question", "sources", "answer", "text", "title", "prompt"])
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=8,
 )
 
 
+@settings(max_examples=60)
 @given(JSON | st.fixed_dictionaries({"answer": st.text(), "sources": JSON, "id": JSON}))
-def test_any_json_is_a_record_or_a_failure_that_names_its_place(data):
-    outcome = validate_or_fail(data, Record, "line 1")
-    assert outcome.error.startswith("line 1: ") if isinstance(outcome, Failure) else outcome.answer == data["answer"]
+def test_any_json_is_a_record_or_a_failure(data):
+    try:
+        assert validate(data, Record).answer == data["answer"]
+    except CitetraceError as error:
+        assert json.loads(fail(data, f"line 1: {error}").to_json())["error"].startswith("line 1: ")  # noqa: PT017

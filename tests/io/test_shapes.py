@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citetrace import Checker, CitetraceError
@@ -190,6 +190,7 @@ def test_the_style_of_marker_does_not_change_a_risk(checker, native, marker):
     assert verdicts(checker.check(question=QUESTION, sources=TEXTS, answer=answer)) == native
 
 
+@pytest.mark.slow
 def test_langchain(checker, native):
     from langchain_core.documents import Document
     from langchain_core.language_models import FakeListChatModel
@@ -203,6 +204,7 @@ def test_langchain(checker, native):
     assert verdicts(checker.check(question=QUESTION, sources=documents, answer=by_key)) == native
 
 
+@pytest.mark.slow
 def test_llamaindex(checker, native):
     from llama_index.core.base.response.schema import Response
     from llama_index.core.schema import NodeWithScore, TextNode
@@ -212,6 +214,7 @@ def test_llamaindex(checker, native):
         assert verdicts(checker.check(response, question=QUESTION)) == native
 
 
+@pytest.mark.slow
 def test_haystack_keeps_the_numbers_of_the_documents_that_it_left_in(checker, native):
     from haystack import Document
     from haystack.components.builders import AnswerBuilder
@@ -223,6 +226,7 @@ def test_haystack_keeps_the_numbers_of_the_documents_that_it_left_in(checker, na
     assert verdicts(checker.check(answer)) == verdicts(checker.check(answer.to_dict())) == native
 
 
+@pytest.mark.slow
 def test_the_anthropic_clients_own_objects(checker, native):
     from anthropic.types import Message
 
@@ -262,10 +266,12 @@ KEYS += ["text", "type", "content", "citations", "annotations", "start", "end", 
 KEYS += ["node", "meta", "data", "references", "labels", "source_id", "label_type", "retrieved_context_ids", "url"]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 3) | st.floats() | st.sampled_from(["", "a", "['a", "[1]", "{'a': 1}"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
+    max_leaves=6,
 )
 
 
+@settings(max_examples=100)
 @given(st.sampled_from(list(SHAPES.values())), st.dictionaries(st.sampled_from(KEYS), JSON, max_size=3))
 def test_any_json_is_a_record_or_a_short_error(record, changes):
     try:

@@ -1,4 +1,4 @@
-"""Labelled arrays, stored as a NumPy archive that needs no pickle."""
+"""Store arrays without pickles: labelled ones as a NumPy archive, plain ones as safetensors."""
 
 import json
 import os
@@ -29,12 +29,13 @@ class Arrays:
         return self.values[name]
 
     def save(self, file: str | Path | BinaryIO) -> None:
+        """Write a compressed .npz file, with the axes and `about` in its JSON `header`."""
         header = {"format_version": FORMAT_VERSION, "axes": self.axes, **self.about}
         np.savez_compressed(file, allow_pickle=False, header=json.dumps(header), **self.values)
 
 
 def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
-    """Write the file whole, or not at all."""
+    """Write a safetensors file atomically: whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_suffix(f".{os.getpid()}.part")
     unfinished.write_bytes(save(arrays, metadata))
@@ -42,7 +43,7 @@ def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], metadata: dict[str,
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]] | None:
-    """Give None for a file that is missing or damaged."""
+    """Read a safetensors file; return None if it is missing or damaged."""
     try:
         return load_file(path)
     except (OSError, SafetensorError):

@@ -7,12 +7,12 @@ Item = TypeVar("Item")
 
 _OVERLAP = 0.2
 
-# Given items, their number and a name for the work.
+# Wraps items in a progress bar, given their number and a description.
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 def batched(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
-    """Each batch stays within `limit`; an item that is larger goes alone."""
+    """Group items into batches whose total size is within `limit`; a larger item goes alone."""
     batch: list[Item] = []
     total = 0
     for item in items:
@@ -26,7 +26,7 @@ def batched(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> I
 
 
 def overlapping_starts(length: int, size: int) -> list[int]:
-    """Where parts of this size start: evenly spaced, so that every part is whole and the last reaches the end."""
+    """Return evenly spaced starts for windows of `size` that overlap by a fifth or more and cover `length`."""
     if length <= size:
         return [0]
     steps = -(-(length - size) // max(1, int(size * (1 - _OVERLAP))))

@@ -1,4 +1,4 @@
-"""What `templates/chart.html` draws."""
+"""The data and axes of the charts that `templates/chart.html` draws."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,6 +13,8 @@ Points = list[tuple[float, float]]
 
 @dataclass(frozen=True)
 class Series:
+    """One line or set of dots in a chart."""
+
     points: Points
     colour: str
     dashed: bool = False
@@ -25,6 +27,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
+    """A line or scatter chart."""
+
     title: str
     x_name: str
     y_name: str
@@ -37,15 +41,17 @@ class Chart:
 
 
 def labelled(ticks: Sequence[float]) -> list[tuple[float, str]]:
+    """Pair each tick with its label."""
     return [(tick, f"{tick:g}") for tick in ticks]
 
 
 def scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+    """Build the linear map from data in [low, high] to pixels in [start, end]."""
     return lambda value: round(start + (value - low) / (high - low) * (end - start), 1)
 
 
 def round_ticks(low: float, high: float, most: int = 6, finest: float = 0.05) -> list[float]:
-    """Round steps that span both ends."""
+    """Choose ticks that span `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
     rough = max((high - low) / most, finest)
     power = 10 ** math.floor(math.log10(rough))
     step = next(multiple * power for multiple in (1, 2, 5, 10) if multiple * power >= rough)

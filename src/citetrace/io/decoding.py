@@ -1,4 +1,4 @@
-"""From a file or standard input to text, whether gzipped or not, in the encodings that people save."""
+"""Read a file or standard input, gzipped or not, as UTF-8, UTF-16 or Windows-1252."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import cast
 
 from citetrace.errors import CitetraceError
 
@@ -23,6 +23,7 @@ _DECODED = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
+    """Open a file or standard input, unzip it if need be, and name the file in any error from reading it."""
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
@@ -38,38 +39,26 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         raise CitetraceError(f"{path}: not a text file") from None
 
 
-class DecodedFile:
-    """Bad bytes survive decoding, so that they fail their own record and no other."""
-
-    def __init__(self, raw: io.BufferedReader, path: Path, warn: Warn) -> None:
-        self._stream = io.TextIOWrapper(cast(BinaryIO, raw), json.detect_encoding(raw.peek(4)), "surrogateescape")
-        self._path, self._warn = path, warn
-        self._warned = False
-        self._returned: list[str] = []
-
-    def line(self, longest: int) -> str:
-        """The next line, or as much of it as `longest`; empty at the end."""
-        if self._returned:
-            return self._returned.pop()
-        line = self._stream.readline(longest)
-        if line.isascii() or not _UNDECODED.search(line) or _DECODED.search(line):
-            return line
-        if not self._warned:
-            self._warned = True
-            self._warn(f"{self._path} is not UTF-8, so it is read as Windows-1252")
-        return line.encode(errors="surrogateescape").decode("cp1252", "surrogateescape")
-
-    def put_back(self, lines: list[str]) -> None:
-        self._returned += reversed(lines)
+def decoded_lines(raw: io.BufferedReader, path: Path, longest: int, warn: Warn) -> Iterator[str]:
+    """Yield lines, in pieces of at most `longest`. Bad bytes become surrogates, which fail only their own record."""
+    warned = False
+    with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "surrogateescape") as stream:
+        while line := stream.readline(longest):
+            if not line.isascii() and _UNDECODED.search(line) and not _DECODED.search(line):
+                if not warned:
+                    warn(f"{path} is not UTF-8, so it is read as Windows-1252")
+                line, warned = line.encode(errors="surrogateescape").decode("cp1252", "surrogateescape"), True
+            yield line
 
 
 def read_text(path: Path, longest: int, warn: Warn) -> str:
+    """Read a whole text file of at most `longest` characters."""
+    text = io.StringIO()
     with open_bytes(path) as raw:
-        text, parts, room = DecodedFile(raw, path, warn), [], longest
-        while line := text.line(room + 1):
-            parts.append(line)
-            if (room := room - len(line)) < 0:
+        for line in decoded_lines(raw, path, longest + 1, warn):
+            text.write(line)
+            if text.tell() > longest:
                 raise CitetraceError(f"{path}: over the limit of {longest:,} for characters; raise it with --max")
-    if "\0" in (whole := "".join(parts)) or _UNDECODED.search(whole):
+    if "\0" in (whole := text.getvalue()) or _UNDECODED.search(whole):
         raise CitetraceError(f"{path}: not valid text; save the file as UTF-8")
     return whole

@@ -1,4 +1,4 @@
-"""A folder of text and Markdown files as sources."""
+"""Read a folder of text and Markdown files as sources."""
 
 import re
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder's sources, and the files that they were read from."""
+
     sources: list[dict[str, str]]  # numbered in the order of their paths, which are their titles
     read: list[Path]
 
 
 def read_folder(folder: Path, limits: Limits, warn: Warn) -> Folder:
-    """Subfolders are included; hidden files and folders are not. An empty file keeps its number."""
+    """Read a folder and its subfolders, skipping hidden files. An empty file keeps its number."""
     paths = [
         path
         for path in sorted(folder.rglob("*"), key=_natural_order)
@@ -27,9 +29,8 @@ def read_folder(folder: Path, limits: Limits, warn: Warn) -> Folder:
     read = [path for path in paths if path.suffix.lower() in TEXT_SUFFIXES]
     limits.require("sources", len(read))
     if skipped := [path for path in paths if path not in read]:
-        warn(
-            f"skipped what is not text or Markdown: {skipped[0]}" + f" and {len(skipped) - 1} more" * (len(skipped) > 1)
-        )
+        more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        warn(f"skipped what is not text or Markdown: {skipped[0]}{more}")
     texts = [read_text(path, limits.characters, warn).strip() for path in read]
     if not any(texts):
         raise CitetraceError(f"{folder}: it has no {', '.join(TEXT_SUFFIXES)} file with any text")
@@ -41,5 +42,5 @@ def read_folder(folder: Path, limits: Limits, warn: Warn) -> Folder:
 
 
 def _natural_order(path: Path) -> list[str]:
-    """Part 2 comes before part 10."""
+    """Sort "part 2" before "part 10"."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", path.as_posix())]

@@ -1,17 +1,15 @@
-"""JSON Lines and JSON documents, one record at a time."""
+"""Read JSON Lines and JSON documents, one record at a time."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import count
 from typing import Any
 
 from citetrace.errors import CitetraceError
-from citetrace.io.decoding import DecodedFile
 from citetrace.io.records import Limits, Row
 
 # Keys under which a document may hold its records.
-HOLDERS = ("data", "records", "samples", "rows", "examples", "test_cases", "testCases")
+RECORD_KEYS = ("data", "records", "samples", "rows", "examples", "test_cases", "testCases")
 
 _CHUNK = 1 << 16
 _NOT_SPACE = re.compile(r"\S")
@@ -19,21 +17,20 @@ _RECORDS_FOLLOW = re.compile(r"\s*\[\s*\{")
 _HUGE = "the JSON is nested too deeply or has a huge number"
 
 
-def line_rows(text: DecodedFile, limits: Limits) -> Iterator[Row]:
-    for number in count(1):
-        if not (line := text.line(limits.characters + 2)):
-            return
+def line_rows(lines: Iterator[str], limits: Limits) -> Iterator[Row]:
+    """Parse JSON Lines. A broken line gives a row with an error, and reading goes on."""
+    for number, line in enumerate(lines, start=1):
         if line.isspace():
             continue
         place = f"line {number}"
         try:
             if len(line) > limits.characters + 1:
-                while (rest := line) and not rest.endswith("\n"):
-                    line = text.line(_CHUNK)
+                while line and not line.endswith("\n"):
+                    line = next(lines, "")
                 limits.require("characters", limits.characters + 1)
             data = json.loads(line.rstrip("\n"))
             if line.count("[") + line.count("{") > limits.nesting:
-                limits.require("nesting", depth(data))
+                limits.require("nesting", _depth(data))
             yield Row(place, data)
         except json.JSONDecodeError as error:
             yield Row(place, error=f"broken JSON at column {error.colno}: {_cause(error)}")
@@ -43,13 +40,13 @@ def line_rows(text: DecodedFile, limits: Limits) -> Iterator[Row]:
             yield Row(place, error=_HUGE)
 
 
-def document_rows(text: DecodedFile, limits: Limits) -> Iterator[Row]:
-    """An array of records, an object that holds one, or objects one after another. Broken JSON ends the reading."""
+def document_rows(lines: Iterator[str], limits: Limits) -> Iterator[Row]:
+    """Parse an array of records, an object that holds one, or objects in a row. Broken JSON ends the reading."""
     number = 0
     try:
-        for number, data in enumerate(_Document(text, limits).records(), start=1):
+        for number, data in enumerate(_Document(lines, limits).records(), start=1):
             try:
-                limits.require("nesting", depth(data))
+                limits.require("nesting", _depth(data))
                 yield Row(f"record {number}", data)
             except CitetraceError as error:
                 yield Row(f"record {number}", error=str(error))
@@ -57,7 +54,7 @@ def document_rows(text: DecodedFile, limits: Limits) -> Iterator[Row]:
         yield Row(f"record {number + 1}", error=f"{error}; the rest of the file was not read")
 
 
-def depth(data: Any) -> int:
+def _depth(data: Any) -> int:
     deepest, level = 0, [data]
     while level := [value for value in level if isinstance(value, dict | list | tuple)]:
         deepest += 1
@@ -70,45 +67,39 @@ def _cause(error: json.JSONDecodeError) -> str:
 
 
 class _Document:
-    """Holds no more of the file than the value that is being read."""
+    """A streaming JSON parser. Unlike ijson, it accepts NaN and names the line of an error."""
 
-    def __init__(self, text: DecodedFile, limits: Limits) -> None:
-        self._text, self._limits = text, limits
+    def __init__(self, lines: Iterator[str], limits: Limits) -> None:
+        self._lines, self._limits = lines, limits
         self._buffer, self._at, self._lines_passed = "", 0, 0
         self._decoder = json.JSONDecoder()
 
     def records(self) -> Iterator[Any]:
         while opening := self._peek():
-            yield from self._array() if opening == "[" else self._object()
+            yield from self._members("[", "]") if opening == "[" else self._object()
 
-    def _array(self) -> Iterator[Any]:
-        self._expect("[")
-        while self._peek() != "]":
+    def _members(self, opening: str, closing: str) -> Iterator[Any]:
+        """Yield an array's items or an object's keys. The caller reads a key's value before it asks for the next."""
+        self._expect(opening)
+        while self._peek() != closing:
             yield self._value()
-            if self._peek() != "]":
+            if self._peek() != closing:
                 self._expect(",")
-        self._expect("]")
+        self._expect(closing)
 
     def _object(self) -> Iterator[Any]:
-        self._expect("{")
         fields, holds_records = {}, False
-        while self._peek() != "}":
-            key = self._value()
+        for key in self._members("{", "}"):
             self._expect(":")
-            if key in HOLDERS and self._peek() and self._records_follow():
+            self._peek()
+            self._fill(_CHUNK)
+            if key in RECORD_KEYS and _RECORDS_FOLLOW.match(self._buffer, self._at):
                 holds_records = True
-                yield from self._array()
+                yield from self._members("[", "]")
             else:
                 fields[str(key)] = self._value()
-            if self._peek() != "}":
-                self._expect(",")
-        self._expect("}")
         if not holds_records:
             yield fields
-
-    def _records_follow(self) -> bool:
-        self._fill(_CHUNK)
-        return bool(_RECORDS_FOLLOW.match(self._buffer, self._at))
 
     def _value(self) -> Any:
         self._peek()
@@ -142,13 +133,13 @@ class _Document:
         self._at += 1
 
     def _fill(self, wanted: int) -> bool:
-        """False if the file ends first."""
+        """Buffer `wanted` characters ahead; return False if the file ends first."""
         ahead = len(self._buffer) - self._at
         if ahead >= wanted:
             return True
         self._lines_passed += self._buffer.count("\n", 0, self._at)
         parts = [self._buffer[self._at :]]
-        while ahead < 2 * wanted and (line := self._text.line(_CHUNK)):
+        while ahead < 2 * wanted and (line := next(self._lines, "")):
             parts.append(line)
             ahead += len(line)
         self._buffer, self._at = "".join(parts), 0

@@ -9,14 +9,15 @@ from typing import Any
 
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
-from citetrace.io.documents import ID_FIELDS, TEXT_FIELDS, as_id, get
 from citetrace.io.files import read_rows
 from citetrace.io.folder import read_folder
-from citetrace.io.records import Limits
+from citetrace.io.frameworks import ID_FIELDS, TEXT_FIELDS, get
+from citetrace.io.records import Limits, as_id
 from citetrace.io.shapes import Library, plain_name
 
 
 def open_library(path: Path, limits: Limits, warn: Warn) -> Library:
+    """Open a corpus file or a folder, so that records can name their sources by id."""
     return _FolderLibrary(path, limits, warn) if path.is_dir() else _FileLibrary(path, limits, warn)
 
 
@@ -34,10 +35,9 @@ class _FileLibrary:
             entry = {plain_name(name): value for name, value in entry.items()}
             key = get(entry, "source_id", *ID_FIELDS)
             entry |= {} if key is None else {"id": as_id(key).removesuffix(".0")}
+            stored = entry.get("id"), json.dumps(entry, default=str)
             try:
-                self._index.execute(
-                    "INSERT INTO entries VALUES (?, ?)", [entry.get("id"), json.dumps(entry, default=str)]
-                )
+                self._index.execute("INSERT INTO entries VALUES (?, ?)", stored)
             except (sqlite3.IntegrityError, UnicodeError):
                 raise CitetraceError(f"{path}: {row.place}: its id is not valid text, or is used twice") from None
 
@@ -45,31 +45,25 @@ class _FileLibrary:
         found = self._index.execute("SELECT entry FROM entries WHERE key = ?", [key.encode(errors="replace").decode()])
         return next((json.loads(entry) for (entry,) in found), None)
 
-    def everything(self) -> list[Any]:
-        return self._all
-
     @cached_property
-    def _all(self) -> list[Any]:
+    def sources(self) -> list[Any]:
         self._limits.require("sources", self._index.execute("SELECT max(rowid) FROM entries").fetchone()[0] or 0)
         return [json.loads(entry) for (entry,) in self._index.execute("SELECT entry FROM entries ORDER BY rowid")]
 
 
 class _FolderLibrary:
+    """Files named by numbers keep them as ids. Others go by name if the answer cites one, and else by order."""
+
     def __init__(self, path: Path, limits: Limits, warn: Warn) -> None:
-        self._sources = read_folder(path, limits, warn).sources
-        self._by_name = {name: one for one in self._sources for name in (Path(one["title"]).stem, one["title"])}
+        files = read_folder(path, limits, warn).sources
+        self._by_name = {name: one for one in files for name in (Path(one["title"]).stem, one["title"])}
+        by_number = {int(stem): one["text"] for one in files if (stem := Path(one["title"]).stem).isdecimal()}
+        self.sources: list[Any] = [{"id": number, "text": text} for number, text in by_number.items()]
+        if len(by_number) < len(files):
+            self.sources = [{"docid": one["title"], "title": one["title"], "text": one["text"]} for one in files]
 
     def entry(self, key: str) -> dict[str, Any] | None:
         return self._by_name.get(key)
-
-    def everything(self) -> list[Any]:
-        """Files named by numbers keep them. Others are known by name if the answer uses one, and else by order."""
-        numbers = [Path(one["title"]).stem for one in self._sources]
-        if all(number.isdecimal() for number in numbers) and len({int(number) for number in numbers}) == len(numbers):
-            return [
-                {"id": int(number), "text": one["text"]} for number, one in zip(numbers, self._sources, strict=True)
-            ]
-        return [{"docid": one["title"], "title": one["title"], "text": one["text"]} for one in self._sources]
 
 
 def _is_header(cells: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
-"""What goes in: a question or an answer with its sources, and labels for fitting."""
+"""The input records: a question or an answer with its sources, and labels for fitting."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -9,12 +10,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, fi
 
 from citetrace.errors import CitetraceError, describe
 
-# Of the records that `answer` and `label` write.
+# The version of the records that `answer` and `label` write.
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Limits:
+    """Caps on the size of a record, which `--max` changes."""
+
     characters: int = 20_000_000  # of a record as it stands in a file, or of all its text
     sources: int = 2_000
     citations: int = 5_000
@@ -23,19 +26,20 @@ class Limits:
     nesting: int = 50
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for name, value in vars(self).items():
             if type(value) is not int or value < 1:
-                raise CitetraceError(f"the limit on {field.name} must be a whole number above 0")
+                raise CitetraceError(f"the limit on {name} must be a whole number above 0")
 
     @classmethod
     def of(cls, changed: Mapping[str, int] | None) -> Self:
+        """Build limits from the defaults and the `changed` ones."""
         known = [one.name for one in fields(cls)]
         if unknown := [name for name in changed or {} if name not in known]:
             raise CitetraceError(f"unknown limit '{unknown[0]}'; use {', '.join(known)}")
         return cls(**changed or {})
 
     def require(self, name: str, amount: int) -> None:
+        """Raise if `amount` is over the named limit."""
         if amount > (limit := getattr(self, name)):
             raise CitetraceError(f"over the limit of {limit:,} for {name}; raise it with --max {name}=N")
 
@@ -52,19 +56,25 @@ def _encodable(value: Any) -> Any:
     return value
 
 
-def _as_id(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value) if type(value) in (int, float) else _encodable(value)
+def as_id(value: Any) -> str:
+    """Turn an id into text, so that 7, 7.0 and "7" are the same."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _validate_id(value: Any) -> Any:
+    is_number = type(value) in (int, float) or (isinstance(value, float) and value.is_integer())
+    return as_id(value) if is_number else _encodable(value)
 
 
 Support = Literal["full", "partial", "none"]
 Text = Annotated[str, BeforeValidator(_encodable)]
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else _encodable(value))]
-Id = Annotated[str, BeforeValidator(_as_id)]
+Id = Annotated[str, BeforeValidator(_validate_id)]
 
 
 class Frozen(BaseModel):
+    """An immutable pydantic model."""
+
     model_config = ConfigDict(frozen=True)
 
 
@@ -75,10 +85,13 @@ class Span(Frozen):
     end: int
 
     def of(self, text: str) -> str:
+        """Return this span of `text`."""
         return text[self.start : self.end]
 
 
 class Source(Frozen):
+    """A retrieved document that an answer may cite."""
+
     id: Id
     title: OptionalText = ""
     text: OptionalText = ""
@@ -92,18 +105,20 @@ class Attribution(Span):
 
 
 class Record(Frozen):
+    """An answer with its question and sources."""
+
     id: Id | None = None
     question: OptionalText = ""
     sources: list[Source]
     answer: Text
     attributions: list[Attribution] = []
-    # Only replay reads it, so a log that keeps something else under this key can still be reread.
+    # Untyped, because only the replay scorer reads it and a log may keep something else under this key.
     prompt: Any = None
 
     @field_validator("sources", mode="before")
     @classmethod
     def _number_sources(cls, sources: Any) -> Any:
-        """A bare string is one source, and sources without ids count from 1."""
+        """Treat a bare string as one source, and number sources without ids from 1."""
         if isinstance(sources, str):
             sources = [sources]
         if not isinstance(sources, list | tuple):
@@ -116,11 +131,8 @@ class Record(Frozen):
     @field_validator("sources")
     @classmethod
     def _distinct_ids(cls, sources: list[Source]) -> list[Source]:
-        seen = set()
-        for source in sources:
-            if source.id in seen:
-                raise ValueError(f"two sources have the id {source.id!r}")
-            seen.add(source.id)
+        if twice := [name for name, count in Counter(source.id for source in sources).items() if count > 1]:
+            raise ValueError(f"two sources have the id {twice[0]!r}")
         return sources
 
     @model_validator(mode="after")
@@ -135,12 +147,14 @@ class Record(Frozen):
 
     @property
     def prompt_is_usable(self) -> bool:
+        """Whether `prompt` is valid text or absent."""
         try:
             return isinstance(_encodable(self.prompt), str | None)
         except ValueError:
             return False
 
     def source(self, source_id: str) -> Source | None:
+        """Find the source with this id."""
         return next((source for source in self.sources if source.id == source_id), None)
 
 
@@ -151,7 +165,7 @@ class Question(Record):
 
     @property
     def own_prompt(self) -> Any:
-        """The prompt of an earlier answer was made for that answer's model, so it does not count."""
+        """The prompt to answer with; None if it is blank or belongs to an earlier answer."""
         blank = isinstance(self.prompt, str) and not self.prompt.strip()
         return None if self.answer or blank else self.prompt
 
@@ -173,15 +187,21 @@ class Label(Span):
 
 
 class UnsupportedSpan(Span):
+    """A part of the answer that is labelled as not supported by the sources."""
+
     type: Any = None  # a claim's `kind`, or RAGTruth's "... Conflict"; anything else says only that it is unsupported
 
 
 class AuthoredRecord(Record):
+    """A record that may name the model that wrote its answer."""
+
     generator: Id | None = None
     finish: Any = None  # only `answer` writes it, and its `generator` is then a model that can be loaded
 
 
 class LabelledRecord(AuthoredRecord):
+    """A record with labels for fitting or evaluation."""
+
     labels: Annotated[list[Label], BeforeValidator(lambda value: [] if value is None else value)] = []
     # Every part of the answer that the sources do not support. An empty list says that there is none.
     unsupported_spans: list[UnsupportedSpan] | None = None
@@ -196,12 +216,13 @@ class LabelledRecord(AuthoredRecord):
 
 
 class Failure(Frozen):
-    """Stands in for a record that could not be read."""
+    """The error given in place of a record that could not be read or checked."""
 
     id: str | None
     error: str
 
     def to_json(self) -> str:
+        """Serialise as one line of JSON."""
         return self.model_dump_json()
 
 
@@ -209,6 +230,7 @@ AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def validate(data: Any, shape: type[AnyRecord]) -> AnyRecord:
+    """Build a record of type `shape`, or raise an error that names the bad fields."""
     if not isinstance(data, Mapping | shape):
         raise CitetraceError(f"expected an object with sources and an answer, not {type(data).__name__}")
     try:
@@ -217,25 +239,19 @@ def validate(data: Any, shape: type[AnyRecord]) -> AnyRecord:
         raise CitetraceError(describe(error)) from None
 
 
-def validate_or_fail(data: Any, shape: type[AnyRecord], place: str) -> AnyRecord | Failure:
-    """`place` says where the record stood, as in "line 7"."""
-    try:
-        return validate(data, shape)
-    except CitetraceError as error:
-        return fail(data, f"{place}: {error}")
-
-
 def fail(data: Any, error: str) -> Failure:
-    """Under the record's id, if it has a usable one."""
+    """Build a `Failure` with the record's id, if it has a usable one."""
     error = error.encode(errors="backslashreplace").decode()
     try:
-        return Failure(id=data.id if isinstance(data, Record) else _as_id(data["id"]), error=error)
+        return Failure(id=data.id if isinstance(data, Record) else _validate_id(data["id"]), error=error)
     except (KeyError, TypeError, ValueError):
         return Failure(id=None, error=error)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One unvalidated entry of a file, or the error from parsing it."""
+
     place: str  # as in "line 7"
     data: Any = None
     error: str | None = None

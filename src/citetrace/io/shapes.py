@@ -1,4 +1,4 @@
-"""From a record as some tool holds it to the native form. docs/formats.md lists the shapes."""
+"""Convert a record from another tool's shape to the native one. docs/inputs.md lists the shapes."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from citetrace.errors import CitetraceError
-from citetrace.io.attributions import Reply, attributions, read_reply
-from citetrace.io.documents import as_id, get, items, read_documents, split_labelled
+from citetrace.io.frameworks import Reply, attributions, get, items, read_documents, read_reply, split_labelled
+from citetrace.io.records import as_id
 from citetrace.io.tables import from_cell
 
 ROLES = {
@@ -32,37 +32,46 @@ _OF_OBJECTS = (*(name for names in ROLES.values() for name in names), "data", "c
 _NUMBERED = re.compile(r"(?:source|context|document|doc|passage)_?(\d+)")
 _WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
 _NATIVE_SOURCE = {"id", "title", "text"}
+_NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
 
 
 class Library(Protocol):
     """Sources that are kept apart from the answers."""
 
-    def entry(self, key: str) -> dict[str, Any] | None: ...
+    def entry(self, key: str) -> dict[str, Any] | None:
+        """Look up a source by its id."""
 
-    def everything(self) -> list[Any]: ...
+    @property
+    def sources(self) -> list[Any]:
+        """All sources, for a record that names none."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a record keeps its fields and sources."""
+
     fields: Mapping[str, str] = field(default_factory=dict)  # by role, where a name is not among the usual ones
     first_id: int = 1  # of sources without ids
     library: Library | None = None
 
     def names(self, role: str) -> Sequence[str]:
+        """List the field names that may play this role."""
         return [plain_name(self.fields[role])] if role in self.fields else ROLES[role]
 
     def is_header(self, cells: Sequence[str]) -> bool:
+        """Tell whether these cells name an answer column, or a question and a sources column."""
         names = {plain_name(cell) for cell in cells}
         roles = {role for role in ROLES if not names.isdisjoint(self.names(role))}
         return len(cells) > 1 - bool(self.library) and ("answer" in roles or {"question", "sources"} <= roles)
 
 
 def plain_name(name: Any) -> str:
+    """Normalise a field's name to snake case."""
     return _WORD_BREAK.sub("_", str(name).strip()).casefold()
 
 
 def to_native(data: Any, layout: Layout) -> Any:
-    """Other keys are kept. What is missing or of the wrong type is left for validation to name."""
+    """Convert a record, keeping its other keys. What is missing or of the wrong type is left to validation."""
     if _is_native(data, layout):
         return data
     if isinstance(data, Mapping):
@@ -72,20 +81,20 @@ def to_native(data: Any, layout: Layout) -> Any:
         return data
     if isinstance(fields.get("data"), str) and "documents" in fields:  # Haystack
         fields["answer"] = fields.pop("data")
-    fields = _joined(fields, layout)
-    holder = next((name for name in layout.names("sources") if name in fields), None)
-    reply = _reply(fields, data, holder, layout)
+    fields = _with_library_entry(fields, layout)
+    sources_key = next((name for name in layout.names("sources") if name in fields), None)
+    reply = _reply(fields, data, sources_key, layout)
     native = {name: value for name, value in fields.items() if name not in (*_OF_OBJECTS, "citations", "references")}
     native |= {role: get(fields, *layout.names(role)) for role in ("id", "question")}
     native["id"] = _plain_id(native["id"] or get(get(fields, "metadata"), "topic_id", "narrative_id") or native["id"])
-    if (sources := _sources(fields, holder, reply, layout)) is not None:
+    if (sources := _sources(fields, sources_key, reply, layout)) is not None:
         native["sources"] = sources
     if reply is not None:
         native["answer"] = reply.text
-        if reply.pointers and isinstance(sources, list):
-            listed = [] if holder else items(from_cell(fields.get("references"), "references"))  # may repeat an id
+        if reply.citations and isinstance(sources, list):
+            listed = [] if sources_key else items(from_cell(fields.get("references"), "references"))  # may repeat an id
             ids = map(as_id, listed or (source.get("id") for source in sources))
-            native["attributions"] = attributions(reply.pointers, list(ids))
+            native["attributions"] = attributions(reply.citations, list(ids))
     return native | _labels(native)
 
 
@@ -93,20 +102,20 @@ def _is_native(data: Any, layout: Layout) -> bool:
     if type(data) is not dict or layout.fields or layout.library or layout.first_id != 1:
         return False
     sources = data.get("sources")
-    plain = type(sources) is list and all(
-        type(s) is str or (type(s) is dict and s.keys() <= _NATIVE_SOURCE) for s in sources
-    )
+    if type(sources) is not list or "citations" in data or "source_id" in data:
+        return False
+    plain = all(type(one) is str or (type(one) is dict and one.keys() <= _NATIVE_SOURCE) for one in sources)
     asked = "question" in data or not any(name in data for name in ROLES["question"])
-    return plain and asked and type(data.get("answer")) is str and "citations" not in data and "source_id" not in data
+    return plain and asked and type(data.get("answer")) is str
 
 
 def _plain_id(value: Any) -> Any:
-    """pandas writes 7 as "7.0" in a column that has a gap."""
+    """Undo pandas' "7.0" for 7, which it writes in a column that has a gap."""
     return value.removesuffix(".0") if isinstance(value, str) and value.removesuffix(".0").isdecimal() else value
 
 
-def _joined(fields: dict[str, Any], layout: Layout) -> dict[str, Any]:
-    """RAGTruth and FACTUM keep the sources and the prompt in a second file, under `source_id`."""
+def _with_library_entry(fields: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    """Add the sources and prompt that RAGTruth and FACTUM keep in a second file, under `source_id`."""
     if "source_id" not in fields or any(name in fields for name in layout.names("sources")):
         return fields
     key = as_id(_plain_id(fields["source_id"]))
@@ -120,17 +129,12 @@ def _joined(fields: dict[str, Any], layout: Layout) -> dict[str, Any]:
     return {"question": question, "prompt": entry.get("prompt"), "passages": sources, "group": key} | fields
 
 
-_NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
-
-
-def _reply(fields: dict[str, Any], data: Any, holder: str | None, layout: Layout) -> Reply | None:
+def _reply(fields: dict[str, Any], data: Any, sources_key: str | None, layout: Layout) -> Reply | None:
     names = [name for name in layout.names("answer") if name in fields]
-    if (usual := _ANSWER_BESIDE.get(holder or "")) in names:
+    if (usual := _ANSWER_BESIDE.get(sources_key or "")) in names:
         names = [usual]
     if len(names) > 1 and fields[names[0]] != fields[names[1]]:
-        raise CitetraceError(
-            f"either '{names[0]}' or '{names[1]}' could be the answer; choose with --field answer=NAME"
-        )
+        raise CitetraceError(f"either '{names[0]}' or '{names[1]}' could be the answer; give --field answer=NAME")
     if not names:  # it may be an API's reply itself
         is_reply = "answer" not in layout.fields and not {"content", "message", "choices", "text"}.isdisjoint(fields)
         return read_reply(fields if isinstance(data, Mapping) else data) if is_reply else None
@@ -144,18 +148,20 @@ def _reply(fields: dict[str, Any], data: Any, holder: str | None, layout: Layout
     return read_reply({"text": answer, "citations": spanned, "annotations": fields.get("annotations")})
 
 
-def _sources(fields: dict[str, Any], holder: str | None, reply: Reply | None, layout: Layout) -> Any:
+def _sources(fields: dict[str, Any], sources_key: str | None, reply: Reply | None, layout: Layout) -> Any:
     text = reply.text if reply else ""
-    if holder:
-        given = from_cell(fields[holder], holder)
-        if isinstance(given, str) and holder != "sources":
+    if sources_key:
+        given = from_cell(fields[sources_key], sources_key)
+        if isinstance(given, str) and sources_key != "sources":
             given = split_labelled(given)
-        elif isinstance(given, dict) and isinstance(fields[holder], str) and not given.keys() & _NATIVE_SOURCE:
-            given = given if all(key.isdecimal() for key in map(str, given)) else fields[holder]
+        elif isinstance(given, dict) and isinstance(fields[sources_key], str) and not given.keys() & _NATIVE_SOURCE:
+            given = given if all(key.isdecimal() for key in map(str, given)) else fields[sources_key]
         if layout.library and (names := items(given)) and any(layout.library.entry(as_id(name)) for name in names):
-            return _looked_up(names, layout)
-        sources = read_documents(given, text, layout.first_id, by_position=holder == "docs")
-        if holder == "retrieved_contexts" and (ids := items(from_cell(fields.get("retrieved_context_ids"), "ids"))):
+            return _look_up(names, layout)
+        sources = read_documents(given, text, layout.first_id, by_position=sources_key == "docs")
+        if sources_key == "retrieved_contexts" and (
+            ids := items(from_cell(fields.get("retrieved_context_ids"), "ids"))
+        ):
             if len(ids) != len(items(sources)):
                 raise CitetraceError(f"{len(ids)} retrieved_context_ids for {len(items(sources))} retrieved_contexts")
             sources = [source | {"id": name} for source, name in zip(sources, ids, strict=True)]
@@ -165,16 +171,16 @@ def _sources(fields: dict[str, Any], holder: str | None, reply: Reply | None, la
     blocks = [block for message in items(fields.get("messages")) for block in items(get(message, "content"))]
     if carried := [b for b in blocks if get(b, "type") in ("document", "search_result")] or (reply and reply.documents):
         return _merged(read_documents(carried, text, layout.first_id))
-    named = [pointer.source for pointer in reply.pointers if isinstance(pointer.source, str)] if reply else []
+    named = [citation.source for citation in reply.citations if isinstance(citation.source, str)] if reply else []
     if names := items(from_cell(get(fields, "references", "retrieved_context_ids"), "references")) + named:
-        return _looked_up(names, layout)
+        return _look_up(names, layout)
     if fields.get("references") == []:
         return []
-    return read_documents(layout.library.everything(), text, layout.first_id) if layout.library else None
+    return read_documents(layout.library.sources, text, layout.first_id) if layout.library else None
 
 
-def _looked_up(names: list[Any], layout: Layout) -> Any:
-    """One that the library lacks has no text, and its citations are reported as unchecked."""
+def _look_up(names: list[Any], layout: Layout) -> Any:
+    """Fetch sources by id. One that the library lacks has no text, so its citations are reported as unchecked."""
     if not (library := layout.library):
         raise CitetraceError(_NEEDS_LIBRARY)
     keys = dict.fromkeys(map(as_id, names))
@@ -182,7 +188,7 @@ def _looked_up(names: list[Any], layout: Layout) -> Any:
 
 
 def _merged(sources: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A reply repeats a source for each citation or chunk of it."""
+    """Merge sources with the same id: a reply repeats a source for each citation or chunk of it."""
     merged: dict[str, dict[str, Any]] = {}
     for source in sources:
         first = merged.setdefault(as_id(source.get("id")), dict(source))
@@ -192,7 +198,7 @@ def _merged(sources: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _labels(native: dict[str, Any]) -> dict[str, Any]:
-    """FACTUM labels each citation, and calls a supported one `good`; RAGTruth labels what is unsupported."""
+    """Convert FACTUM's labels (one per citation, `good` if supported) and RAGTruth's (unsupported spans)."""
     labels, answer = from_cell(native.get("labels"), "labels") if "labels" in native else None, native.get("answer")
     if not isinstance(labels, list) or not isinstance(answer, str):
         return {}
@@ -200,12 +206,7 @@ def _labels(native: dict[str, Any]) -> dict[str, Any]:
         return {"labels": labels}
     spans = [{"start": get(label, "start"), "end": get(label, "end")} for label in labels]
     ids = [answer[s["start"] : s["end"]] if type(s["start"]) is type(s["end"]) is int else "" for s in spans]
-    if (
-        not labels
-        or not all(name.isdecimal() for name in ids)
-        or "Conflict" in str(labels)
-        or "Baseless" in str(labels)
-    ):
+    if not labels or not all(map(str.isdecimal, ids)) or re.search("Conflict|Baseless", str(labels)):
         return {"labels": [], "unsupported_spans": spans}
     supports = ["partial" if get(label, "label_type") == "good" else "none" for label in labels]
     return {"labels": [s | {"source": n, "support": v} for s, n, v in zip(spans, ids, supports, strict=True)]}

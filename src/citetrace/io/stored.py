@@ -13,7 +13,7 @@ _Shape = TypeVar("_Shape", bound=BaseModel)
 
 
 def read_json(path: Path, what: str) -> Any:
-    """`what` is as in "a trace"."""
+    """Parse a JSON file. `what` names the expected content in errors, as in "a trace"."""
     try:
         return json.loads(path.read_bytes())
     except OSError as error:
@@ -23,7 +23,7 @@ def read_json(path: Path, what: str) -> Any:
 
 
 def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
-    """Each of the shape's `*_version` fields must be there, at a value that this release reads."""
+    """Validate a file's data as `shape`, whose `*_version` fields must be at a value that this release reads."""
     for name in (name for name in shape.model_fields if name.endswith("_version")):
         if not isinstance(data, dict) or name not in data:
             raise CitetraceError(f"{path}: not {what}: it has no {name}")
@@ -37,4 +37,5 @@ def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
 
 
 def digest(parts: object) -> str:
+    """Hash JSON-serialisable data into a cache key."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""CSV, TSV and Parquet files, one row at a time."""
+"""Read and write CSV, and read Parquet, one row at a time."""
 
 import ast
 import csv
@@ -6,13 +6,14 @@ import io
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
-from typing import Any
+from typing import Any, TextIO
 
 from citetrace.errors import CitetraceError, require
-from citetrace.io.decoding import DecodedFile
 from citetrace.io.records import Limits, Row
+
+IsHeader = Callable[[Sequence[str]], bool]
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 30
@@ -25,51 +26,42 @@ _OPENS_A_LIST = re.compile(
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+|\S""", re.DOTALL)
 
 
-def table_rows(
-    text: DecodedFile, limits: Limits, is_header: Callable[[Sequence[str]], bool], wanted: str
-) -> Iterator[Row]:
-    """The header is the first line that `is_header` with some delimiter. `wanted` names its columns for people."""
+def csv_rows(lines: Iterator[str], limits: Limits, is_header: IsHeader, wanted: str, strict: bool) -> Iterator[Row]:
+    """Parse CSV from its header on, with the delimiter that the header uses. `read_rows` explains the arguments."""
     csv.field_size_limit(max(csv.field_size_limit(), min(limits.characters, 2**31 - 1)))
-    lines = iter(lambda: text.line(limits.characters), "")
     above, delimiter, header = _find_header(lines, is_header, wanted)
     names = [name.strip() for name in header]
-    if twice := [name for name in names if name and [other.casefold() for other in names].count(name.casefold()) > 1]:
+    folded = [name.casefold() for name in names]
+    if strict and (twice := [name for name in names if name and folded.count(name.casefold()) > 1]):
         raise CitetraceError(f"two columns are named {twice[0]!r}")
     consumed: list[str] = []
+    read_again: list[str] = []
 
-    def noted() -> str:
-        consumed.append(text.line(limits.characters))
+    def next_line() -> str:
+        consumed.append(read_again.pop() if read_again else next(lines, ""))
         return consumed[-1]
 
-    def start() -> Iterator[list[str]]:
-        return csv.reader(iter(noted, ""), delimiter=delimiter, strict=True, skipinitialspace=True)
-
-    reader = start()
     for number in count(above + 1):
         place = f"row {number}"
         consumed.clear()
         try:
-            cells = next(reader)
+            cells = next(csv.reader(iter(next_line, ""), delimiter=delimiter, strict=strict, skipinitialspace=True))
             limits.require("characters", sum(map(len, cells)))
         except StopIteration:
             return
-        except (csv.Error, CitetraceError) as error:
-            yield Row(place, error=f"broken CSV: {error}" if isinstance(error, csv.Error) else str(error))
-            if isinstance(error, csv.Error):  # a stray quote has swallowed the rows after it
-                text.put_back([line for line in consumed[1:] if line])
-                reader = start()
-            continue
-        if not any(cell.strip() for cell in cells) or cells == header:
-            continue
-        if any(cell.strip() for cell in cells[len(names) :]):
-            yield Row(place, error=f"{len(cells)} cells under {len(names)} columns; is a {delimiter!r} not quoted?")
+        except csv.Error as error:  # a stray quote may have swallowed the rows after it
+            read_again += filter(None, reversed(consumed[1:]))
+            yield Row(place, error=f"broken CSV: {error}")
+        except CitetraceError as error:
+            yield Row(place, error=str(error))
         else:
-            yield Row(place, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell.strip()})
+            if strict and any(cell.strip() for cell in cells[len(names) :]):
+                yield Row(place, error=f"{len(cells)} cells under {len(names)} columns; is a {delimiter!r} not quoted?")
+            elif cells != header and any(cell.strip() for cell in cells):
+                yield Row(place, {key: cell for key, cell in zip(names, cells, strict=False) if key and cell.strip()})
 
 
-def _find_header(
-    lines: Iterator[str], is_header: Callable[[Sequence[str]], bool], wanted: str
-) -> tuple[int, str, list[str]]:
+def _find_header(lines: Iterator[str], is_header: IsHeader, wanted: str) -> tuple[int, str, list[str]]:
     first = ""
     for number, line in enumerate(islice(lines, _LINES_BEFORE_HEADER), start=1):
         first = first or line.strip()
@@ -83,7 +75,14 @@ def _find_header(
     raise CitetraceError(f"not JSON, and no line names the columns for {wanted}; it begins {first[:60]!r}")
 
 
+def write_rows(stream: TextIO, rows: Iterable[Iterable[Any]], **dialect: Any) -> None:
+    """Write CSV rows, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    escaped = ((f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row) for row in rows)
+    csv.writer(stream, **dialect).writerows(escaped)
+
+
 def parquet_rows(raw: io.BufferedReader) -> Iterator[Row]:
+    """Yield the rows of a Parquet file."""
     parquet = require("pyarrow.parquet", "Parquet", extra="parquet")
     try:
         file = parquet.ParquetFile(raw if raw.seekable() else io.BytesIO(raw.read()), pre_buffer=False)
@@ -95,7 +94,7 @@ def parquet_rows(raw: io.BufferedReader) -> Iterator[Row]:
 
 
 def from_cell(value: Any, field: str) -> Any:
-    """Text that does not open like a list stays text. No code is run."""
+    """Parse a cell that holds a list as JSON, Python or NumPy prints it; leave other text alone. No code is run."""
     if not isinstance(value, str) or not _OPENS_A_LIST.match(value):
         return value
     try:
@@ -111,7 +110,7 @@ def from_cell(value: Any, field: str) -> Any:
 
 
 def _with_commas(text: str) -> str:
-    """NumPy prints a list without them, and Python would then join its strings into one."""
+    """Add the commas that NumPy leaves out; without them, Python would join a list's strings into one."""
     tokens: list[str] = []
     for token in _TOKEN.findall(text):
         if tokens and tokens[-1] not in "[({,:=" and token not in "])},:=(":
@@ -132,8 +131,3 @@ def _literal(node: ast.expr) -> Any:
     if (value := ast.literal_eval(node)) is Ellipsis:
         raise ValueError("items were left out")
     return value
-
-
-def as_text(cell: str) -> str:
-    """So that a spreadsheet does not take it for a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell

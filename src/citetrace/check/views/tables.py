@@ -1,4 +1,4 @@
-"""Results as CSV for spreadsheets, and as Parquet."""
+"""Write results as CSV for spreadsheets, and as Parquet."""
 
 import csv
 import types
@@ -13,33 +13,19 @@ from pydantic import BaseModel
 from citetrace.check.result import Checked, Citation, Claim, Result
 from citetrace.errors import require
 from citetrace.io.records import Failure, Record
-from citetrace.io.tables import as_text
+from citetrace.io.tables import write_rows
 
-COLUMNS: tuple[str, ...] = (
-    "id",
-    "kind",
-    "source",
-    "verdict",
-    "risk",
-    "reason",
-    "better_source",
-    "claim",
-    "unsupported",
-    "evidence",
-)
-COLUMNS += ("fault", "decided_by")
-
+_COLUMNS = ["id", "kind", "source", "verdict", "risk", "reason", "better_source"]
+_COLUMNS += ["claim", "unsupported", "evidence", "fault", "decided_by"]
 _ROWS_AT_ONCE = 1000
 
 
 def write_csv(checked: Iterable[Checked], stream: TextIO, delimiter: str = ",") -> None:
-    """A row for each citation and each claim; a record with neither gets a row that says why."""
-    writer = csv.DictWriter(stream, COLUMNS, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
+    """Write a row for each citation, checked claim, warning and failed record."""
+    write_rows(stream, [_COLUMNS], delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     for record, outcome in checked:
-        for row in _rows(record, outcome):
-            row["id"] = outcome.id
-            writer.writerow({name: as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+        rows = (map((row | {"id": outcome.id}).get, _COLUMNS) for row in _rows(record, outcome))
+        write_rows(stream, rows, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
         stream.flush()
 
 
@@ -50,27 +36,21 @@ def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[
     assert isinstance(record, Record)
     for citation in outcome.citations:
         claim = None if citation.claim is None else outcome.claims[citation.claim].of(record.answer)
-        yield _row(record, citation) | {"kind": "citation", "source": citation.source, "claim": claim}
+        yield _row(record, citation, kind="citation", source=citation.source, claim=claim)
     for one in outcome.claims:
         if one.verdict:
             words = " | ".join(span.of(record.answer) for span in one.unsupported or ())
-            yield _row(record, one) | {
-                "kind": "claim",
-                "claim": one.of(record.answer),
-                "unsupported": words,
-                "fault": one.kind,
-            }
+            yield _row(record, one, kind="claim", claim=one.of(record.answer), unsupported=words, fault=one.kind)
     yield from ({"kind": "warning", "reason": warning} for warning in outcome.warnings)
 
 
-def _row(record: Record, judged: Citation | Claim) -> dict[str, Any]:
-    return judged.model_dump(include={"verdict", "risk", "reason", "better_source", "decided_by"}) | {
-        "evidence": judged.evidence and judged.evidence.quote(record)
-    }
+def _row(record: Record, judged: Citation | Claim, **cells: str | None) -> dict[str, Any]:
+    shared = judged.model_dump(include={"verdict", "risk", "reason", "better_source", "decided_by"})
+    return shared | cells | {"evidence": judged.evidence and judged.evidence.quote(record)}
 
 
 def write_parquet(checked: Iterable[Checked], path: Path) -> None:
-    """The fields of the JSON form, and `error`."""
+    """Write a row for each record, with the fields of the JSON form and `error`."""
     arrow, parquet = (require(name, "Parquet", extra="parquet") for name in ("pyarrow", "pyarrow.parquet"))
     schema = arrow.schema([*_arrow_type(Result, arrow), ("error", arrow.string())])
     rows = (outcome.model_dump() for _, outcome in checked)
