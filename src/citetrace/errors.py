@@ -22,6 +22,7 @@ def require(module: str, purpose: str, *, extra: str) -> Any:
 
 
 def describe(error: ValidationError) -> str:
+    """Turn a pydantic error into one short line."""
     return describe_problems(error.errors())
 
 

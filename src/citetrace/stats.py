@@ -1,7 +1,7 @@
-"""How good a set of risks is, with intervals that respect questions.
+"""Metrics for risks, with bootstrap intervals that resample whole questions.
 
-Each measure takes `weights`, [samples, citations]: how often each citation counts in each sample. It returns one
-value per sample, NaN where it is undefined.
+Each metric takes `weights`, [samples, citations]: how often each citation counts in each sample. Its other arrays are
+[citations]. It returns [samples], NaN where it is undefined.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _CALIBRATION_BINS = 10
 
 
 class Estimate(Frozen):
-    """With a 95% interval, from a bootstrap over questions."""
+    """A value with its 95% interval, from a bootstrap over questions."""
 
     value: float
     low: float
@@ -28,7 +28,7 @@ class Estimate(Frozen):
 
 
 class Bootstrap:
-    """The data as it is, followed by bootstrap samples of whole groups."""
+    """Sample weights: row 0 is the data itself, and each later row resamples whole groups."""
 
     def __init__(self, groups: Sequence[Any] | NDArray[Any]) -> None:
         names, members = np.unique(np.asarray(groups), return_inverse=True)
@@ -38,6 +38,7 @@ class Bootstrap:
 
     @staticmethod
     def estimate(values: Values) -> Estimate | None:
+        """Summarise a metric's [samples] as its value and percentile interval; None if it is undefined."""
         if np.isnan(values[0]):
             return None
         low, high = np.nanpercentile(values[1:], [2.5, 97.5])
@@ -45,7 +46,7 @@ class Bootstrap:
 
 
 def auc(weights: Values, positive: Flags, scores: Values, strata: NDArray[np.intp] | None = None) -> Values:
-    """The share of (positive, negative) pairs in the right order; with `strata`, of pairs within one."""
+    """Compute ROC AUC, P(positive's score > negative's) + P(tie) / 2; with `strata`, over pairs within a stratum."""
     strata = np.zeros(len(scores), dtype=np.intp) if strata is None else strata
     wins, pairs = np.zeros((2, len(weights)))
     for stratum in np.unique(strata):
@@ -60,19 +61,23 @@ def auc(weights: Values, positive: Flags, scores: Values, strata: NDArray[np.int
 
 
 def plain_auc(positive: Flags, scores: Values) -> float:
+    """Compute ROC AUC on the data itself, without resampling."""
     return float(auc(np.ones((1, len(scores))), positive, scores)[0])
 
 
 def rate(weights: Values, outcomes: NDArray[Any], among: Flags | None = None) -> Values:
+    """Compute the weighted mean of `outcomes`, over the rows in `among` if it is given."""
     counted = np.ones(len(outcomes)) if among is None else among.astype(float)
     return _ratio(weights @ (outcomes * counted), weights @ counted)
 
 
 def f1(weights: Values, positive: Flags, flagged: Flags) -> Values:
+    """Compute F1 = 2 TP / (positives + flagged)."""
     return _ratio(weights @ (2.0 * (positive & flagged)), weights @ (positive.astype(float) + flagged))
 
 
 def pearson(weights: Values, positive: Flags, scores: Values) -> Values:
+    """Compute Pearson's r = cov(positive, scores) / (sd(positive) sd(scores))."""
     centred = scores - scores.mean()
     share, mean = rate(weights, positive), rate(weights, centred)
     spread = np.sqrt(share * (1 - share) * (rate(weights, centred**2) - mean**2).clip(min=0))
@@ -80,14 +85,14 @@ def pearson(weights: Values, positive: Flags, scores: Values) -> Values:
 
 
 def kappa(weights: Values, first: Flags, second: Flags) -> Values:
-    """Cohen's."""
+    """Compute Cohen's kappa = (agreement - chance agreement) / (1 - chance agreement)."""
     one, other = rate(weights, first), rate(weights, second)
     by_chance = one * other + (1 - one) * (1 - other)
     return _ratio(rate(weights, first == second) - by_chance, 1 - by_chance)
 
 
 def calibration_error(weights: Values, positive: Flags, risks: Values) -> Values:
-    """The mean gap between risk and observed rate, over ten bins of equal size."""
+    """Compute ECE, the mean of |mean risk - observed rate| over ten bins of equal weight."""
     order = np.argsort(risks)
     gaps = []
     for sample in weights[:, order]:

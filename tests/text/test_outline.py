@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citetrace.text.markup import without_markup
@@ -89,9 +89,12 @@ def test_json_is_read_as_fields():
 _PIECES = st.sampled_from(
     ["|", "---", "\n", "\r\n", "## ", "**", "- ", ":", ". ", "Fee", "5", " ", "✅", "[a](b)", "\\"]
 )
-_JSON = st.recursive(st.none() | st.text() | st.floats(), lambda of: st.lists(of) | st.dictionaries(st.text(), of))
+_JSON = st.recursive(
+    st.none() | st.text() | st.floats(), lambda of: st.lists(of) | st.dictionaries(st.text(), of), max_leaves=6
+)
 
 
+@settings(max_examples=150)
 @given(st.lists(_PIECES, max_size=40).map("".join) | _JSON.map(json.dumps))
 def test_statements_lie_in_order_in_the_text(text):
     done = 0

@@ -4,12 +4,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 
 from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Span
-from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers, find_own_markers
+from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers
 from citetrace.text.markup import BULLET, EMOJI_RUN, heading_of, without_markup
-from citetrace.text.sentences import sentence_bounds
+from citetrace.text.sentences import LINE, has_words, sentence_bounds
 from citetrace.text.words import stems
 
 _FULL_STOPS = ".!?。！？।؟"
@@ -17,7 +17,7 @@ _BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
 _NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
 _BEFORE_A_SENTENCE = re.compile(r"(?:\A|[\n.!?。！？:])[-*_• \t]*\Z")
-_EMPHASIS = re.compile(r"(`[^`\n]{1,300}`|\d\*\*(?=\d))|\*\*|(?<!\w)__|__(?!\w)")  # the group is none
+_EMPHASIS = re.compile(r"(`[^`\n]{1,300}`|\d\*\*(?=\d))|\*\*|(?<!\w)__|__(?!\w)")  # group 1 is not emphasis
 _FROM_THE_SOURCES = re.compile(
     r"(?:based on|according to) (?:the|these) (?:(?:given|provided|above|information|in|from|the) ){0,5}"
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
@@ -25,13 +25,12 @@ _FROM_THE_SOURCES = re.compile(
 )
 
 _REFERENCES = r"[#*_ \t]{0,20}(?:sources?|references?|citations?|bibliography|works cited|footnotes)[*_: \t]{0,20}"
-REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
+_REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
 _ON_ONE_LINE = re.compile(rf"{_REFERENCES}\[[^\]]{{1,200}}\] ?[^\W\d]{{2}}(?<!an)", re.IGNORECASE)
-_BULLET = re.compile(r"[ \t>]*+(?:[-*+•]|\d{1,3}[.)])[ \t]+|[ \t]*+>[ \t>]*")
+_BULLET_OR_QUOTE = re.compile(rf"{BULLET.pattern}|[ \t]*+>[ \t>]*")
 _NAMED_ENTRY = re.compile(r"[-*• \t]*+(?:\[[^\]]{1,200}\]|(?:source|passage|document) \d+:)\W{0,9}\w", re.IGNORECASE)
 _UNHEADED_ENTRY = re.compile(r"[-*• \t]*+\[\^?\d+\](?::|[^(].*(?:https?://|www\.))|\[\^[^\]]+\]:")
 _MARKER = re.compile(r"\[(?:sources?:? ?)?\d[\d, –-]{0,20}\]", re.IGNORECASE)
-_LINE = re.compile(r"[^\n\r]+")
 
 _MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
 _LEAD = (
@@ -70,13 +69,15 @@ _LONGEST_LABEL = 6
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """A sentence of an answer."""
+
     span: Span  # in the answer, ending before any closing markers
     text: str  # without markers, emphasis or full stop, so that it is the same in every style of citing
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """One cited source."""
+    """One citation of one source."""
 
     source: str
     claim: int | None
@@ -87,19 +88,21 @@ class Mention:
 
     @property
     def span(self) -> Span | None:
-        """Of the id itself, if it stands in the text."""
+        """The span of the source's id, if it stands in the text."""
         literal = self.cited and self.cited.literal
         return Span(start=literal[0], end=literal[1]) if literal else None
 
 
 @dataclass(frozen=True, slots=True)
 class ParsedAnswer:
-    claims: list[Sentence]  # every sentence; `text.chatter` tells which of them assert anything
+    """An answer's sentences and citations."""
+
+    claims: list[Sentence]  # every sentence; `asserts_something` tells which of them assert anything
     mentions: list[Mention]
 
 
 class _Prose:
-    """An answer without its markers and the spaces before them, and the way back to the answer's offsets."""
+    """An answer without its markers and the spaces before them, with a map back to the answer's offsets."""
 
     def __init__(self, answer: str, markers: list[Marker]) -> None:
         pieces = []
@@ -119,7 +122,7 @@ class _Prose:
         self.text = "".join(pieces) + answer[done:]
 
     def sentences(self) -> list[tuple[int, int]]:
-        """A marker beside a full stop ends a sentence, even after what looks like an abbreviation."""
+        """Split into sentences. A marker beside a full stop ends one, even after an apparent abbreviation."""
         bounds = {0, len(self.text)}
         for cut, leads in zip(self.cuts, self.leading, strict=True):
             end = cut + self.text.startswith(".", cut)
@@ -128,11 +131,11 @@ class _Prose:
                 bounds.add(end)
             elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(_FULL_STOPS)):
                 bounds.add(cut)
-        found = (one for start, end in pairwise(sorted(bounds)) for one in statement_bounds(self.text, start, end))
+        found = (one for start, end in pairwise(sorted(bounds)) for one in _statement_bounds(self.text, start, end))
         return [(self._after_cited_emoji(start, end), end) for start, end in found]
 
     def _after_cited_emoji(self, start: int, end: int) -> int:
-        """In "A. 🎉 [1] B.", the emoji and its marker close the sentence before."""
+        """Move a sentence's start past an emoji that closes the one before, as in "A. 🎉 [1] B."."""
         emoji = self.text.endswith(" ", 0, start) and EMOJI_RUN.match(self.text, start, end)
         return emoji.end() if emoji and bisect_right(self.cuts, start) < bisect_right(self.cuts, emoji.end()) else start
 
@@ -149,38 +152,52 @@ def parse_answer(
     pattern: re.Pattern[str] | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> ParsedAnswer:
-    """`pattern` takes the place of the known styles of marker."""
-    answer = blank_out(answer, reference_lists(answer))
+    """Find an answer's sentences and citations. A `pattern` replaces the known styles of marker."""
+    answer = _blank_out(answer, _reference_lists(answer))
     markers, citations = [], len(attributions)
     limits.require("citations", citations)
-    for marker in (
-        find_own_markers(answer, source_ids, pattern, widest_range=limits.range_width)
-        if pattern
-        else find_markers(answer, source_ids, widest_range=limits.range_width)
-    ):
+    for marker in find_markers(answer, source_ids, pattern, widest_range=limits.range_width):
         markers.append(marker)
         citations += len(marker.cited) or 1
         limits.require("citations", citations)
-    named = _named_markers(attributions, len(answer))
-    if named:
-        markers = _with_named(markers, named)
-    prose = _Prose(blank_out(answer, code_blocks(answer)), markers)
+    named: dict[tuple[int, int], list[str]] = {}  # markers whose sources are given beside the answer
+    for one in attributions:
+        if one.marker and one.marker.end <= len(answer):
+            named.setdefault((one.marker.start, one.marker.end), []).append(one.source)
+    markers = _with_named(markers, named) if named else markers
+    prose = _Prose(_blank_out(answer, code_blocks(answer)), markers)
     sentences = prose.sentences()
     limits.require("sentences", len(sentences))
-    spanned = [one for one in attributions if one.marker is None]
-    if spanned:
-        sentences = _joined(sentences, prose, spanned)
+    if spanned := [one for one in attributions if one.marker is None]:
+        sentences = _join_cited_sentences(sentences, prose, spanned)
     starts = [start for start, _ in sentences]
     claims = [_claim(start, end, prose) for start, end in sentences]
     mentions = []
     for marker, cut, leads in zip(markers, prose.cuts, prose.leading, strict=True):
-        claim = _owner(cut, starts, prose.text, leads=leads)
-        if claim is not None and REFERENCES_LABEL.fullmatch(claims[claim].text):
+        claim = _claim_of_marker(cut, starts, prose.text, leads=leads)
+        if claim is not None and _REFERENCES_LABEL.fullmatch(claims[claim].text):
             claim = None  # "Sources: [1]" does not say which sentence it backs
         mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
     if spanned:
-        mentions = sorted([*mentions, *_unmarked(spanned, claims, mentions)], key=lambda mention: mention.shown_at[1])
+        mentions = sorted([*mentions, *_unmarked_mentions(spanned, claims, mentions)], key=lambda one: one.shown_at[1])
     return ParsedAnswer(claims, mentions)
+
+
+def asserts_something(answer: str, sentence: Sentence) -> bool:
+    """Tell a claim from a heading, question, courtesy, refusal or lead-in to a list."""
+    text, span = without_markup(sentence.text).replace("’", "'"), sentence.span
+    start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
+    line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
+    bullet, asks = BULLET.match(line), without_markup(span.of(answer)).endswith(tuple("?？؟"))
+    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
+    if not stems(text) or asks or _COURTESY.fullmatch(text):
+        return False
+    if span.end <= start + len(line) and (is_heading or _UNDERLINED.match(answer, span.end)):
+        return False
+    if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
+        return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)
+    refusal = _REFUSAL.fullmatch(text)
+    return not refusal or bool(_GOES_ON.search(refusal["rest"]))
 
 
 def _mentions(marker: Marker, claim: int | None, named: list[str] | None) -> list[Mention]:
@@ -191,15 +208,6 @@ def _mentions(marker: Marker, claim: int | None, named: list[str] | None) -> lis
         return [Mention(marker.inside, claim, span, None, whole, readable=False)]
     alone = marker.cited[0].start == marker.cited[-1].start
     return [Mention(one.source, claim, span, one, whole if alone else (one.start, one.end)) for one in marker.cited]
-
-
-def _named_markers(attributions: Sequence[Attribution], length: int) -> dict[tuple[int, int], list[str]]:
-    """Markers whose sources are given beside the answer."""
-    named: dict[tuple[int, int], list[str]] = {}
-    for one in attributions:
-        if one.marker and one.marker.end <= length:
-            named.setdefault((one.marker.start, one.marker.end), []).append(one.source)
-    return named
 
 
 def _with_named(found: list[Marker], named: Collection[tuple[int, int]]) -> list[Marker]:
@@ -213,13 +221,15 @@ def _with_named(found: list[Marker], named: Collection[tuple[int, int]]) -> list
 
 
 def _touched(one: Attribution, starts: list[int], ends: list[int]) -> range:
-    """The sentences that a structured citation overlaps, or else the one before it."""
+    """Find the sentences that a structured citation overlaps, or else the one before it."""
     first, stop = bisect_right(ends, one.start), bisect_left(starts, one.end)
     return range(first, stop) if first < stop else range(max(stop - 1, 0), min(max(stop, 1), len(starts)))
 
 
-def _joined(sentences: list[tuple[int, int]], prose: _Prose, spanned: list[Attribution]) -> list[tuple[int, int]]:
-    """Sentences that one structured citation covers are one claim."""
+def _join_cited_sentences(
+    sentences: list[tuple[int, int]], prose: _Prose, spanned: list[Attribution]
+) -> list[tuple[int, int]]:
+    """Join the sentences that one structured citation covers into one claim."""
     spans = [prose.in_answer(*sentence) for sentence in sentences]
     starts, ends = [span.start for span in spans], [span.end for span in spans]
     continued = {index for one in spanned for index in _touched(one, starts, ends)[1:]}
@@ -229,8 +239,8 @@ def _joined(sentences: list[tuple[int, int]], prose: _Prose, spanned: list[Attri
     return joined
 
 
-def _unmarked(spanned: list[Attribution], claims: list[Sentence], marked: list[Mention]) -> list[Mention]:
-    """A source counts once for a claim, however many of its phrases cite it."""
+def _unmarked_mentions(spanned: list[Attribution], claims: list[Sentence], marked: list[Mention]) -> list[Mention]:
+    """Turn structured citations into mentions, one for each source and claim."""
     starts, ends = [claim.span.start for claim in claims], [claim.span.end for claim in claims]
     seen = {(mention.source, mention.claim) for mention in marked}
     mentions = []
@@ -244,7 +254,7 @@ def _unmarked(spanned: list[Attribution], claims: list[Sentence], marked: list[M
 
 
 def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
-    """Start, end and size of each run of markers, with the commas between them and parentheses around them."""
+    """Find each run of markers, with the commas between and parentheses around them, as (start, end, count)."""
     clusters: list[tuple[int, int, int]] = []
     for marker in markers:
         start, end, count = marker.start, marker.end, 1
@@ -259,22 +269,21 @@ def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
 
 
 def _leading(answer: str, clusters: list[tuple[int, int, int]]) -> list[bool]:
-    """Whether each opens a sentence: in prose, or in a line that begins with a marker and does not end with one."""
+    """Tell which runs open a sentence: in prose, or in a line that begins with a marker and does not end with one."""
     starts, ends = {start for start, _, _ in clusters}, {end for _, end, _ in clusters}
     found, line_end, markers_lead = [], -1, False
     for start, end, _ in clusters:
         if start > line_end:
             line_start, line_end = answer.rfind("\n", 0, start) + 1, answer.find("\n", start) % (len(answer) + 1)
-            markers_lead = (
-                line_start in starts and line_start + len(answer[line_start:line_end].rstrip(". \r")) not in ends
-            )
+            last_word_end = line_start + len(answer[line_start:line_end].rstrip(". \r"))
+            markers_lead = line_start in starts and last_word_end not in ends
         may_lead = (markers_lead or answer[start].isalpha()) and answer[end : end + 1] == " "
         found.append(may_lead and bool(_BEFORE_A_SENTENCE.search(answer, max(0, start - 8), start)))
     return found
 
 
-def _owner(cut: int, starts: list[int], prose: str, *, leads: bool) -> int | None:
-    """The sentence that a marker stands in or follows; the next one if the marker opens its line or sentence."""
+def _claim_of_marker(cut: int, starts: list[int], prose: str, *, leads: bool) -> int | None:
+    """Find the sentence that a marker stands in or follows; the next one if it opens its line or sentence."""
     if not starts:
         return None
     following = bisect_left(starts, cut)
@@ -294,23 +303,19 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
     if lead or (before >= 0 and prose.leading[before] and start - prose.cuts[before] <= 1):
         text = text[lead.end() if lead else 0 :]
         text = text[0].upper() + text[1:]
-    return Sentence(
-        prose.in_answer(start, bare_end if marked_before_stop else end), _EMPHASIS.sub(r"\1", text).strip() or text
-    )
+    span = prose.in_answer(start, bare_end if marked_before_stop else end)
+    return Sentence(span, _EMPHASIS.sub(r"\1", text).strip() or text)
 
 
-def reference_lists(answer: str) -> list[tuple[int, int]]:
-    """They name the sources and claim nothing. One has a heading, or ends the answer in footnotes or addresses."""
-    if "\n" not in answer:
-        return []
-    lines = [line for line in _LINE.finditer(answer) if not line[0].isspace()]
+def _reference_lists(answer: str) -> list[tuple[int, int]]:
+    """Find the lines that only list sources: under a heading, or as closing footnotes or URLs."""
+    lines = [line for line in LINE.finditer(answer) if not line[0].isspace()] if "\n" in answer else []
     spans, listing = [], False
-    for index, line in enumerate(lines):
+    for line, following in zip_longest(lines, lines[1:]):
         if listing and _is_entry(line[0]):
             spans.append(line.span())
             continue
-        following = lines[index + 1][0] if index + 1 < len(lines) else ""
-        listing = bool(REFERENCES_LABEL.fullmatch(line[0])) and _is_entry(following)
+        listing = bool(_REFERENCES_LABEL.fullmatch(line[0])) and following is not None and _is_entry(following[0])
         if listing or _ON_ONE_LINE.match(line[0]):
             spans.append(line.span())
     closing = takewhile(lambda line: _UNHEADED_ENTRY.match(line[0]) and _is_entry(line[0]), reversed(lines[1:]))
@@ -318,13 +323,13 @@ def reference_lists(answer: str) -> list[tuple[int, int]]:
 
 
 def _is_entry(line: str) -> bool:
-    """A line that goes on to cite something is a claim."""
-    opening = _NAMED_ENTRY.match(line) or _BULLET.match(line) or re.match(r"[ \t]{2}|https?://", line)
+    """Tell whether a line belongs in a reference list. One that goes on to cite something is a claim."""
+    opening = _NAMED_ENTRY.match(line) or _BULLET_OR_QUOTE.match(line) or re.match(r"[ \t]{2}|https?://", line)
     return bool(opening and not _MARKER.search(line, opening.end()))
 
 
-def blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    """Line breaks take their place, so that offsets hold."""
+def _blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    """Replace the spans with line breaks, so that offsets hold."""
     pieces, done = [], 0
     for start, end in spans:
         pieces += [text[done:start], "\n" * (end - start)]
@@ -332,32 +337,16 @@ def blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def statement_bounds(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The sentences of text[start:end]. A line break ends one, a bullet is no part of one, and a table's row is one."""
-    for line in _LINE.finditer(text, start, end):
+def _statement_bounds(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Split text[start:end] into sentences. A line break ends one, bullets are dropped, and a table row is one."""
+    for line in LINE.finditer(text, start, end):
         first, last = line.span()
         if line[0].lstrip().startswith("|"):
             row = line[0].strip("| \t")
-            if any(map(str.isalnum, row)):
+            if has_words(row):
                 first += line[0].index(row)
                 yield first, first + len(row)
             continue
-        if (first == 0 or text[first - 1] in "\r\n") and (bullet := _BULLET.match(text, first, last)):
+        if (first == 0 or text[first - 1] in "\r\n") and (bullet := _BULLET_OR_QUOTE.match(text, first, last)):
             first = bullet.end()
         yield from sentence_bounds(text[first:last], first)
-
-
-def asserts_something(answer: str, sentence: Sentence) -> bool:
-    text, span = without_markup(sentence.text).replace("’", "'"), sentence.span
-    start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
-    line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
-    bullet, asks = BULLET.match(line), without_markup(span.of(answer)).endswith(tuple("?？؟"))
-    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
-    if not stems(text) or asks or _COURTESY.fullmatch(text):
-        return False
-    if span.end <= start + len(line) and (is_heading or _UNDERLINED.match(answer, span.end)):
-        return False
-    if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
-        return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)
-    refusal = _REFUSAL.fullmatch(text)
-    return not refusal or bool(_GOES_ON.search(refusal["rest"]))

@@ -1,4 +1,4 @@
-"""The small parts of a sentence on which its truth can turn: quantities, names, other content words, negations."""
+"""Find the details on which a sentence's truth can turn: quantities, names, other content words and negations."""
 
 import re
 import unicodedata
@@ -26,6 +26,8 @@ _NAME_LETTERS = 7
 
 @dataclass(frozen=True)
 class Detail:
+    """A word or quantity of a sentence, with the negation that governs it."""
+
     start: int
     end: int
     kind: Kind
@@ -36,6 +38,7 @@ class Detail:
     firmly_denied: bool = False  # by "not" and its like, not by "without" or "avoid", which paraphrases bring and drop
 
     def agrees_with(self, stated: "Detail") -> bool:
+        """Tell whether this detail says the same as one that a source states."""
         if self.quantity and stated.quantity:
             return self.quantity.agrees_with(stated.quantity)
         if self.kind == "name":  # "Martin" is not "Martha", but "Swedish" may be "Sweden"
@@ -44,14 +47,14 @@ class Detail:
         return self.stem == stated.stem
 
     def is_opposite_of(self, other: "Detail") -> bool:
-        """As "unsafe" is of "safe"."""
+        """Tell whether one word is the other with a negating prefix, like "unsafe" and "safe"."""
         short, long = sorted((self.word, other.word), key=len)
         return len(short) >= 4 and long.removesuffix(short) in _NEGATING_PREFIXES
 
 
 @lru_cache(maxsize=4096)
 def find_details(sentence: str) -> tuple[Detail, ...]:
-    """Every word in order, a quantity counting as one. Negating words are left out, and noted on what they deny."""
+    """List the words in order, a quantity counting as one. A negating word is noted on the words it denies."""
     quantities = find_quantities(sentence)
     inside = {at: quantity for quantity in quantities for at in range(quantity.start, quantity.end)}
     negations = {at: match.span() for match in _NEGATION.finditer(sentence) for at in range(*match.span())}
@@ -87,6 +90,4 @@ def _kind(written: str, quantity: Quantity | None, *, opens: bool) -> Kind:
 
 
 def _plain(word: str) -> str:
-    if word.isascii():
-        return word.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", word.casefold()) if not "\u0300" <= c <= "\u036f")
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", word.casefold()))

@@ -1,4 +1,4 @@
-"""Numbers, amounts, dates and times in six languages, each with every way in which it can be read."""
+"""Find numbers, amounts, dates and times in six languages, each with every way in which it can be read."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from citetrace.text import vocabulary as words
-from citetrace.text.quantities import Quantity
+from citetrace.text.quantities import ORDINALS, Quantity
 from citetrace.text.vocabulary import CJK_DIGITS, MONTHS, NO_UNIT, NUMBERS, SCALES, SPELLINGS, Unit
 
 
@@ -46,8 +46,7 @@ _AND_A_HALF = re.compile(rf"(?: and a half| y medi[oa]| et demie?| ?½|个?半(?
 _UNIT = re.compile(rf"\.?(?: de | d'|[ -]|[多余])?(?P<unit>{_any_of(SPELLINGS)}){_END}(?!(?<=成)[员員本功立长長为])")
 _COUNTER = re.compile(rf"[多余]?[{words.COUNTERS}]|(?:st|nd|rd|th|s|x|e|er|ème){_END}(?!\d)")
 _BEFORE = re.compile(
-    rf"(?:(?:(?<![{_LETTER}])|(?![{_LETTER}]))"
-    rf"(?:{'|'.join(f'(?P<{name}>{hedges})' for name, hedges in words.HEDGES_BEFORE.items())}) ?)?"
+    rf"(?:{_END}(?:{'|'.join(f'(?P<{name}>{hedges})' for name, hedges in words.HEDGES_BEFORE.items())}) ?)?"
     r"(?P<sign>(?P<minus>(?<![\w%)-])(?<![\d%] )-|\bminus |零下|マイナス)?"
     rf"(?:(?P<unit>us\$|[$€£¥]|(?<![{_LETTER}])(?:usd|eur|gbp|jpy|cny|rmb|chf)|百分之) ?)?)\Z"
 )
@@ -64,21 +63,17 @@ _SERIAL = re.compile(r"\d{1,12}(?:-\d{1,12}){2,}")
 _LIST_NUMBER = re.compile(r"(?:(?<![^\n])[ *-]*|(?<=[:;] ))\d{1,2}(?:[.)] |、)|\(\d{1,2}\)")
 _RANGE = re.compile(r" ?(?:[-—~至到]|から|to|and|or|bis|und|oder|a|al|y|o|à|au|et|ou) ?")
 _AND = re.compile(" ?| (?:and|und|y|et) ")
-_DATES = tuple(
-    map(
-        re.compile,
-        (
-            rf"(?P<year>{_YEAR})([-/.])(?P<month>\d\d?)\2(?P<day>{_DAY})(?:t(?=\d))?",
-            rf"(?P<day>{_DAY})([-/.])(?P<either>{_DAY})\2(?P<year>{_YEAR}|(?<=/)\d\d(?!\d)|(?<=\d\d\.\d\d\.)\d\d\b)",
-            rf"(?P<day>{_DAY})(?:st|nd|rd|th|er|\.|º)?(?: of | de |[ -])(?P<month>{_MONTH})"
-            rf"(?:\.?,?(?: del? |[ -])(?P<year>{_YEAR}))?",
-            rf"(?P<month>{_MONTH})(?:\.? (?P<day>{_DAY})(?:st|nd|rd|th)?(?![.,:]\d| ?%))?"
-            rf"(?:\.?,? (?:of |del? )?(?P<year>{_YEAR}))?",
-            rf"(?:(?P<year>\d{{4}}|[{_CJK}]{{4}}) ?年 ?)?(?P<month>{_COUNT}) ?月(?: ?(?P<day>{_COUNT}) ?[日号號])?",
-            rf"(?P<month>0[1-9]|1[0-2])/(?P<year>{_YEAR})",
-        ),
-    )
+_DATE_FORMS = (
+    rf"(?P<year>{_YEAR})([-/.])(?P<month>\d\d?)\2(?P<day>{_DAY})(?:t(?=\d))?",
+    rf"(?P<day>{_DAY})([-/.])(?P<either>{_DAY})\2(?P<year>{_YEAR}|(?<=/)\d\d(?!\d)|(?<=\d\d\.\d\d\.)\d\d\b)",
+    rf"(?P<day>{_DAY})(?:st|nd|rd|th|er|\.|º)?(?: of | de |[ -])(?P<month>{_MONTH})"
+    rf"(?:\.?,?(?: del? |[ -])(?P<year>{_YEAR}))?",
+    rf"(?P<month>{_MONTH})(?:\.? (?P<day>{_DAY})(?:st|nd|rd|th)?(?![.,:]\d| ?%))?"
+    rf"(?:\.?,? (?:of |del? )?(?P<year>{_YEAR}))?",
+    rf"(?:(?P<year>\d{{4}}|[{_CJK}]{{4}}) ?年 ?)?(?P<month>{_COUNT}) ?月(?: ?(?P<day>{_COUNT}) ?[日号號])?",
+    rf"(?P<month>0[1-9]|1[0-2])/(?P<year>{_YEAR})",
 )
+_DATES = [re.compile(form) for form in _DATE_FORMS]
 _VERB = re.compile(r"\d\d? (?:may|march) [a-z]")  # verbs, since the months have capitals
 _MORNING = r"a\.?m\b\.?|de la mañana|du matin|morgens|in the morning|上午|早上|凌晨|午前"
 _EVENING = r"p\.?m\b\.?|de la tarde|de la noche|du soir|de l'après-midi|abends|nachmittags|下午|晚上|午後"
@@ -88,6 +83,7 @@ _CLOCK = re.compile(
     rf"(?P<named> ?(?:uhr|o'clock)\b)?(?: ?(?:(?:h|heures?) )?(?:(?P<am>{_MORNING})|(?P<pm>{_EVENING})))?"
 )
 _PERIOD = re.compile(rf"(?:(?P<am>{_MORNING})|(?P<pm>{_EVENING})) ?\Z")
+_OPENING_WORDS = {*MONTHS, *NUMBERS, *CJK_DIGITS, *words.LEADING_SCALES}
 _SHORT_SCALES = ("mio", "mrd", "tsd", "mill")
 _ALSO_CLOCK = ("h", "heure", "heures", "horas")
 _MOST_DIGITS = 24
@@ -122,21 +118,13 @@ def find_figures(text: str) -> tuple[Figure, ...]:
     found: list[Figure] = []
     for token in _START.finditer(folded):
         word, start = token[0], token.start()
-        if not (word in MONTHS or word[0].isdecimal() or _opens_number(word)) or (found and start < found[-1].end):
+        opens_figure = word in _OPENING_WORDS or word[0].isdecimal() or _german(word) is not None
+        if not opens_figure or (found and start < found[-1].end):
             continue
         date = None if _VERB.match(text, start) else _date(folded, start)
         if figure := date or _clock(folded, start) or _amount(text, folded, token):
             found[-1:] = _join(folded, found[-1], figure) if found else [figure]
     return tuple(found)
-
-
-def in_unit(quantity: Quantity, unit: tuple[float, float] = (1.0, 0.0)) -> float:
-    """Convert to another unit of the same kind, by default the base unit."""
-    return (quantity.number * quantity.unit[0] + quantity.unit[1] - unit[1]) / unit[0]
-
-
-def _opens_number(word: str) -> bool:
-    return word in NUMBERS or word in CJK_DIGITS or word in words.LEADING_SCALES or _german(word) is not None
 
 
 def _date(text: str, start: int) -> Figure | None:
@@ -159,7 +147,8 @@ def _clock(text: str, start: int) -> Figure | None:
     if not match or match.lastgroup == "hour":
         return None
     hour, minute = _integer(match["hour"]), 30 if match["half"] else _integer(match["minute"] or match["past"])
-    if hour > 24 or (match.lastgroup == "am" and text[match.end() - 1] == "m" and _month_follows(text, match.end())):
+    before_day = match.lastgroup == "am" and match[0].endswith("m") and _DIGITS.match(text, match.end() + 1)
+    if hour > 24 or (before_day and _date(text, match.end() + 1)):  # the German "12 am 3. Mai" is no time
         return None
     period = _PERIOD.search(text, max(0, start - 3), start) if match["cjk"] else None
     said = period or match
@@ -172,11 +161,6 @@ def _clock(text: str, start: int) -> Figure | None:
     if match.lastgroup == "cjk" and not period:  # "3点" is also three points, and "一点" a little
         return Figure(*span, (*readings, Quantity(*span, hour)), firm=match["hour"] != "一")
     return Figure(*span, tuple(readings))
-
-
-def _month_follows(text: str, at: int) -> bool:
-    """Tell the German "12 am 3. Mai" from a time."""
-    return text[at + 1 : at + 2].isdecimal() and _date(text, at + 1) is not None
 
 
 def _amount(original: str, text: str, token: re.Match[str]) -> Figure | None:
@@ -225,7 +209,7 @@ def _units(text: str, numeral: _Numeral, prefix: str | None, *, spelled: bool) -
         return SPELLINGS.get(prefix, SPELLINGS["%"]), numeral.end, prefix
     match = _UNIT.match(text, numeral.end)
     # A full stop may only close a scale, as in "Mio. Euro"; "the first day" measures nothing.
-    is_ordinal = spelled and text.endswith(tuple(words.ORDINALS), 0, numeral.end)
+    is_ordinal = spelled and text.endswith(tuple(ORDINALS), 0, numeral.end)
     if match and match["unit"] == "an" and numeral.values[0] >= 2:  # French has "un an", but "deux ans"
         match = None
     if match and not is_ordinal and (match[0][0] != "." or text.endswith(_SHORT_SCALES, 0, numeral.end)):
@@ -385,14 +369,14 @@ def _join(text: str, first: Figure, second: Figure) -> Sequence[Figure]:
         return first, second
     low, high = first.readings[0], second.readings[0]
     gap = (text, first.end, second.start)
-    is_remainder = low.kind == high.kind and low.unit != high.unit and in_unit(high) < low.unit[0]
+    is_remainder = low.kind == high.kind and low.unit != high.unit and high.in_unit() < low.unit[0]
     if is_remainder and first.firm and low.kind in ("time", "length", "mass") and _AND.fullmatch(*gap):
-        total = replace(high, start=first.start, number=in_unit(low, high.unit) + high.number, hedge=low.hedge)
+        total = replace(high, start=first.start, number=low.in_unit(high.unit) + high.number, hedge=low.hedge)
         return [Figure(first.start, second.end, (total,))]
-    return _share(text, first, second) if _RANGE.fullmatch(*gap) else (first, second)
+    return _complete_range(text, first, second) if _RANGE.fullmatch(*gap) else (first, second)
 
 
-def _share(text: str, first: Figure, second: Figure) -> tuple[Figure, Figure]:
+def _complete_range(text: str, first: Figure, second: Figure) -> tuple[Figure, Figure]:
     """Give each end of a range the unit, scale, month or century that only the other names."""
     low, high = first.readings[0], second.readings[0]
     if first.is_year:
@@ -411,20 +395,14 @@ def _share(text: str, first: Figure, second: Figure) -> tuple[Figure, Figure]:
     if {low.kind, high.kind} & {"date", "clock"}:
         return first, second
     if first.scale == 1 < second.scale and low.number < high.number / second.scale:
-        scaled = (
-            replace(one, number=one.number * second.scale, step=one.step * second.scale) for one in first.readings
-        )
-        first = replace(first, readings=tuple(scaled), scale=second.scale)
+        scale = second.scale
+        scaled = tuple(replace(one, number=one.number * scale, step=one.step * scale) for one in first.readings)
+        first = replace(first, readings=scaled, scale=scale)
+    has_prefix = low.kind and not text[first.start].isdecimal()  # "$5-10"
     if high.kind and not low.kind:
         first = _with_unit(first, high)
-    elif (
-        low.kind
-        and not high.kind
-        and not second.is_year
-        and not text[first.start].isdecimal()
-        and low.number < high.number
-    ):
-        second = _with_unit(second, low)  # "$5-10"
+    elif has_prefix and not high.kind and not second.is_year and low.number < high.number:
+        second = _with_unit(second, low)
     return first, second
 
 

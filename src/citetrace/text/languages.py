@@ -1,4 +1,4 @@
-"""A text's language by CLD2: enough to warn that it is not one that a detector knows."""
+"""Detect a text's language with CLD2, to warn of one that a detector was not fitted on."""
 
 from collections.abc import Collection, Iterable
 

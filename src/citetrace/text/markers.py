@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from citetrace.errors import CitetraceError
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-NAMING_WORD = r"(?:source|passage|document|doc|reference|ref|context|citation|chunk|id)s?"
+_NAMING_WORD = r"(?:source|passage|document|doc|reference|ref|context|citation|chunk|id)s?"
 
 _PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS + "０１２３４５６７８９", "0123456789" * 2)
 _ITEM = re.compile(r"(?:(?!\band\b)[^,;，、˒&])*")
 _SEPARATOR = re.compile(r"\s*(?:,\s*and\b|[,;，、˒&]|and\b)")
-_LEAD = re.compile(rf"\^|#|{NAMING_WORD}(?:\s*(?P<colon>[:：])\s*|\s*#|[ _.]*(?=\d)|\s+)", re.IGNORECASE)
+_LEAD = re.compile(rf"\^|#|{_NAMING_WORD}(?:\s*(?P<colon>[:：])\s*|\s*#|[ _.]*(?=\d)|\s+)", re.IGNORECASE)
 _RANGE = re.compile(r"([0-9]{1,30})[\s\]]*[-–—][\s\[]*([0-9]{1,30})")
 _NUMBER = re.compile(r"[0-9]+")
 _ONE_WORD = re.compile(r"[^\s:]+")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:pdf|txt|md|docx?|html?|csv|json|pptx?|xlsx?)", re.IGNORECASE)
 _PLACE = re.compile(r"(?:pp?\.|pages?|para\.?|paragraphs?|lines?|steps?|sections?|§)\s*\d[\d\s–-]*", re.IGNORECASE)
 _LOOKS_LIKE_IDS = re.compile(
-    rf"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?|(?:{NAMING_WORD}[\s:#_.-]*|[sdpc])\d.*", re.IGNORECASE
+    rf"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?|(?:{_NAMING_WORD}[\s:#_.-]*|[sdpc])\d.*", re.IGNORECASE
 )
 
 _NOUN = r"(?:source|passage|document)"
@@ -44,7 +44,7 @@ _BRACKETED = rf"""
         (?P<link>\((?:[^\s()]|\([^\s()]{{0,80}}\)){{1,2000}}(?:[ ]"[^"\n]{{0,200}}")?\))?
     | 【(?P<lenticular>[^【】\n]{{1,200}})】 | ［(?P<wide>[^［］\n]{{1,200}})］
     | [(（][ ]?(?:see[ ](?:also[ ])?|from[ ]|(?:ref|source):[ ](?=[a-z]+[ ]\d))?
-        (?P<parentheses>{NAMING_WORD}[ :\#]*\d[^()（）\n]{{0,80}})[)）]
+        (?P<parentheses>{_NAMING_WORD}[ :\#]*\d[^()（）\n]{{0,80}})[)）]
     | <co>(?P<tag>[^<>\n]{{1,200}})</co> | <sup>\[?(?P<raised>[\d, –-]{{1,80}})\]?</sup>
     | <\|start_of_cite\|>\s{{0,9}}\{{\s{{0,9}}"document_id"\s{{0,9}}:\s{{0,9}}"?(?P<granite>[^"{{}}\n]{{1,200}})"?
         \s{{0,9}}\}}\s{{0,9}}<\|end_of_cite\|>
@@ -58,11 +58,11 @@ _IN_PROSE = rf"""
 _FLAGS = re.MULTILINE | re.IGNORECASE | re.VERBOSE
 # The lookahead lets the search skip quickly over text that cannot open a marker.
 _WITHOUT_PROSE = re.compile(rf"(?=[\[`(（【［<{SUPERSCRIPTS}]|^)(?:{_CODE}|{_BRACKETED})", _FLAGS)
-_MAY_OPEN = re.compile(rf"[\[(（【［<{SUPERSCRIPTS}]")
 _WITH_PROSE = re.compile(f"{_CODE}|{_BRACKETED}|{_IN_PROSE}", _FLAGS)
 _ONLY_CODE = re.compile(_CODE, _FLAGS)
 _NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
 _STYLES = ("brackets", "spread", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
+_ADDRESS = re.compile(r"[/#.]|^\(url\)$")
 _YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
 # After a number, a variable or a unit, a raised digit is a power.
 _BEFORE_A_POWER = re.compile(
@@ -81,16 +81,76 @@ class CitedId:
     literal: tuple[int, int] | None  # where the id itself stands, letter for letter
 
 
-def read_ids(
-    inside: str, offset: int, source_ids: Collection[str], widest_range: int, *, any_word: bool = False
+@dataclass(frozen=True, slots=True)
+class Marker:
+    """A citation marker such as "[1, 3]", with the ids that it names."""
+
+    start: int
+    end: int
+    inside: str
+    cited: tuple[CitedId, ...]  # empty where it looks like a citation but cannot be read
+
+
+def find_markers(
+    answer: str, source_ids: Collection[str], pattern: re.Pattern[str] | None = None, *, widest_range: int = 1
+) -> Iterator[Marker]:
+    """Find markers outside code: in any known style, or by a user's `pattern` whose first group holds the ids."""
+    if pattern:
+        for match in pattern.finditer(_ONLY_CODE.sub(lambda code: "\0" * len(code[0]), answer)):
+            if match[1] and match.start() <= match.start(1) and match.end(1) <= match.end() and "\0" not in match[0]:
+                cited = _read_ids(match[1], match.start(1), source_ids, widest_range, any_word=True)
+                yield Marker(*match.span(), match[1], cited)
+        return
+    in_prose = _NAMES_A_SOURCE.search(answer)
+    styles = (*_STYLES, "attributed", "subject") if in_prose else _STYLES
+    for match in (_WITH_PROSE if in_prose else _WITHOUT_PROSE).finditer(answer):
+        style = next((style for style in styles if match[style]), None)
+        if style is None or _is_something_else(match, style, source_ids):
+            continue
+        inside, end = match[style], match.end()
+        if match["link"] and not _ADDRESS.search(match["link"]):
+            end = match.start("link")
+        cited = _read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
+        if cited or style not in ("brackets", "lenticular", "wide") or _LOOKS_LIKE_IDS.fullmatch(inside.strip()):
+            yield Marker(match.start(), end, inside, cited)
+
+
+def compile_marker(marker: str | None) -> re.Pattern[str] | None:
+    """Compile a user's marker pattern, which needs a group around the ids."""
+    if marker is None:
+        return None
+    try:
+        pattern = re.compile(marker)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise CitetraceError(f"the marker pattern is not a regular expression: {error}") from None
+    if not pattern.groups:
+        raise CitetraceError(r"the marker pattern needs a group around the ids, as in \{cite:(\w+)\}")
+    return pattern
+
+
+def code_blocks(answer: str) -> list[tuple[int, int]]:
+    """Find the spans of fenced code blocks."""
+    if "```" not in answer and "~~~" not in answer:
+        return []
+    return [match.span() for match in _ONLY_CODE.finditer(answer) if match["fence"]]
+
+
+def _is_something_else(match: re.Match[str], style: str, source_ids: Collection[str]) -> bool:
+    if style in ("superscript", "raised"):
+        return bool(_BEFORE_A_POWER.search(match.string, max(0, match.start() - 5), match.start()))
+    if match[style].startswith("^") and _DEFINES_A_FOOTNOTE.match(match.string, match.start()):
+        return True
+    return bool(_YEAR.fullmatch(match[style])) and match[style] not in source_ids
+
+
+def _read_ids(
+    inside: str, offset: int, source_ids: Collection[str], widest_range: int, *, any_word: bool
 ) -> tuple[CitedId, ...]:
-    """Empty unless all of it can be read. A source's own id wins over any other reading."""
+    """Parse a marker's ids; return none unless all can be read. A source's own id wins over any other reading."""
     if inside in source_ids:
         return (_one(inside, inside, offset),)
-    if "†" in inside:  # what follows is a file's name or line numbers
-        inside = inside.partition("†")[0]
     cited: list[CitedId] = []
-    items = list(_items(inside))
+    items = list(_items(inside.partition("†")[0]))  # a file's name or line numbers follow the dagger
     any_word = any_word or any(_could_be_an_id(item, source_ids) for _, item in items)
     for start, item in items:
         if cited and _PLACE.fullmatch(item):
@@ -102,12 +162,8 @@ def read_ids(
     return tuple(cited)
 
 
-def looks_like_ids(inside: str) -> bool:
-    return bool(_LOOKS_LIKE_IDS.fullmatch(inside.strip()))
-
-
 def _could_be_an_id(item: str, source_ids: Collection[str]) -> bool:
-    """A source's id that is not a number, or a word of the same build, as an invented one would be."""
+    """Tell whether a non-numeric item is a source's id, or is built like one, as an invented id would be."""
     if item.isdigit() or not item:
         return False
     like = len(item) > 3 and any(map(str.isdigit, item)) and not _RANGE.fullmatch(item) and not _LEAD.match(item)
@@ -133,98 +189,14 @@ def _read_item(item: str, start: int, source_ids: Collection[str], widest_range:
         first, last = int(ends[1]), int(ends[2])
         if not 0 < last - first < widest_range:
             return []
-        literal = {
-            int(ends[n]): (start + ends.start(n), start + ends.end(n)) for n in (1, 2) if _is_bare(item, ends, n)
-        }
+        bare = [n for n in (1, 2) if item[ends.start(n) : ends.end(n)] == str(int(ends[n]))]
+        literal = {int(ends[n]): (start + ends.start(n), start + ends.end(n)) for n in bare}
         return [CitedId(str(n), start, start + len(item), literal.get(n)) for n in range(first, last + 1)]
     if _NUMBER.fullmatch(plain) or _FILE_NAME.fullmatch(plain) or (any_word and _ONE_WORD.fullmatch(plain)):
         return [_one(plain, item, start)]
     return []
 
 
-def _is_bare(item: str, ends: re.Match[str], group: int) -> bool:
-    return item[ends.start(group) : ends.end(group)] == str(int(ends[group]))
-
-
 def _one(source: str, written: str, start: int) -> CitedId:
     end = start + len(written)
     return CitedId(source, start, end, (start, end) if source == written else None)
-
-
-@dataclass(frozen=True, slots=True)
-class Marker:
-    start: int
-    end: int
-    inside: str
-    cited: tuple[CitedId, ...]  # empty where it looks like a citation but cannot be read
-
-
-def find_markers(answer: str, source_ids: Collection[str], *, widest_range: int = 1) -> Iterator[Marker]:
-    """In every style of docs/formats.md."""
-    in_prose = _NAMES_A_SOURCE.search(answer)
-    styles = (*_STYLES, "attributed", "subject") if in_prose else _STYLES
-    for match in _WITH_PROSE.finditer(answer) if in_prose else _bracketed(answer):
-        style = next((style for style in styles if match[style]), None)
-        if style is None or _is_something_else(match, style, source_ids):
-            continue
-        inside, end = match[style], match.end()
-        if match["link"] and not _is_address(match["link"]):
-            end = match.start("link")
-        cited = read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
-        if cited or style not in ("brackets", "lenticular", "wide") or looks_like_ids(inside):
-            yield Marker(match.start(), end, inside, cited)
-
-
-def compile_marker(marker: str | None) -> re.Pattern[str] | None:
-    if marker is None:
-        return None
-    try:
-        pattern = re.compile(marker)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise CitetraceError(f"the marker pattern is not a regular expression: {error}") from None
-    if not pattern.groups:
-        raise CitetraceError(r"the marker pattern needs a group around the ids, as in \{cite:(\w+)\}")
-    return pattern
-
-
-def find_own_markers(
-    answer: str, source_ids: Collection[str], pattern: re.Pattern[str], *, widest_range: int
-) -> Iterator[Marker]:
-    """Matches of a user's pattern, whose first group holds the ids."""
-    without_code = _ONLY_CODE.sub(lambda code: "\0" * len(code[0]), answer)
-    return (
-        Marker(*match.span(), match[1], read_ids(match[1], match.start(1), source_ids, widest_range, any_word=True))
-        for match in pattern.finditer(without_code)
-        if match[1] and match.start() <= match.start(1) and match.end(1) <= match.end() and "\0" not in match[0]
-    )
-
-
-def code_blocks(answer: str) -> list[tuple[int, int]]:
-    if "```" not in answer and "~~~" not in answer:
-        return []
-    return [match.span() for match in _ONLY_CODE.finditer(answer) if match["fence"]]
-
-
-def _bracketed(answer: str) -> Iterator[re.Match[str]]:
-    """With no code to pass over, it is quicker to jump from one opening sign to the next."""
-    if "`" in answer or "~~~" in answer:
-        yield from _WITHOUT_PROSE.finditer(answer)
-        return
-    at = 0
-    while opening := _MAY_OPEN.search(answer, at):
-        match = _WITHOUT_PROSE.match(answer, opening.start())
-        at = match.end() if match else opening.end()
-        if match:
-            yield match
-
-
-def _is_address(link: str) -> bool:
-    return link == "(url)" or any(sign in link for sign in "/#.")
-
-
-def _is_something_else(match: re.Match[str], style: str, source_ids: Collection[str]) -> bool:
-    if style in ("superscript", "raised"):
-        return bool(_BEFORE_A_POWER.search(match.string, max(0, match.start() - 5), match.start()))
-    if match[style].startswith("^") and _DEFINES_A_FOOTNOTE.match(match.string, match.start()):
-        return True
-    return bool(_YEAR.fullmatch(match[style])) and match[style] not in source_ids

@@ -1,8 +1,8 @@
-"""Read Markdown as its reader does: without emphasis, links' addresses or emoji, and a table's row with its columns."""
+"""Strip Markdown and emoji from text while keeping its offsets, and write table rows out with their column names."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Self
 
 import regex
@@ -38,17 +38,19 @@ BULLET = regex.compile(r"([ \t>]*+)(?:[-*+•]|\d{1,3}[.)])[ \t]+")
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """Text that knows where each of its characters stood. Those that were added have the place None."""
+    """Text with each character's offset in the original; None for characters that were added."""
 
     text: str = ""
     places: tuple[int | None, ...] = ()
 
     @classmethod
     def added(cls, text: str) -> Self:
+        """Wrap text that has no place in the original."""
         return cls(text, (None,) * len(text))
 
     @classmethod
     def joined(cls, parts: Iterable["Excerpt"]) -> Self:
+        """Concatenate excerpts."""
         parts = list(parts)
         return cls("".join(part.text for part in parts), tuple(chain.from_iterable(part.places for part in parts)))
 
@@ -87,19 +89,17 @@ def without_markup(text: str) -> str:
 
 
 def column_names(header: str) -> list[str]:
+    """Split a table's header line into its columns' names."""
     return [cell.text for cell in _cells(Excerpt.added(header.strip().removeprefix("|")))]
 
 
 def row_in_words(row: Excerpt, columns: Sequence[str]) -> Excerpt:
     """Write a table's row, given from its first column on, as "Plan: Basic; Fee: $5". A tick is a yes."""
-    named = [
-        (name, cell) for name, cell in zip(chain(columns, [""] * len(row.text)), _cells(row), strict=False) if cell.text
-    ]
-    return Excerpt.joined(
-        part
-        for index, (name, cell) in enumerate(named)
-        for part in (Excerpt.added("; " * bool(index) + f"{name}: " * bool(name)), cell)
-    )
+    parts: list[Excerpt] = []
+    for name, cell in zip(chain(columns, repeat("")), _cells(row), strict=False):
+        if cell.text:
+            parts += [Excerpt.added("; " * bool(parts) + f"{name}: " * bool(name)), cell]
+    return Excerpt.joined(parts)
 
 
 def _cells(row: Excerpt) -> list[Excerpt]:

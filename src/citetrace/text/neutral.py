@@ -1,4 +1,4 @@
-"""Bland words of each kind, to put in place of the words under test."""
+"""Neutral words of each kind, to put in place of the words that an intervention removes."""
 
 import random
 import string
@@ -32,7 +32,7 @@ _DIGIT_CANDIDATES = 20
 
 
 def neutral_words(word: str, *, name: bool, chance: random.Random) -> list[str]:
-    """Candidates of the same kind as `word`, in random order: names for names, digits for digits."""
+    """List replacements of the same kind as `word`, in random order: names for names, digits for digits."""
     if word[0].isdigit():
         return [_redraw_digits(word, chance) for _ in range(_DIGIT_CANDIDATES)]
     pool = _NAMES

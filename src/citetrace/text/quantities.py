@@ -1,9 +1,13 @@
-"""Numbers, amounts, dates and times in English text, in a form in which "0.1 g" equals "100 mg"."""
+"""Find English numbers, amounts, dates and times, in a form in which "0.1 g" equals "100 mg".
+
+The conflict signals of stored detectors depend on exactly these readings; `figures` has a fuller parser.
+"""
 
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds", "¥": "yen"}
 
@@ -73,23 +77,28 @@ for _degree in ("°", "° ", "º", "degrees ", "degree "):
     UNITS |= {_degree + name: ("temperature", 1.0, 0.0) for name in ("c", "celsius", "centigrade")}
     UNITS |= {_degree + name: ("temperature", 5 / 9, -160 / 9) for name in ("f", "fahrenheit")}
 
+
+def numbered(words: str, start: int, step: int = 1) -> dict[str, float]:
+    """Number the words in order; a slash joins spellings of the same value."""
+    return {word: start + n * step for n, group in enumerate(words.split()) for word in group.split("/")}
+
+
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
-_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
-_WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
-_WORDS |= {word: value for value, word in enumerate(_ORDINALS.split(), start=1)}
+ORDINALS = numbered("first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth", 1)
+ENGLISH = numbered(_SMALL, 0) | numbered("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
+ENGLISH |= ORDINALS
 _ALONE = {"once": 1, "twice": 2, "thrice": 3, "half": 0.5}
 _SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9, "trillion": 1e12}
+_SHORT_SCALES = {"k": 1e3, "m": 1e6}
 _CALENDAR = {name: ("month", n) for n, month in enumerate(_MONTHS.split(), start=1) for name in (month, month[:3])}
 _CALENDAR |= {"Sept": ("month", 9)} | {name: ("weekday", n) for n, name in enumerate(_WEEKDAYS.split())}
 _FRACTIONS = {"¼": 0.25, "½": 0.5, "¾": 0.75}
 
-_WORD, _SCALE = "|".join(_WORDS), "|".join(_SCALES)
+_WORD, _SCALE = "|".join(ENGLISH), "|".join(_SCALES)
 _UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
 _QUANTITY = re.compile(
     rf"""(?<![a-z\d])(?:
@@ -119,6 +128,8 @@ _BOUND_RATIO = 1.5
 
 @dataclass(frozen=True)
 class Quantity:
+    """A number in a text, with its unit, precision and hedge."""
+
     start: int
     end: int
     number: float  # as written
@@ -127,16 +138,18 @@ class Quantity:
     step: float = 0.0  # the value of its last written digit
     hedge: str | None = None
 
+    def in_unit(self, unit: tuple[float, float] = (1.0, 0.0)) -> float:
+        """Convert to another unit of the same kind, by default the base unit."""
+        return (self.number * self.unit[0] + self.unit[1] - unit[1]) / unit[0]
+
     def agrees_with(self, stated: "Quantity") -> bool:
-        """Whether this is a fair way to give `stated`: converted, rounded or hedged."""
+        """Tell whether this is a fair way to give `stated`: converted, rounded or hedged."""
         if self.kind != stated.kind:
-            return not (self.kind and stated.kind) and self._is_plain(stated) and self._covers(stated.number, 0)
-        converted = (stated.number * stated.unit[0] + stated.unit[1] - self.unit[1]) / self.unit[0]
+            is_calendar = "weekday" in (self.kind, stated.kind) or stated.kind == "month"
+            return not (self.kind and stated.kind) and not is_calendar and self._covers(stated.number, 0)
+        converted = stated.in_unit(self.unit)
         ratio = math.log10(stated.unit[0] / self.unit[0])
         return self._covers(converted, 0 if math.isclose(ratio, round(ratio), abs_tol=1e-9) else _CONVERTED_ERROR)
-
-    def _is_plain(self, other: "Quantity") -> bool:
-        return "weekday" not in (self.kind, other.kind) and (other.kind != "month" or self.kind == "month")
 
     def _covers(self, value: float, error: float) -> bool:
         if self.hedge == "floor" and self.number <= value <= self.number * _BOUND_RATIO:
@@ -150,9 +163,9 @@ class Quantity:
 
 
 def find_quantities(text: str) -> list[Quantity]:
+    """Find the quantities in order. Each part of a date is one of its own."""
     found = [quantity for match in _QUANTITY.finditer(text) for quantity in _read(match)]
-    for index in range(len(found) - 1):  # in "5 to 10 mg", the unit belongs to both
-        first, second = found[index : index + 2]
+    for index, (first, second) in enumerate(pairwise(found)):  # in "5 to 10 mg", the unit belongs to both
         between = _SPAN_OF.fullmatch(text, first.end, second.start)
         if between and not first.kind and second.kind not in ("month", "weekday", "clock"):
             found[index] = Quantity(first.start, first.end, first.number, second.kind, second.unit, first.step)
@@ -171,9 +184,7 @@ def _read(match: re.Match[str]) -> Iterator[Quantity]:
             kind, number = _CALENDAR[match["calendar"]]
             yield Quantity(*match.span(), number, kind)
     else:
-        scale = _SCALES.get((match["scale"] or "").casefold()) or {"k": 1e3, "m": 1e6}.get(
-            (match["short"] or "").lower(), 1
-        )
+        scale = _SCALES.get((match["scale"] or "").casefold()) or _SHORT_SCALES.get((match["short"] or "").lower(), 1)
         kind, *unit = UNITS.get((match["unit"] or "").lower(), ("", 1.0, 0.0))
         if match["currency"]:
             kind, unit = CURRENCIES[match["currency"].strip()], [1.0, 0.0]
@@ -195,5 +206,5 @@ def _number(match: re.Match[str]) -> float:
         if word in _SCALES and _SCALES[word] >= 1000:
             total, group = total + group * _SCALES[word], 0
         else:
-            group = group * _SCALES[word] if word in _SCALES else group + _WORDS.get(word, word == "a")
+            group = group * _SCALES[word] if word in _SCALES else group + ENGLISH.get(word, word == "a")
     return total + group

@@ -1,9 +1,10 @@
-"""Sentence boundaries."""
+"""Split text into sentences, and a source into statements that can be read out of context."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 
 import sentencex
 
@@ -18,7 +19,7 @@ _PIECE = re.compile(
 _SHORT = re.compile(r"(?s)\s*(.{1,400}\Z|.{150,400}[.,;}\]\n](?=\s|[A-Z])|.{150,400}(?=\s)|.{1,400})")
 _INNER_STOP = re.compile(r"[^\w ,'’()%$:;/-]")
 
-_LINE = re.compile(r"[^\n\r]+")
+LINE = re.compile(r"[^\n\r]+")
 _STOPS = tuple(".!?:;。！？：；")
 # A line this long that stops in mid-sentence was probably wrapped.
 _WRAPPED_LINE = 55
@@ -32,12 +33,10 @@ _FIELDS_TOGETHER = 200
 
 
 def find_sentences(text: str, *, wrapped: bool = True) -> list[Span]:
-    """Documents are often `wrapped`, with line breaks inside sentences; in a prompt a line break ends one."""
-    bounds, offset = [], 0
-    for piece in [text] if wrapped else text.splitlines(keepends=True):
-        bounds += sentence_bounds(piece, offset)
-        offset += len(piece)
-    return [Span(start=start, end=end) for start, end in bounds]
+    """Find the sentences' spans. A line break ends one unless the text is `wrapped`, as documents often are."""
+    pieces = [text] if wrapped else text.splitlines(keepends=True)
+    offsets = accumulate(map(len, pieces), initial=0)
+    return [Span(start=start, end=end) for bounds in map(sentence_bounds, pieces, offsets) for start, end in bounds]
 
 
 def short_sentences(text: str, start: int, end: int) -> list[tuple[int, int]]:
@@ -47,25 +46,27 @@ def short_sentences(text: str, start: int, end: int) -> list[tuple[int, int]]:
 
 
 def sentence_bounds(text: str, offset: int = 0) -> list[tuple[int, int]]:
-    """Without the space around them. A stretch with no letter or digit is not a sentence."""
+    """Find the sentences' bounds, without surrounding space. Text with no letter or digit is not a sentence."""
     bounds = []
     for piece in _PIECE.finditer(text):
         for start, end in _split(piece[0]):
             sentence = piece[0][start:end]
-            if any(map(str.isalnum, sentence)):
+            if has_words(sentence):
                 first = offset + piece.start() + end - len(sentence.lstrip())
                 bounds.append((first, first + len(sentence.strip())))
     return bounds
 
 
 def _split(text: str) -> list[tuple[int, int]]:
-    if not _INNER_STOP.search(text, 0, len(text) - 1) or not any(map(str.isalnum, text)):
+    if not _INNER_STOP.search(text, 0, len(text) - 1) or not has_words(text):
         return [(0, len(text))]
     return [(found["start_index"], found["end_index"]) for found in sentencex.get_sentence_boundaries("en", text)]
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
+    """A sentence, heading, table row or group of JSON fields in a source."""
+
     start: int
     end: int
     text: str  # as it is read: without markup, and a row with its columns' names
@@ -97,7 +98,7 @@ def _statements(text: str) -> Iterator[Statement]:
             pieces = [(first, last, without_markup(text[first:last])) for first, last in sentences]
         under = (*headings.values(), *leads.values())
         for first, last, words in pieces:
-            if _has_words(words):
+            if has_words(words):
                 yield Statement(first, last, _stopped(words) if last == pieces[-1][1] else words, under)
                 if heading:
                     headings[heading[0]] = count
@@ -108,9 +109,9 @@ def _statements(text: str) -> Iterator[Statement]:
 
 def _blocks(text: str) -> Iterator[tuple[int, int, list[str] | None]]:
     """Yield lines, with wrapped ones joined, and for a table's row the names of its columns."""
-    lines = [line for line in _LINE.finditer(text) if not line[0].isspace()]
+    lines = [line for line in LINE.finditer(text) if not line[0].isspace()]
     columns, start = None, None
-    for line, following in zip(lines, [*lines[1:], None], strict=False):
+    for line, following in zip_longest(lines, lines[1:]):
         if TABLE_RULE.fullmatch(line[0]):
             continue
         next_to = following and text.count("\n", line.end(), following.start()) < 2
@@ -121,7 +122,7 @@ def _blocks(text: str) -> Iterator[tuple[int, int, list[str] | None]]:
         ):
             columns = column_names(line[0])
         elif columns is not None and "|" in line[0]:
-            yield *line.span(), columns
+            yield line.start(), line.end(), columns
         else:
             columns, start = None, line.start() if start is None else start
             if not (following and following.start() - line.end() <= 2 and _goes_on(line[0], following[0])):
@@ -144,7 +145,7 @@ def _is_json(text: str) -> bool:
 
 
 def _fields(text: str) -> Iterator[Statement]:
-    """Short fields of one object are read together, as "parking: garage: no, street: yes"; long ones by sentence."""
+    """Join an object's short fields, as "parking: garage: no, street: yes", and split long ones into sentences."""
     owners: list[str] = []
     key, fields, start, end = "", "", 0, 0
     for token in _JSON_TOKEN.finditer(text):
@@ -186,5 +187,6 @@ def _stopped(words: str) -> str:
     return words if words.rstrip("\"'”’)").endswith(_STOPS) else f"{words}."
 
 
-def _has_words(text: str) -> bool:
+def has_words(text: str) -> bool:
+    """Tell whether the text has a letter or digit."""
     return any(map(str.isalnum, text))

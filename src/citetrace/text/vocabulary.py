@@ -1,43 +1,35 @@
 """Words for numbers, scales, units and months in English, German, Spanish, French, Chinese and Japanese.
 
-All are in lower case. They are kept apart from `units`, because stored detectors depend on what that holds.
+All are in lower case. They are kept apart from `quantities`, because stored detectors depend on its tables.
 """
 
-from citetrace.text.quantities import CURRENCIES, UNITS
+from citetrace.text.quantities import CURRENCIES, ENGLISH, ORDINALS, UNITS, numbered
 
 Unit = tuple[str, float, float]  # as in `UNITS`
 NO_UNIT: Unit = ("", 1.0, 0.0)
-
-
-def _count(words: str, start: int, step: int = 1) -> dict[str, float]:
-    """Number the words in order; a slash joins spellings of the same value."""
-    return {word: start + n * step for n, group in enumerate(words.split()) for word in group.split("/")}
 
 
 def _spell(values: dict[str, float]) -> dict[str, float]:
     return {word: value for words, value in values.items() for word in words.split()}
 
 
-GERMAN = _count("null eins/ein zwei drei vier fünf sechs sieben acht neun zehn elf zwölf", 0)
-GERMAN |= _count("dreizehn vierzehn fünfzehn sechzehn siebzehn achtzehn neunzehn", 13)
-GERMAN |= _count("zwanzig dreißig/dreissig vierzig fünfzig sechzig siebzig achtzig neunzig", 20, 10)
-FRENCH = _count("zéro un/une deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze seize", 0)
-FRENCH |= _count("vingt trente quarante cinquante soixante septante quatre-vingt/quatre-vingts nonante", 20, 10)
-ORDINALS = _count("first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth", 1)
+GERMAN = numbered("null eins/ein zwei drei vier fünf sechs sieben acht neun zehn elf zwölf", 0)
+GERMAN |= numbered("dreizehn vierzehn fünfzehn sechzehn siebzehn achtzehn neunzehn", 13)
+GERMAN |= numbered("zwanzig dreißig/dreissig vierzig fünfzig sechzig siebzig achtzig neunzig", 20, 10)
+FRENCH = numbered("zéro un/une deux trois quatre cinq six sept huit neuf", 0)
+FRENCH |= numbered("dix onze douze treize quatorze quinze seize", 10)
+FRENCH |= numbered("vingt trente quarante cinquante soixante septante quatre-vingt/quatre-vingts nonante", 20, 10)
 NUMBERS = (
     GERMAN
     | FRENCH
-    | ORDINALS
-    | _count("zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen", 0)
-    | _count("sixteen seventeen eighteen nineteen", 16)
-    | _count("twenty thirty forty fifty sixty seventy eighty ninety", 20, 10)
-    | _count("cero uno/una dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince", 0)
-    | _count("dieciséis diecisiete dieciocho diecinueve veinte veintiuno/veintiún/veintiuna veintidós", 16)
-    | _count("veintitrés veinticuatro veinticinco veintiséis veintisiete veintiocho veintinueve", 23)
-    | _count("treinta cuarenta cincuenta sesenta setenta ochenta noventa cien/ciento", 30, 10)
+    | ENGLISH
+    | numbered("cero uno/una dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince", 0)
+    | numbered("dieciséis diecisiete dieciocho diecinueve veinte veintiuno/veintiún/veintiuna veintidós", 16)
+    | numbered("veintitrés veinticuatro veinticinco veintiséis veintisiete veintiocho veintinueve", 23)
+    | numbered("treinta cuarenta cincuenta sesenta setenta ochenta noventa cien/ciento", 30, 10)
     | {
         stem + ending: value
-        for stem, value in _count("dosc tresc cuatroc quin seisc setec ochoc novec", 200, 100).items()
+        for stem, value in numbered("dosc tresc cuatroc quin seisc setec ochoc novec", 200, 100).items()
         for ending in ("ientos", "ientas")
     }
     | _spell({"a an eine einem einen einer": 1, "twice zweimal": 2, "dreimal": 3, "anderthalb eineinhalb": 1.5})
@@ -46,15 +38,9 @@ NUMBERS = (
 ARTICLES = frozenset(["a", "an", "ein", "eine", "einem", "einen", "einer", "un", "una", "une"])
 # Without a unit or a scale, these are as likely to be ordinary words.
 DOUBTFUL = {*ORDINALS, "one", "uno", "once", "seize", "null", "zero", "cent", "mil", "sept", "dos", "twice"}
-DENOMINATORS = _spell(
-    {
-        "third thirds drittel tercio tercios tiers": 3,
-        "quarter quarters viertel cuartos quart quarts": 4,
-        "fifth fifths fünftel": 5,
-        "tenth tenths zehntel": 10,
-    }
-)
-CJK_DIGITS = _count("〇/零 一 二/两/兩 三 四 五 六 七 八 九", 0)
+DENOMINATORS = numbered("third/thirds/drittel/tercio/tercios/tiers quarter/quarters/viertel/cuartos/quart/quarts", 3)
+DENOMINATORS |= _spell({"fifth fifths fünftel": 5, "tenth tenths zehntel": 10})
+CJK_DIGITS = numbered("〇/零 一 二/两/兩 三 四 五 六 七 八 九", 0)
 SCALES = _spell(
     {
         "十": 10,
@@ -69,7 +55,7 @@ SCALES = _spell(
     }
 )
 LEADING_SCALES = frozenset(["hundred", "hundert", "cent", "thousand", "tausend", "mil", "mille", *"十百千"])
-MONTHS = _count(
+MONTHS = numbered(
     """january/jan/januar/jänner/enero/janvier/janv february/feb/februar/febrero/février/févr
     march/mar/märz/marzo/mars april/apr/abril/avril may/mai/mayo june/jun/juni/junio/juin july/jul/juli/julio/juillet
     august/aug/agosto/août september/sep/sept/septiembre/septembre october/oct/oktober/okt/octubre/octobre

@@ -1,4 +1,4 @@
-"""Words, for measures of overlap and for telling content from grammar."""
+"""Split text into words and stems, and tell content words from function words."""
 
 from functools import lru_cache
 
@@ -24,21 +24,22 @@ _STEM_LENGTH = 5
 
 
 def words(text: str) -> list[str]:
+    """Split text into case-folded words."""
     return [word.casefold() for word in WORD.findall(text)]
 
 
 def stem(word: str) -> str:
-    """Of a word in lower case: cut short, so that its inflections match. A number stays whole."""
+    """Cut a lower-case word to five letters, so that its inflections match. A number stays whole."""
     return word[:_STEM_LENGTH].removesuffix("s") if word.isalpha() else word.replace(",", "")
 
 
 @lru_cache(maxsize=1024)
 def stems(text: str) -> tuple[str, ...]:
-    """Of the content words."""
+    """Return the stems of the content words, in order."""
     return tuple(stem(word) for word in words(text) if word not in FUNCTION_WORDS)
 
 
 def unshared_words(text: str, other: str) -> list[tuple[int, int]]:
-    """The spans of the content words of `text` that are not in `other`."""
+    """Find the spans of the content words of `text` whose stems are not in `other`."""
     offered = set(stems(other))
     return [match.span() for match in WORD.finditer(text) if not offered.issuperset(stems(match[0]))]

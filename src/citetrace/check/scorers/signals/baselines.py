@@ -11,7 +11,7 @@ _LARGEST_EXPONENT = 80  # float32 overflows soon after
 
 
 def external_context(attention: Tensor, prompt: Tensor, state: Tensor) -> Tensor:
-    """ReDeEP's ECS: cos(the mean final state of the tenth of the prompt that a head attends to most, h[i]).
+    """Compute ReDeEP's ECS: cos(mean final state of the tenth of the prompt that a head attends to most, h[i]).
 
     attention: [heads, citations, prompt tokens]; prompt: [prompt tokens, hidden]; state: [citations, hidden].
     Returns [heads, citations]. Tokens that a sliding window hides never count as attended.
@@ -22,7 +22,7 @@ def external_context(attention: Tensor, prompt: Tensor, state: Tensor) -> Tensor
 
 
 def parametric_knowledge(before: Tensor, after: Tensor) -> Tensor:
-    """ReDeEP's PKS: the Jensen-Shannon divergence, in nats, of the logit lens before and after the FFN.
+    """Compute ReDeEP's PKS: the Jensen-Shannon divergence, in nats, of the logit lens before and after the FFN.
 
     Both: logits, [layers, vocabulary]. Returns [layers].
     """
@@ -32,7 +32,7 @@ def parametric_knowledge(before: Tensor, after: Tensor) -> Tensor:
 
 
 def uncertainty(logits: Tensor, tokens: Tensor) -> dict[str, Tensor]:
-    """Perplexity, length-normalised entropy and energy of an id, where its tokens are predicted.
+    """Compute an id's perplexity exp(mean -log p), mean entropy and energy, mean -logsumexp(logits).
 
     logits: [id tokens, vocabulary]; tokens: [id tokens]. Each result is a scalar that grows with doubt.
     """

@@ -1,4 +1,4 @@
-"""Where a claim says something else than a sentence of its source that it otherwise matches."""
+"""Find where a claim departs from a sentence of its source that it otherwise matches."""
 
 import re
 from collections import defaultdict
@@ -13,11 +13,7 @@ from citetrace.text.details import Detail, find_details
 _KINDS = ("quantity", "name", "opening", "word")
 CONFLICT_SUMMARIES = (
     *(f"{kind}_{how}" for kind in _KINDS for how in ("missing", "replaced", "misplaced")),
-    "negation",
-    "negation_anywhere",
-    "negation_exact",
-    "match",
-    "clause_match",
+    *("negation", "negation_anywhere", "negation_exact", "match", "clause_match"),
 )
 # Beside a detail, the nearest words count most.
 _NEIGHBOURS = {-1: 0.3, 1: 0.3, -2: 0.12, 2: 0.12, -3: 0.08, 3: 0.08}
@@ -26,7 +22,7 @@ _SENTENCES_COMPARED = 4
 _CLAUSE = re.compile(r"(?:(?!;| (?:and|but|while|whereas|which|who) ).)+", re.DOTALL)
 _CLAUSE_WORDS = 3
 
-Sentence = Sequence[Detail]
+_Sentence = Sequence[Detail]
 
 
 @dataclass(frozen=True)
@@ -42,35 +38,35 @@ class Conflict:
 def find_conflicts(
     claim: str, sentences: Sequence[str], titles: str = "", beside: Sequence[str] = ()
 ) -> list[Conflict]:
-    """A detail is missing if the source lacks it, replaced if another of its kind also stands in its place there,
-    and misplaced if the source has it, but has another in the place that fits best.
+    """Find the claim's details that the source lacks, replaces, misplaces or negates.
 
-    What the sentences of other sources cited `beside` it hold is not missing, and only a close match replaces it.
+    A detail is missing if the source lacks it, replaced if another of its kind also stands in its place there, and
+    misplaced if the source has it, but has another in the place that fits best. A detail that the sources cited
+    `beside` this one hold is not missing, and only a close match replaces it.
     """
     said = find_details(claim)
     stated = [find_details(sentence) for sentence in sentences]
-    lookup = _Lookup([*stated, find_details(titles)])
-    holders = {index: lookup.holders(one) for index, one in enumerate(said) if one.kind != "function"}
-    if not holders or not stated:
+    located = _locate(said, [*stated, find_details(titles)])
+    if not located or not stated:
         return []
     sharing: list[set[int]] = [set() for _ in range(len(stated) + 1)]
-    for index, places in holders.items():
+    for index, places in located.items():
         for sentence, _ in places:
             sharing[sentence].add(index)
     ranked = sorted(range(len(stated)), key=lambda n: (-len(sharing[n]), len(stated[n])))[:_SENTENCES_COMPARED]
-    taken = {place for places in holders.values() for place in places}
+    taken = {place for places in located.values() for place in places}
 
     def match(sentence: int, apart_from: int | None = None) -> float:
-        others = holders.keys() - {apart_from}
+        others = located.keys() - {apart_from}
         return len((sharing[sentence] | sharing[-1]) & others) / max(1, len(others))
 
     conflicts = [Conflict("match", 0, 0, match(ranked[0]))]
     for clause in _CLAUSE.finditer(claim):
-        inside = {index for index in holders if clause.start() <= said[index].start < clause.end()}
+        inside = {index for index in located if clause.start() <= said[index].start < clause.end()}
         share = max(len(inside & shared) for shared in sharing) / len(inside) if len(inside) >= _CLAUSE_WORDS else 0
         conflicts.append(Conflict("clause_match", 0, 0, max(share, conflicts[0].strength)))
     elsewhere = backed_details(claim, beside) if beside else []
-    for index, places in holders.items():
+    for index, places in located.items():
         one = said[index]
         kind = _kind_of(one, index, said)
 
@@ -100,38 +96,40 @@ def find_conflicts(
 
 
 def backed_details(claim: str, sentences: Sequence[str]) -> list[Detail]:
-    lookup = _Lookup([find_details(sentence) for sentence in sentences])
-    return [one for one in find_details(claim) if one.kind != "function" and lookup.holders(one)]
+    """List the claim's content words and quantities that some sentence agrees with."""
+    details = find_details(claim)
+    return [details[index] for index, places in _locate(details, list(map(find_details, sentences))).items() if places]
 
 
 def conflict_summaries(conflicts: Sequence[Conflict]) -> NDArray[np.float32]:
-    """The strongest of each kind, in the order of CONFLICT_SUMMARIES."""
+    """Take the greatest strength of each kind of conflict, as [CONFLICT_SUMMARIES]."""
     strongest = dict.fromkeys(CONFLICT_SUMMARIES, 0.0)
     for conflict in conflicts:
         strongest[conflict.summary] = max(strongest[conflict.summary], conflict.strength)
-    strongest["negation_exact"] = strongest["negation"] ** 4  # a line in the match alone is too flat near 1
+    strongest["negation_exact"] = strongest["negation"] ** 4  # a weight on the match alone rises too slowly near 1
     return np.array(list(strongest.values()), dtype=np.float32)
 
 
-class _Lookup:
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
-        self._by_start = defaultdict(list)
-        for sentence, details in enumerate(sentences):
-            for place, detail in enumerate(details):
-                for key in self._keys(detail):
-                    self._by_start[key].append((sentence, place, detail))
-
-    def holders(self, wanted: Detail) -> list[tuple[int, int]]:
-        near = (entry for key in self._keys(wanted) for entry in self._by_start.get(key, ()))
-        return [(sentence, place) for sentence, place, detail in near if wanted.agrees_with(detail)]
-
-    @staticmethod
-    def _keys(detail: Detail) -> list[str]:
-        return ["", detail.stem[:3]] if detail.quantity else [detail.stem[:3]]
+def _locate(wanted: Sequence[Detail], sentences: Sequence[_Sentence]) -> dict[int, list[tuple[int, int]]]:
+    """Map the index of each content word in `wanted` to the (sentence, position) of the details that agree with it."""
+    by_key = defaultdict(list)
+    for sentence, details in enumerate(sentences):
+        for place, detail in enumerate(details):
+            for key in _keys(detail):
+                by_key[key].append((sentence, place))
+    return {
+        index: [(n, place) for key in _keys(one) for n, place in by_key[key] if one.agrees_with(sentences[n][place])]
+        for index, one in enumerate(wanted)
+        if one.kind != "function"
+    }
 
 
-def _kind_of(detail: Detail, index: int, sentence: Sentence) -> str:
-    """A first word is capitalised anyway, so it is known for a name only by the name that follows it."""
+def _keys(detail: Detail) -> list[str]:
+    return ["", detail.stem[:3]] if detail.quantity else [detail.stem[:3]]
+
+
+def _kind_of(detail: Detail, index: int, sentence: _Sentence) -> str:
+    """Classify a detail. A first word is capitalised anyway, so it is a name only if a name follows it."""
     if index or detail.kind != "word":
         return detail.kind
     joined = len(sentence) > 1 and sentence[1].kind == "name" and sentence[1].start == detail.end + 1
@@ -147,13 +145,13 @@ def _could_replace(detail: Detail, kind: str, other: Detail, place: int) -> bool
     return other.kind == kind
 
 
-def _surroundings(said: Sentence, index: int, stated: Sentence, place: int) -> float:
-    """How alike the neighbours of two details are: word for word, or in any order if the sentence was rephrased."""
+def _surroundings(said: _Sentence, index: int, stated: _Sentence, place: int) -> float:
+    """Score how alike two details' neighbours are: word for word, or in any order if the sentence was rephrased."""
 
-    def at(sentence: Sentence, position: int) -> str | None:
+    def at(sentence: _Sentence, position: int) -> str | None:
         return sentence[position].stem if 0 <= position < len(sentence) else None
 
-    def near(sentence: Sentence, position: int) -> set[str]:
+    def near(sentence: _Sentence, position: int) -> set[str]:
         around = [*sentence[max(0, position - _NEAR_WORDS) : position], *sentence[position + 1 :][:_NEAR_WORDS]]
         return {detail.stem for detail in around if detail.kind != "function"}
 
@@ -162,8 +160,8 @@ def _surroundings(said: Sentence, index: int, stated: Sentence, place: int) -> f
     return (in_order + max(in_order, len(ours & near(stated, place)) / max(1, len(ours)))) / 2
 
 
-def _negations(said: Sentence, stated: Sentence, match: float) -> Iterator[Conflict]:
-    """Words that one side denies and the other affirms. If both sides deny something shared, they agree."""
+def _negations(said: _Sentence, stated: _Sentence, match: float) -> Iterator[Conflict]:
+    """Find words that one side denies and the other affirms. If both deny something shared, they agree."""
     ours, theirs = ([detail for detail in side if detail.kind != "function"] for side in (said, stated))
     for one in ours:
         if not any(map(one.agrees_with, theirs)):

@@ -1,4 +1,4 @@
-"""How each number in a claim relates to the numbers of its passage."""
+"""Compare each number in a claim with the numbers of its passage."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.text.figures import Figure, find_figures, in_unit
+from citetrace.text.figures import Figure, find_figures
 from citetrace.text.quantities import CURRENCIES, UNITS, Quantity
 
 Status = Literal["stated", "converted", "derived", "asked", "other_unit", "missing"]
@@ -49,7 +49,7 @@ class _Operand:
 
 
 @dataclass(frozen=True)
-class _Result:
+class _Derived:
     value: float  # in the base unit of its kind
     kind: str
     wording: str
@@ -57,7 +57,7 @@ class _Result:
     unit: float = 1.0  # the factor of the unit in which a claim that names none would give it
 
 
-Stated = dict[Figure, str]  # each figure with its wording
+_Stated = dict[Figure, str]  # each figure with its wording
 
 
 def compare_numbers(claim: str, passage: str, question: str = "") -> list[NumberMatch]:
@@ -76,7 +76,7 @@ def compare_numbers(claim: str, passage: str, question: str = "") -> list[Number
             return "other_unit", rescaled
         if found := _agreeing(figure, asked, bare=True):
             return "asked", found[1]
-        if arithmetic := _derivation(figure, _results(passage, question)):
+        if arithmetic := _derivation(figure, _derived_values(passage, question)):
             return "derived", arithmetic
         other = rescaled or _same_figure(figure, stated, same_kind=False)
         return "other_unit" if other else "missing", other
@@ -92,14 +92,14 @@ def number_summaries(matches: Sequence[NumberMatch]) -> NDArray[np.float32]:
     return np.array([len(statuses) / (len(statuses) + 1), *shares, unsupported], dtype=np.float32)
 
 
-def _by_wording(text: str) -> Stated:
+def _by_wording(text: str) -> _Stated:
     """Keep one of each figure that repeats, firm ones first."""
     figures = sorted((one for one in find_figures(text) if one.readings), key=lambda one: not one.firm)
     distinct = {(text[one.start : one.end], one.firm, one.readings[0].kind, one.scale): one for one in figures}
     return {one: text[one.start : one.end] for one in distinct.values()}
 
 
-def _agreeing(figure: Figure, stated: Stated, *, bare: bool) -> tuple[Status, str] | None:
+def _agreeing(figure: Figure, stated: _Stated, *, bare: bool) -> tuple[Status, str] | None:
     """Find the figure that agrees best. With `bare`, one of the two may lack a unit, as in a table."""
     near: tuple[Status, str] | None = None
     firsts = (one.readings[0] for one in stated if figure.readings[0].kind == "date")
@@ -126,7 +126,7 @@ def _is_close(ours: Quantity, theirs: Quantity, figure: Figure) -> bool:
     """Allow what `Quantity.agrees_with` does, except rounding a recent year or crossing a bound."""
     if (figure.is_year and theirs.number >= 1900) or not ours.agrees_with(theirs) or not (figure.firm or theirs.kind):
         return False
-    value = in_unit(theirs, ours.unit) if ours.kind == theirs.kind else theirs.number
+    value = theirs.in_unit(ours.unit) if ours.kind == theirs.kind else theirs.number
     crossed = value < ours.number if ours.hedge == "floor" else ours.hedge == "ceiling" and value > ours.number
     return not crossed or (ours.unit != theirs.unit and replace(ours, hedge=None).agrees_with(theirs))
 
@@ -150,7 +150,7 @@ def _date_parts(date: Quantity) -> tuple[float, float, float]:
     return date.number // 10_000, date.number // 100 % 100, date.number % 100
 
 
-def _same_figure(figure: Figure, stated: Stated, *, same_kind: bool) -> str | None:
+def _same_figure(figure: Figure, stated: _Stated, *, same_kind: bool) -> str | None:
     """Find the same digits with another unit or scale."""
     for other, wording in stated.items():
         for ours, theirs in product(figure.readings, other.readings if other.firm else ()):
@@ -161,7 +161,7 @@ def _same_figure(figure: Figure, stated: Stated, *, same_kind: bool) -> str | No
     return None
 
 
-def _derivation(figure: Figure, results: Sequence[_Result]) -> str | None:
+def _derivation(figure: Figure, results: Sequence[_Derived]) -> str | None:
     """Find arithmetic that gives the figure, unless so many results lie around it that one would by chance."""
     for ours in figure.readings:
         if ours.kind in _MOMENTS or ours.number <= 0:
@@ -184,7 +184,7 @@ def _derivation(figure: Figure, results: Sequence[_Result]) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def _results(passage: str, question: str) -> tuple[_Result, ...]:
+def _derived_values(passage: str, question: str) -> tuple[_Derived, ...]:
     """Combine each operand with its neighbours and with those of the question, nearest first."""
     stated, asked = _operands(passage)[:_MOST_OPERANDS], _operands(question)[:_MOST_ASKED]
     pairs = [(a, b, 1) for n, a in enumerate(asked) for b in (*asked[n + 1 :], *stated)]
@@ -199,35 +199,35 @@ def _operands(text: str) -> list[_Operand]:
         if one and one.kind == "date" and (year := _date_parts(one)[0]):
             operands.append(_Operand(written, "", year, year, is_year=True))
         elif one and one.kind != "date" and one.number > 0:
-            kind, value = one.kind, one.number * one.unit[0]
-            operands.append(_Operand(written, kind, one.number, value, figure.is_year and value >= 1700))
+            value = one.number * one.unit[0]
+            operands.append(_Operand(written, one.kind, one.number, value, figure.is_year and value >= 1700))
     return operands
 
 
-def _combine(a: _Operand, b: _Operand, distance: int) -> Iterator[_Result]:
+def _combine(a: _Operand, b: _Operand, distance: int) -> Iterator[_Derived]:
     low, high = (a, b) if a.value <= b.value else (b, a)
     difference, minus = high.value - low.value, f"{high.written} - {low.written}"
     if a.is_year and b.is_year:
-        yield _Result(difference * _YEAR, "time", minus, distance, _YEAR)
+        yield _Derived(difference * _YEAR, "time", minus, distance, _YEAR)
     elif a.is_year or b.is_year:
         year, span = (a, b) if a.is_year else (b, a)
         if span.kind == "time" and not span.value % _YEAR:
-            yield _Result(year.value + span.value / _YEAR, "year", f"{year.written} + {span.written}", distance)
-            yield _Result(year.value - span.value / _YEAR, "year", f"{year.written} - {span.written}", distance)
+            yield _Derived(year.value + span.value / _YEAR, "year", f"{year.written} + {span.written}", distance)
+            yield _Derived(year.value - span.value / _YEAR, "year", f"{year.written} - {span.written}", distance)
     elif a.kind == b.kind == "clock":
-        yield _Result(difference * 60, "time", minus, distance)
+        yield _Derived(difference * 60, "time", minus, distance)
     elif "clock" not in (a.kind, b.kind):
         if a.kind == b.kind:
             if low.value >= high.value * _LEAST_TERM:  # or the result is the larger one, rounded
-                yield _Result(a.value + b.value, a.kind, f"{a.written} + {b.written}", distance)
-                yield _Result(difference, a.kind, minus, distance)
+                yield _Derived(a.value + b.value, a.kind, f"{a.written} + {b.written}", distance)
+                yield _Derived(difference, a.kind, minus, distance)
             if a.kind not in ("share", "temperature"):
-                yield _Result(100 * low.value / high.value, "share", f"{low.written} / {high.written}", distance)
+                yield _Derived(100 * low.value / high.value, "share", f"{low.written} / {high.written}", distance)
                 for base in (low, high):
-                    yield _Result(100 * difference / base.value, "share", f"({minus}) / {base.written}", distance)
+                    yield _Derived(100 * difference / base.value, "share", f"({minus}) / {base.written}", distance)
         for amount, factor in ((a, b), (b, a)):
             if distance <= 2 and (times := _multiplier(amount, factor)) not in (0, 1):
-                yield _Result(amount.value * times, amount.kind, f"{a.written} × {b.written}", distance)
+                yield _Derived(amount.value * times, amount.kind, f"{a.written} × {b.written}", distance)
 
 
 def _multiplier(amount: _Operand, factor: _Operand) -> float:

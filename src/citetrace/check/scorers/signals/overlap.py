@@ -1,4 +1,4 @@
-"""How many of a claim's words stand in its source."""
+"""Word overlap between a claim and its source, as shares |claim ∩ source| / |claim| of their stems."""
 
 from collections.abc import Sequence, Set
 
@@ -8,37 +8,17 @@ from numpy.typing import NDArray
 from citetrace.text.words import stems, words
 
 OVERLAP_SUMMARIES = (
-    "words",
-    "count",
-    "pairs",
-    "triples",
-    "best_sentence",
-    "source_covered",
-    "title_covered",
-    "new_words",
-    "new_count",
-    "question_words",
-    "claim_in_question",
-)
+    "words", "count", "pairs", "triples", "best_sentence", "source_covered", "title_covered", "new_words", "new_count",
+    "question_words", "claim_in_question",
+)  # fmt: skip
 COMPANY_SUMMARIES = (
-    "alone",
-    "others",
-    "missing_alone",
-    "best_other",
-    "lead",
-    "rank",
-    "own_words",
-    "together",
-    "first",
-    "previous",
-    "earlier",
-    "missing_count",
-    "rare_words",
-)
+    "alone", "others", "missing_alone", "best_other", "lead", "rank", "own_words", "together", "first", "previous",
+    "earlier", "missing_count", "rare_words",
+)  # fmt: skip
 
 
 def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question: str) -> NDArray[np.float32]:
-    """In the order of OVERLAP_SUMMARIES. The first, the share of content words found, is the plain baseline.
+    """Measure a claim's overlap with its source, as [OVERLAP_SUMMARIES]. The first is the word-overlap baseline.
 
     Any retrieved source shares the question's words, so the claim's new words are also counted alone.
     """
@@ -63,9 +43,9 @@ def overlap_summaries(claim: str, sentences: Sequence[str], title: str, question
 
 
 def company_summaries(claim: str, source: str, beside: Sequence[str], earlier: Sequence[str]) -> NDArray[np.float32]:
-    """Overlap set against that of the other sources cited `beside` this one, and of the `earlier` sentences.
+    """Compare the overlap with that of the sources cited `beside` it and of `earlier` sentences: [COMPANY_SUMMARIES].
 
-    A source that is cited alone must cover more of the claim than one that shares the work.
+    A source that is cited alone must cover more of the claim than one of several.
     """
     wanted, offered = set(stems(claim)), set(stems(source))
     others = [wanted & set(stems(text)) for text in beside]

@@ -1,48 +1,27 @@
-"""Signals that know which source is cited."""
+"""Signals of how much the cited source helps the model to write the claim."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from citetrace.io.arrays import Array
 from citetrace.text.words import unshared_words
 
 GAIN_SUMMARIES = (
-    "mean",
-    "total",
-    "total_positive",
-    "best_three",
-    "best_phrase",
-    "median",
-    "spread",
-    "share_helped",
-    "share_hurt",
-    "probability",
-    "surprise_explained",
-    "with_source",
-    "without_source",
-    "length",
-)
+    "mean", "total", "total_positive", "best_three", "best_phrase", "median", "spread", "share_helped", "share_hurt",
+    "probability", "surprise_explained", "with_source", "without_source", "length",
+)  # fmt: skip
 WEAKEST_SUMMARIES = (
-    "word_gain",
-    "word_probability",
-    "word_contested",
-    "content_gain",
-    "content_probability",
-    "content_helped",
-    "novel_gain",
-    "novel_surprise",
-    "novel_contested",
-    "novel_refused",
-    "worst_phrase",
-)
+    "word_gain", "word_probability", "word_contested", "content_gain", "content_probability", "content_helped",
+    "novel_gain", "novel_surprise", "novel_contested", "novel_refused", "worst_phrase",
+)  # fmt: skip
 _PHRASE_TOKENS = 4
 
 
 def source_attention(attention: Tensor, source: range) -> Tensor:
-    """The weight on the cited source: in all, and on its most attended token.
+    """Compute the sum and the maximum of A[i, j] over the cited source's tokens j.
 
     attention: [heads, rows, keys]. Returns [heads, rows, 2].
     """
@@ -50,8 +29,8 @@ def source_attention(attention: Tensor, source: range) -> Tensor:
     return torch.stack([on_source.sum(-1), on_source.amax(-1)], dim=-1)
 
 
-def gain_summaries(with_source: NDArray[np.float32], without_source: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The gain, log P(token | source) - log P(token), over a claim's tokens, in the order of GAIN_SUMMARIES.
+def gain_summaries(with_source: Array, without_source: Array) -> Array:
+    """Summarise the gain, log P(token | source) - log P(token), over a claim's tokens, as [GAIN_SUMMARIES].
 
     Both arguments: [claim tokens]. Totals are compressed so that a long claim is not an outlier.
     """
@@ -78,10 +57,8 @@ def gain_summaries(with_source: NDArray[np.float32], without_source: NDArray[np.
     return np.array(summaries, dtype=np.float32)
 
 
-def by_word(
-    values: NDArray[np.float32], token_ends: NDArray[np.float32], spans: list[tuple[int, int]]
-) -> NDArray[np.float32]:
-    """The sum of a value, [claim tokens], over each span's tokens."""
+def by_word(values: Array, token_ends: Array, spans: list[tuple[int, int]]) -> Array:
+    """Sum `values`, [claim tokens], over the tokens of each character span. Returns [spans]."""
     bounds = np.array(spans, dtype=int).reshape(-1, 2)
     first = np.searchsorted(token_ends, bounds[:, 0], side="right")
     stop = np.searchsorted(token_ends, bounds[:, 1], side="left") + 1
@@ -89,11 +66,11 @@ def by_word(
     return np.asarray(running[stop.clip(max=len(values))] - running[first])
 
 
-def weakest_summaries(claim: str, source: str, raw: Mapping[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-    """The claim's worst words, in the order of WEAKEST_SUMMARIES. Novel words are those that the source lacks.
+def weakest_summaries(claim: str, source: str, raw: Mapping[str, Array]) -> Array:
+    """Summarise the claim's least supported words, as [WEAKEST_SUMMARIES]. `raw`'s arrays are [claim tokens].
 
-    A word is contested where the model, having read the source, was sure of another; and refused where, as well,
-    the source made it less likely.
+    A word is novel if the source lacks it. With p its probability given the source and q that of the likeliest token,
+    contested = q min(log(q / p), 12) / 12, and refused = contested clip(-gain, 0, 6) / 6.
     """
     written, ends = raw["with_source"], raw["token_ends"]
     gain = written - raw["without_source"]

@@ -8,7 +8,7 @@ def claims(answer):
 
 
 @pytest.mark.parametrize(
-    "chatter",
+    "line",
     [
         "## Usual dose",
         "**Usual dose**",
@@ -28,8 +28,8 @@ def claims(answer):
         "```\nprint('The dose is 5 mg.')\n```",
     ],
 )
-def test_chatter_is_not_a_claim(chatter):
-    assert claims(f"{chatter}\nThe dose is 10 mg.") == ["The dose is 10 mg"]
+def test_a_line_that_asserts_nothing_is_not_a_claim(line):
+    assert claims(f"{line}\nThe dose is 10 mg.") == ["The dose is 10 mg"]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_chatter_is_not_a_claim(chatter):
         "Bloating",
     ],
 )
-def test_a_claim_may_open_like_chatter(claim):
+def test_a_claim_may_open_like_a_courtesy_or_a_refusal(claim):
     assert claims(f"{claim}.") == [claim]
 
 
