@@ -9,7 +9,7 @@ demo: .venv/installed
 
 quick: .venv/installed
 	$(BIN)/ruff check .
-	$(PYTEST) -m "not slow and not real_model and not browser"
+	$(PYTEST) -m "not slow and not real_model"
 
 test: .venv/installed
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
 import json
 import os
 import random
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import tiny
@@ -11,6 +13,15 @@ from citetrace.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=300, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests whose fixtures start a browser or another process."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        if {"browser", "client", "serving", "start"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(params=tiny.FAMILIES)
@@ -99,6 +110,20 @@ def citetrace(capsys):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def run_example(capsys):
+    """Run a page's Python example, and check that each `print(...)  # text` prints that text."""
+
+    def run(page, **stand_ins):
+        text = (Path(__file__).parent.parent / "docs" / page).read_text(encoding="utf-8")
+        code = re.search(r"```python\n(?:from citetrace import .*\n)((?s:.*?))```", text)[1]
+        exec(code, stand_ins)
+        printed, expected = capsys.readouterr().out.splitlines(), re.findall(r"print\(.*\)  # (.*)", code)
+        assert [line.strip() for line in printed] == expected != []
 
     return run
 

@@ -19,10 +19,15 @@ def checker():
     return Checker(device="cpu")
 
 
-def test_the_example_has_one_wrong_source_and_one_missing(citetrace):
+def test_the_example_has_one_wrong_source_and_one_missing(citetrace, checker, monkeypatch):
+    monkeypatch.setattr("citetrace.Checker", lambda **_: checker, raising=False)  # loading it twice takes long
     status, out, _ = citetrace("check", "--example", "--format", "jsonl", "--fail-on-flag")
     verdicts = [[citation["verdict"] for citation in json.loads(line)["citations"]] for line in out.splitlines()]
     assert (status, verdicts) == (1, [["ok", "wrong_source", "ok"], ["ok", "ok", "no_such_source"]])
+
+
+def test_the_manuals_example_prints_what_it_says(checker, run_example):
+    run_example("checking.md", Checker=lambda: checker)
 
 
 def test_accuracy_holds_on_a_fixed_sample(checker):

@@ -2,8 +2,10 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from citetrace import defaults
 from citetrace.cli import app, main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, people or the study's data, so only their options are checked.
 NOT_RUN = re.compile(r"serve|--engine ray|--url|--escalate|facts\.jsonl|asked\.jsonl|--sheet|--compare")
 PROVIDED = ("labelled.jsonl", "reports.jsonl", "mine.json")
@@ -59,10 +61,13 @@ def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, de
     Path("notes/house.md").write_text("The house.")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, capsys):
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_the_examples_run_and_give_their_output(page, capsys):
+    """The tests on real models compare what the Python examples print with their comments."""
     for code in blocks(page, "python"):
         exec(code, {})
+        assert len(capsys.readouterr().out.strip().splitlines()) >= code.count("print(") > 0
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if not line.startswith("citetrace "):
             continue
@@ -78,13 +83,21 @@ def test_the_examples_run(page, capsys):
             quick += ["--max-tokens", "16"] * (command == "answer")
             with pytest.raises(SystemExit) as stop:
                 main([command, *arguments, *replace, *quick])
-            assert stop.value.code == 0, f"{line}\n{capsys.readouterr().err}"
+            out, err = capsys.readouterr()
+            assert stop.value.code == 0, f"{line}\n{err}"
+            written = Path(arguments[arguments.index("-o") + 1]).read_bytes() if "-o" in arguments else out
+            assert len(written) > 40, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for script in re.findall(r"benchmarks/\w+\.py", page.read_text(encoding="utf-8")):
         assert (ROOT / script).exists(), script
+    for path in re.findall(r"`((?:check|trace|io|text|model|cli|server|batch)/[\w/.]*)`", page.read_text("utf-8")):
+        assert (ROOT / "src/citetrace" / path).exists(), path
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for package in re.findall(r"pip install '([^']*)'", page.read_text(encoding="utf-8")):
+        assert package in [f".[{extra}]" for extra in extras]
     prose = re.sub(r"`[^`]*`", "", page.read_text(encoding="utf-8"))
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / name if name else page
@@ -92,3 +105,8 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], name
+
+
+def test_the_python_reference_is_that_of_the_docstrings():
+    written = runpy.run_path(str(ROOT / "docs/reference.py"))["reference"]()
+    assert (ROOT / "docs/python.md").read_text(encoding="utf-8") == written, "run `make reference`"

@@ -81,6 +81,10 @@ def test_evidence_in_the_last_lines_of_a_long_source_is_found(model):
     assert (found.verdict, found.evidence.of(sources[0]), absent.verdict) == ("ok", fact, "suspect")
 
 
+def test_the_manuals_example_prints_what_it_says(tracer, run_example):
+    run_example("explaining.md", Tracer=lambda _: tracer)
+
+
 def test_the_papers_hijack(tracer):
     trace = tracer.explain(ELON, " Ganor", raw=True)
     assert (trace.answer, trace.failure_class) == (" Musk", "shortcut_hijack")

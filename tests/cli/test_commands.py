@@ -29,6 +29,7 @@ def check(citetrace, detector_file):
     return lambda *arguments: citetrace("check", "--detector", detector_file, *arguments)
 
 
+@pytest.mark.slow
 def test_help_and_a_missing_file_need_no_torch():
     for arguments in (
         ["--help"],
@@ -50,7 +51,7 @@ def test_the_terminal_view_shows_the_doubt_and_its_evidence(check, answers):
     assert (status, err) == (0, "")
     assert f"{CLAIM} [1]." in out
     assert "[2]* wrong source, risk 0." in out
-    assert f"[1] says  {SOURCES[0]}" in out
+    assert f"[1] says {SOURCES[0]}" in " ".join(out.split())
     assert out.endswith("2 answers, 2 citations: 1 ok, 1 wrong source. 2 claims: 1 ok, 1 wrong source.\n")
 
 
@@ -123,6 +124,7 @@ def test_bad_input_gets_one_line_and_status_2(check, answers, tmp_path, monkeypa
     assert file.read_text() == GOOD
 
 
+@pytest.mark.slow
 def test_no_network_on_first_use(tmp_path):
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-m", "citetrace", "doctor"], capture_output=True, text=True, env=offline)

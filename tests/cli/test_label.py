@@ -144,7 +144,7 @@ def test_people_label_a_sample_and_any_sets_are_compared(citetrace, label, label
     [
         ([], "", "name a file for the labels"),
         (["-o", "a.jsonl", "--judge", "endpoint"], "", "go together"),
-        (["-o", "a.jsonl", "--judge", "endpoint", "--model", "m", "--url", "nowhere"], "", "--url must look like"),
+        (["-o", "a.jsonl", "--judge", "endpoint", "--model", "m", "--url", "nowhere"], "", "URL must look like"),
         (["--compare", "s.csv"], "key,support\nc1,maybe", "s.csv: row 2: support is 'maybe'"),
         (["--compare", "s.csv"], "key,support\nc1,full", "'c1' is not that of a citation"),
         (["--compare", "s.csv"], "key,support\nc1,full\nc1,none", "row 3"),

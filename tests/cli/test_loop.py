@@ -31,6 +31,7 @@ def no_second_reading(monkeypatch):
     return lambda: monkeypatch.setattr(ReplayScorer, "_measure", read_nothing)
 
 
+@pytest.mark.slow
 def test_the_whole_loop_reads_each_report_once(
     citetrace, labelled_file, model_folder, nli_folder, tmp_path, no_second_reading
 ):
@@ -135,6 +136,7 @@ def evaluate(citetrace, labelled_file, model_folder, nli_folder):
     )
 
 
+@pytest.mark.slow
 def test_evaluate_gives_every_row_and_draws_again(evaluate, citetrace, tmp_path):
     saved = tmp_path / "evaluation.json"
     assert evaluate("--classifier", "logistic", "--classifier", "ridge", "-o", saved)[0] == 0
