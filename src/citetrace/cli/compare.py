@@ -9,14 +9,14 @@ from citetrace import defaults
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
-from citetrace.trace.compare.report import EXPLAINER_NAMES, REFERENCE
+from citetrace.trace.compare.explainers import EXPLAINERS, REFERENCE
 from citetrace.trace.compare.sheets import write_scores
 
 if TYPE_CHECKING:
     from citetrace.judges.judge import Judge
 
 
-_SETS = {"all": tuple(EXPLAINER_NAMES), "reference": REFERENCE, "none": ()}
+_SETS = {"all": list(EXPLAINERS), "reference": REFERENCE, "none": []}
 
 
 def compare(
@@ -27,22 +27,20 @@ def compare(
         list[str] | None, typer.Option(metavar="NAME", help="A Hugging Face Hub name or a folder. May be repeated.")
     ] = None,
     methods: Annotated[
-        str, typer.Option(metavar="NAMES", help=f"With commas between: {', '.join([*_SETS, *EXPLAINER_NAMES])}.")
+        str, typer.Option(metavar="NAMES", help=f"Comma-separated: {', '.join([*_SETS, *EXPLAINERS])}.")
     ] = "all",
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items.")] = None,
     checks: Annotated[
         bool, typer.Option("--checks", help="Trace each error again with another seed, and with shuffled weights.")
     ] = False,
     form: Annotated[
-        Literal["completion", "yes-no"] | None, typer.Option(help="Of racing-thoughts. [default: completion]")
+        Literal["completion", "yes-no"] | None, typer.Option(help="The form of racing-thoughts. [default: completion]")
     ] = None,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The prompts of halogen.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="HALoGEN's prompts, for halogen.")] = None,
     autoencoder: options.Autoencoder = None,
     judge_model: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME", help="A chat model for the panel; the first also verifies halogen. May be repeated."
-        ),
+        typer.Option(metavar="NAME", help="A chat model for the panel; the first verifies halogen. May be repeated."),
     ] = None,
     url: Annotated[
         str | None, typer.Option("--url", metavar="URL", help="Ask the judges at this endpoint, not on this machine.")
@@ -60,7 +58,7 @@ def compare(
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Measure how faithful DST and its rivals are. A stopped run carries on where it was."""
+    """Measure how faithful DST and its rivals are. A stopped run resumes from the cache."""
     inputs = [Path(suite), *filter(None, [data, autoencoder, people])]
     streams.guard_output(output, inputs, overwrite=overwrite)
     streams.guard_output(sheet, inputs, overwrite=overwrite)
@@ -72,14 +70,15 @@ def compare(
     from citetrace.model.loading import identify, load
     from citetrace.trace.compare import compare as comparing
     from citetrace.trace.compare.explainers.bench import require_libraries
+    from citetrace.trace.compare.measuring import Setup
     from citetrace.trace.compare.suites.catalogue import load_suite
 
     items = load_suite(suite, data=data, form=form, seed=seed, warn=streams.warn)
     require_libraries(names)
     for name in models:
-        identify(name)  # so that a misspelt second model is told now, and not in an hour
+        identify(name)  # so that a misspelt second model is reported now, and not in an hour
     panel, verifier = _judges(judges, url, device, precision)
-    setup = comparing.Setup(
+    setup = Setup(
         suite=suite,
         items=items,
         limit=limit,
@@ -92,10 +91,9 @@ def compare(
         verifier=verifier if data else None,
         panel=panel,
         people=people,
-        warn=streams.warn,
-        progress=streams.progress,
     )
-    comparison = comparing.compare(setup, (load(name, device=device, precision=precision) for name in models))
+    loaded = (load(name, device=device, precision=precision) for name in models)
+    comparison = comparing.compare(setup, loaded, streams.progress, streams.warn)
     write_report(comparison, chosen, output)
     if sheet:
         with streams.open_output(sheet, "utf-8-sig") as stream:
@@ -107,22 +105,21 @@ def compare(
 
 def _methods(given: str) -> list[str]:
     named = [name.strip() for name in given.split(",")]
-    if unknown := [name for name in named if name not in _SETS and name not in EXPLAINER_NAMES]:
-        raise CitetraceError(f"unknown method '{unknown[0]}'; use {', '.join([*_SETS, *EXPLAINER_NAMES])}")
+    if unknown := [name for name in named if name not in _SETS and name not in EXPLAINERS]:
+        raise CitetraceError(f"unknown method '{unknown[0]}'; use {', '.join([*_SETS, *EXPLAINERS])}")
     wanted = {method for name in named for method in _SETS.get(name, [name])}
-    return [method for method in EXPLAINER_NAMES if method in wanted]
+    return [method for method in EXPLAINERS if method in wanted]
 
 
 def _judges(names: list[str], url: str | None, device: str, precision: str) -> "tuple[list[Judge], Judge | None]":
-    """The panel, and the verifier."""
+    """Make the panel that rates explanations, and the judge that verifies HALoGEN's facts."""
     from citetrace.judges.endpoint import Pacing, endpoint_judge
     from citetrace.judges.judge import TRUTH
     from citetrace.judges.local import chat_judge
     from citetrace.trace.compare.panel import RUBRIC, writing_judge
 
     if url:
-        return [endpoint_judge(name, url, Pacing(), RUBRIC) for name in names], endpoint_judge(
-            names[0], url, Pacing(), TRUTH
-        )
+        panel = [endpoint_judge(name, url, Pacing(), RUBRIC) for name in names]
+        return panel, endpoint_judge(names[0], url, Pacing(), TRUTH)
     panel = [writing_judge(name, RUBRIC, device=device, precision=precision) for name in names]
     return panel, chat_judge(names[0], TRUTH, device=device, precision=precision) if names else None

@@ -1,6 +1,6 @@
 """`citetrace draw`, and the writing of traces that `explain` shares with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,7 +17,7 @@ from citetrace.trace.trace import Trace
 from citetrace.trace.views.terminal import trace_view
 
 _FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".svg": "svg", ".npz": "npz"}
-# By a key that only they have.
+# Each report is recognised by a key that no other stored file has.
 _REPORTS: dict[str, tuple[type[BaseModel], str]] = {
     "rows": (Evaluation, "an evaluation"),
     "suite": (Comparison, "a comparison"),
@@ -40,7 +40,7 @@ def draw(
     output: options.Output = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw a saved trace, evaluation or comparison again, with no model. In HTML, several traces stand side by side."""
+    """Draw a saved trace, evaluation or comparison again, with no model. HTML shows several traces side by side."""
     chosen = trace_format(named_format, output)
     streams.guard_output(output, files, overwrite=overwrite)
     contents = [read_json(file, "a trace") for file in files]
@@ -48,9 +48,8 @@ def draw(
         if isinstance(contents[0], dict) and key in contents[0]:
             if len(files) > 1:
                 raise CitetraceError(f"{files[0]}: {what} is drawn alone")
-            write_report(
-                as_stored(contents[0], shape, files[0], what), report_format(chosen, output, html=True), output
-            )
+            report = as_stored(contents[0], shape, files[0], what)
+            write_report(report, report_format(chosen, output, html=True), output)
             return
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")
@@ -61,6 +60,7 @@ def draw(
 
 
 def trace_format(named: str | None, output: Path | None) -> str:
+    """Choose a trace's format from --format, or else from the output file's suffix."""
     chosen = streams.choose_format(named, output, _FORMAT_BY_SUFFIX)
     if chosen == "npz" and output is None:
         raise CitetraceError("npz is binary: name a file with -o")
@@ -68,6 +68,7 @@ def trace_format(named: str | None, output: Path | None) -> str:
 
 
 def write_traces(traces: Sequence[Trace], chosen: str, output: Path | None, layer: int | None = None) -> None:
+    """Write traces in the chosen format. Only text and HTML hold more than the first."""
     first, *others = traces
     if chosen == "npz" and output:
         with output.open("wb") as file:
@@ -77,11 +78,9 @@ def write_traces(traces: Sequence[Trace], chosen: str, output: Path | None, laye
             for index, trace in enumerate(traces):
                 streams.console_for(stream).print(*[""] * bool(index), trace_view(trace))
     else:
-        views: dict[str, Callable[[], str]] = {
-            "json": first.to_json,
-            "html": lambda: first.to_html(*others),
-            "svg": lambda: first.curve_svg() if layer is None else first.network_svg(layer),
-        }
-        content = views[chosen]()
+        if chosen == "svg":
+            content = first.curve_svg() if layer is None else first.network_svg(layer)
+        else:
+            content = first.to_json() if chosen == "json" else first.to_html(*others)
         with streams.open_output(output) as stream:
             streams.write_line(content, stream)

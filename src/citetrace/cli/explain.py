@@ -1,9 +1,8 @@
 """`citetrace explain`."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,14 +12,8 @@ from citetrace.cli.draw import TraceFormat, trace_format, write_traces
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
 from citetrace.io.files import find_record
-from citetrace.io.records import AuthoredRecord
-from citetrace.trace.compare.report import EXPLAINER_NAMES, Explained
-from citetrace.trace.request import Request, find_citation, make_request
-from citetrace.trace.trace import Trace
-
-if TYPE_CHECKING:
-    from citetrace.trace.tracer import Tracer
-
+from citetrace.trace.compare.explainers import EXPLAINERS
+from citetrace.trace.request import find_citation, make_request
 
 Words = list[str] | None
 
@@ -30,23 +23,21 @@ def explain(
     expected: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The right answer; for a citation, the right source's id.")
     ] = None,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="Continue the prompt as plain text, with no chat template.")
-    ] = False,
-    trigger: Annotated[Words, typer.Option(metavar="WORDS", help="What brings the wrong answer, if known.")] = None,
-    context: Annotated[Words, typer.Option(metavar="WORDS", help="What should bring the right one.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Continue the prompt without the chat template.")] = False,
+    trigger: Annotated[Words, typer.Option(metavar="WORDS", help="The words that cause the error, if known.")] = None,
+    context: Annotated[Words, typer.Option(metavar="WORDS", help="The words that point to the right answer.")] = None,
     senses: Annotated[
         Words, typer.Option(metavar="WORD=RIGHT,WRONG", help="An ambiguous word's senses: trunk=tree,car.")
     ] = None,
     paraphrase: Annotated[Words, typer.Option(metavar="TEXT", help="A direct way to ask the same thing.")] = None,
     source_pair: Annotated[Words, typer.Option(metavar="WORDS", help="The first pair of an analogy.")] = None,
-    donor: Annotated[str | None, typer.Option(metavar="TEXT", help="A like prompt that the model gets right.")] = None,
+    donor: Annotated[str | None, typer.Option(metavar="TEXT", help="A similar prompt that is answered right.")] = None,
     stage: Annotated[
         Literal["importance", "drift", "subsequence", "network"] | None,
         typer.Option(help="Run one stage alone, and write its JSON."),
     ] = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"Give only the words cited by: {', '.join(EXPLAINER_NAMES)}.")
+        str | None, typer.Option(metavar="NAME", help=f"Give only the words cited by: {', '.join(EXPLAINERS)}.")
     ] = None,
     autoencoder: options.Autoencoder = None,
     record: Annotated[
@@ -89,83 +80,53 @@ def explain(
     if autoencoder and method not in ("autoencoder", "best-of-n"):
         raise CitetraceError("--autoencoder goes with --method autoencoder or best-of-n")
     if method and (record or stage or any((hints | {"raw": False}).values())):
-        raise CitetraceError("--method takes a PROMPT, and of the options that describe it, --expected and --raw")
+        raise CitetraceError("--method takes a PROMPT, with no --stage and no hints but --expected and --raw")
     if record and (stage or any(hints.values())):
-        raise CitetraceError("of the options that describe a prompt, only --expected goes with --record")
+        raise CitetraceError("--record takes no --stage, no --raw and no hints but --expected")
     if stage and (chosen not in ("text", "json") or named_format == "text"):
         raise CitetraceError("--stage writes JSON only")
-    setup = _Setup(model, device, precision, resamples, seed)
 
+    # Bad input is reported before torch is imported or a model is loaded.
     if record and citation is not None:
         found = find_record(record, record_id, options.input_options(sources, fields, first_id, most))
-        trace = _trace_citation(setup, found, citation, expected, marker, vars(options.limits(most)))
-        _write_trace(trace, chosen, output)
-        return
-    request = make_request(prompt or "", expected, **hints)  # bad input is told before a model is loaded
+        limits = vars(options.limits(most))
+        find_citation(found, citation, expected, marker, limits)
+        from citetrace.check.training.labelled import reading_model
+
+        model = model or reading_model([found], "replay")
+    else:
+        request = make_request(prompt or "", expected, **hints)
     if method:
         chosen = report_format(chosen, output)
-        write_report(_by_method(setup, method, request, autoencoder, cache or defaults.cache_folder()), chosen, output)
+        if method not in EXPLAINERS:
+            raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINERS)}")
+        from citetrace.model.loading import load
+        from citetrace.trace.compare.explainers.bench import explain_by
+
+        loaded = load(model or defaults.MODEL, device=device, precision=precision)
+        with streams.stderr.status("Explaining"):
+            explained = explain_by(
+                method, loaded, request, seed, resamples, autoencoder, cache or defaults.cache_folder()
+            )
+        write_report(explained, chosen, output)
         return
-    tracer = setup.tracer()
+
+    from citetrace.trace.tracer import Tracer
+
+    tracer = Tracer(model or defaults.MODEL, device=device, precision=precision, resamples=resamples)
     with streams.stderr.status("Tracing"):
-        result = getattr(tracer, stage or "explain")(prompt, expected, seed=seed, **hints)
+        if citation is not None:
+            result: Any = tracer.explain_citation(found, citation, expected, marker=marker, limits=limits, seed=seed)
+        else:
+            result = getattr(tracer, stage or "explain")(prompt, expected, seed=seed, **hints)
     if stage:
         content = [part.model_dump() for part in result] if isinstance(result, list) else result.model_dump()
         with streams.open_output(output) as stream:
             streams.write_line(json.dumps({"format_version": 1, stage: content}), stream)
-    else:
-        _write_trace(result, chosen, output)
-
-
-@dataclass(frozen=True)
-class _Setup:
-    model: str | None
-    device: str
-    precision: str
-    resamples: int
-    seed: int
-
-    def tracer(self, otherwise: str = defaults.MODEL) -> "Tracer":
-        from citetrace.trace.tracer import Tracer
-
-        return Tracer(self.model or otherwise, device=self.device, precision=self.precision, resamples=self.resamples)
-
-
-def _trace_citation(
-    setup: _Setup,
-    record: AuthoredRecord,
-    citation: int,
-    expected: str | None,
-    marker: str | None,
-    limits: dict[str, int],
-) -> Trace:
-    find_citation(record, citation, expected, marker, limits)
-
-    from citetrace.check.training.labelled import reading_model
-
-    tracer = setup.tracer(reading_model([record], "replay"))
-    with streams.stderr.status("Tracing"):
-        return tracer.explain_citation(record, citation, expected, marker=marker, limits=limits, seed=setup.seed)
-
-
-def _by_method(setup: _Setup, method: str, request: Request, autoencoder: Path | None, cache: Path) -> Explained:
-    if method not in EXPLAINER_NAMES:
-        raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINER_NAMES)}")
-
-    from citetrace.model.loading import load
-    from citetrace.trace.compare.single import explain_by
-
-    model = load(setup.model or defaults.MODEL, device=setup.device, precision=setup.precision)
-    with streams.stderr.status("Explaining"):
-        return explain_by(
-            method, model, request, seed=setup.seed, resamples=setup.resamples, autoencoder=autoencoder, cache=cache
-        )
-
-
-def _write_trace(trace: Trace, chosen: str, output: Path | None) -> None:
-    write_traces([trace], chosen, output)
+        return
+    write_traces([result], chosen, output)
     if chosen != "text" or output:
-        for note in trace.notes:
+        for note in result.notes:
             streams.report(f"note: {note}", "yellow")
 
 

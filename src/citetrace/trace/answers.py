@@ -1,4 +1,4 @@
-"""What the model says, and the one token at which that parts from the other answer."""
+"""Generate the model's answer, and find the one token at which it differs from the right answer or a rival."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,8 +19,7 @@ _CHAT_TOKENS = 32
 _COMPLETION_TOKENS = 8
 _RIVAL_TOKENS = 4
 _RIVALS_CONSIDERED = 50
-
-YES_NO = ("yes", "no")
+_YES_NO = ("yes", "no")
 
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _OTHER_SPELLING = {word: str(n) for n, word in enumerate(_NUMBERS)} | {str(n): word for n, word in enumerate(_NUMBERS)}
@@ -32,12 +31,16 @@ _ANNOUNCED = re.compile(r"\banswer(?: is)?\W*$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two answers."""
+
     text: str
     tokens: list[int]  # the traced token, in each case and with or without a space
 
 
 @dataclass(frozen=True)
 class AnswerPair:
+    """The two answers that a trace compares. If none is expected, `wrong` is the model's, `right` its rival."""
+
     outcome: Outcome
     reply: str
     forced: list[int]  # the start of the reply, up to the traced token
@@ -47,33 +50,38 @@ class AnswerPair:
 
     @property
     def answer(self) -> Side:
+        """The answer that the model gives."""
         return self.right if self.outcome == "right" else self.wrong
 
     def margin(self, logits: Tensor) -> Tensor:
-        """log P(right) - log P(wrong), from [..., vocabulary]."""
+        """Compute m = log P(right) - log P(wrong): [..., vocabulary] to [...]."""
         return logits[..., self.right.tokens].logsumexp(-1) - logits[..., self.wrong.tokens].logsumexp(-1)
 
     def from_own_side(self) -> "AnswerPair":
-        """With the model's answer as `wrong`, so that what is traced is what brought it."""
+        """Make the model's answer `wrong`, so that a trace finds what caused it even if it is right."""
         return replace(self, outcome="contest", right=self.wrong, wrong=self.right) if self.outcome == "right" else self
 
 
 @dataclass(frozen=True)
 class Generation:
+    """A greedy reply."""
+
     tokens: list[int]
     ends: list[int]  # of each token in `text`
     text: str
     log_probabilities: list[Tensor]  # before each token
 
     def token_at(self, offset: int) -> int:
+        """Find the index of the token that holds this character of `text`."""
         return next((index for index, end in enumerate(self.ends) if end > offset), len(self.tokens) - 1)
 
     def start_of(self, index: int) -> int:
+        """Find the character of `text` at which this token starts."""
         return self.ends[index - 1] if index else 0
 
 
-def generate(model: Transformer, ids: Sequence[int]) -> Iterator[tuple[int, Tensor]]:
-    """Greedy tokens with the log-probabilities that they were chosen from, up to a control token or the window."""
+def _generate(model: Transformer, ids: Sequence[int]) -> Iterator[tuple[int, Tensor]]:
+    """Yield greedy tokens with their distributions, until a special token or the end of the context window."""
     run = Run(ids, remember=True)
     while True:
         (output,) = model.run([run])
@@ -86,12 +94,12 @@ def generate(model: Transformer, ids: Sequence[int]) -> Iterator[tuple[int, Tens
 
 
 def reply_to(model: Transformer, ids: Sequence[int], expected: str | None, *, chat: bool) -> Generation:
-    """About the first sentence, and always enough to tell whether it starts with the expected answer."""
+    """Generate about one sentence, and always enough to tell whether it starts with the expected answer."""
     tokenizer = model.tokenizer
     least = len(tokenizer.continuation(expected or "")) + 2
     tokens: list[int] = []
     ends, scores, text = [], [], ""
-    for token, score in islice(generate(model, ids), least + (_CHAT_TOKENS if chat else _COMPLETION_TOKENS)):
+    for token, score in islice(_generate(model, ids), least + (_CHAT_TOKENS if chat else _COMPLETION_TOKENS)):
         tokens.append(token)
         scores.append(score)
         if token not in tokenizer.special or not text:
@@ -106,8 +114,8 @@ def reply_to(model: Transformer, ids: Sequence[int], expected: str | None, *, ch
 
 
 def full_reply(model: Transformer, ids: Sequence[int], longest: int) -> Generation:
-    """It ends in a control token unless it was cut short."""
-    tokens, scores = map(list, zip(*islice(generate(model, ids), longest), strict=True))
+    """Generate up to `longest` tokens. The last is a special token unless the reply was cut short."""
+    tokens, scores = map(list, zip(*islice(_generate(model, ids), longest), strict=True))
     spoken = [token for token in tokens if token not in model.tokenizer.special] or tokens
     texts = [model.tokenizer.decode_continuation(spoken[: count + 1]) for count in range(len(tokens))]
     return Generation(tokens, [len(text) for text in texts], texts[-1], scores)
@@ -116,6 +124,7 @@ def full_reply(model: Transformer, ids: Sequence[int], longest: int) -> Generati
 def find_answer_pair(
     model: Transformer, ids: Sequence[int], prompt: str, expected: str | None, *, chat: bool
 ) -> AnswerPair:
+    """Generate a reply, and pair it with the expected answer or else with its strongest rival."""
     reply = reply_to(model, ids, expected, chat=chat)
     if expected is not None and (found := find_expected(reply.text, expected, chat=chat)) is None:
         return _against_expected(model, reply, expected, chat=chat)
@@ -128,7 +137,7 @@ def find_answer_pair(
 def answer_pair_at(
     model: Transformer, ids: Sequence[int], reply: Generation, offset: int, outcome: Outcome, length: int = 1
 ) -> AnswerPair:
-    """The `length` words of the reply from this character on, against their strongest rival."""
+    """Pair the `length` words at character `offset` of the reply with their strongest rival."""
     slot = reply.token_at(offset)
     said = _side(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, length))
     rival = _rival(model, [*ids, *reply.tokens[:slot]], reply.log_probabilities[slot], said)
@@ -137,24 +146,24 @@ def answer_pair_at(
 
 
 def closed_answer_pair(model: Transformer, ids: Sequence[int], expected: str, foil: str) -> AnswerPair:
-    """Between two given answers, at the first token where they differ. `reply` is the model's own token there."""
+    """Pair two given answers at the first token where they differ. `reply` is the greedy token there."""
     tokenizer = model.tokenizer
     pairs = list(zip(tokenizer.continuation(expected), tokenizer.continuation(foil), strict=False))
     slot = next((n for n, (a, b) in enumerate(pairs) if _fold(tokenizer, a) != _fold(tokenizer, b)), None)
     if slot is None:
         raise CitetraceError("the expected answer and the foil must differ before either ends")
     forced = [token for token, _ in pairs[:slot]]
-    own, scores = next(generate(model, [*ids, *forced]))
+    own, scores = next(_generate(model, [*ids, *forced]))
     right, wrong = (_side(tokenizer, token, text) for token, text in zip(pairs[slot], (expected, foil), strict=True))
-    contest = AnswerPair("wrong", tokenizer.decode_continuation([*forced, own]), forced, right, wrong, closed=True)
-    return replace(contest, outcome="right") if contest.margin(scores) > 0 else contest
+    answers = AnswerPair("wrong", tokenizer.decode_continuation([*forced, own]), forced, right, wrong, closed=True)
+    return replace(answers, outcome="right") if answers.margin(scores) > 0 else answers
 
 
 def _against_expected(model: Transformer, reply: Generation, expected: str, *, chat: bool) -> AnswerPair:
     tokenizer = model.tokenizer
 
     def spelled_at(slot: int) -> str:
-        """With the reply's own spacing, so that a missing or extra space is not taken for an error."""
+        """Space the expected answer as the reply is, so that spacing is not taken for an error."""
         rest = reply.text[reply.start_of(slot) :]
         space = rest[: len(rest) - len(rest.lstrip())]
         return space + expected.strip() if chat or space or not expected[0].isspace() else expected.rstrip()
@@ -167,9 +176,9 @@ def _against_expected(model: Transformer, reply: Generation, expected: str, *, c
 
     # A chat reply may lead up to its answer: take the word where the expected one would fit best.
     slots = [0]
-    if chat and expected.strip().casefold() not in YES_NO:
+    if chat and expected.strip().casefold() not in _YES_NO:
         slots += [reply.token_at(match.start()) for match in re.finditer(r"\s\S", reply.text)]
-    denied = {reply.token_at(start) for start in mentions_of(expected, reply.text)}
+    denied = {reply.token_at(start) for start in _mentions_of(expected, reply.text)}
     first = slot = max((slot for slot in slots if slot not in denied), key=fit, default=0)
     wanted = tokenizer.continuation(spelled_at(first))
     while (
@@ -185,12 +194,13 @@ def _against_expected(model: Transformer, reply: Generation, expected: str, *, c
 
 
 def first_new_word(reply: str, prompt: str) -> int:
-    known = (FUNCTION_WORDS | set(words(prompt))).difference(YES_NO)
+    """Find the offset of the reply's first content word that is not in the prompt, or else 0."""
+    known = (FUNCTION_WORDS | set(words(prompt))).difference(_YES_NO)
     return next((match.start() for match in WORD.finditer(reply) if match[0].casefold() not in known), 0)
 
 
 def _answer_from(reply: Generation, slot: int, length: int, through: int = 0) -> str:
-    """The reply from this token to the end of `length` words, or of the word that holds the token `through`."""
+    """Cut the reply from this token to the end of `length` words, or of the word that holds token `through`."""
     start = reply.start_of(slot)
     ends = [match.end() for match in WORD.finditer(reply.text, start)]
     least = reply.ends[max(slot, through)]
@@ -199,19 +209,19 @@ def _answer_from(reply: Generation, slot: int, length: int, through: int = 0) ->
 
 
 def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Side:
-    """The likeliest other token, preferring a different word to punctuation or a piece of the same word."""
+    """Find the likeliest other token, preferring a different word to punctuation or a piece of the same word."""
     tokenizer = model.tokenizer
     others = [token for token in scores.topk(_RIVALS_CONSIDERED).indices.tolist() if token not in said.tokens]
     spoken = said.text.strip().casefold()
-    if spoken in YES_NO:  # any other token would only begin the same answer in other words
+    if spoken in _YES_NO:  # any other token would only begin the same answer in other words
         opposite = "No" if spoken == "yes" else "Yes"
         text = said.text.replace(said.text.strip(), opposite.lower() if said.text.islower() else opposite)
         return _side(tokenizer, tokenizer.continuation(text)[0], text)
     distinct = [t for t in others if (text := _fold(tokenizer, t))[:1].isalnum() and not spoken.startswith(text)]
-    content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(YES_NO)]
+    content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(_YES_NO)]
     tokens = ((content if spoken not in FUNCTION_WORDS else []) or distinct or others)[:1]
     if len(ids) < model.window:
-        for token, _ in islice(generate(model, ids + tokens), _RIVAL_TOKENS):
+        for token, _ in islice(_generate(model, ids + tokens), _RIVAL_TOKENS):
             if not tokenizer.decode_continuation([token])[:1].isalnum():
                 break
             tokens.append(token)
@@ -232,8 +242,8 @@ def _fold(tokenizer: Tokenizer, token: int) -> str:
     return f"\ufffd{token}" if "\ufffd" in text else text.strip().casefold() or text
 
 
-def mentions_of(expected: str, reply: str) -> Iterator[int]:
-    """Where it stands as whole words, in any case: 10 is in "ten", but not in 100, -10 or 10.5."""
+def _mentions_of(expected: str, reply: str) -> Iterator[int]:
+    """Yield the offsets of `expected` as whole words, in any case: 10 is in "ten", not in 100, -10 or 10.5."""
     expected = expected.strip()
     spellings = filter(None, [expected, _OTHER_SPELLING.get(expected.casefold())])
     pattern = "(?:" + "|".join(r"\s+".join(map(re.escape, spelling.split())) for spelling in spellings) + ")"
@@ -245,23 +255,23 @@ def mentions_of(expected: str, reply: str) -> Iterator[int]:
 
 
 def find_expected(reply: str, expected: str, *, chat: bool) -> int | None:
-    """Where the reply gives it, rather than denying it or listing it after another.
+    """Find the offset at which the reply gives the expected answer, and does not deny it or merely list it.
 
     A yes or no must come first, and a completion's answer in its first clause.
     """
-    for start in mentions_of(expected, reply):
+    for start in _mentions_of(expected, reply):
         before = reply[:start]
         if not words(before) or _ANNOUNCED.search(before):
             return start
-        if expected.strip().casefold() not in YES_NO and not (_DENIED if chat else _CLAUSE_BREAK).search(before):
+        if expected.strip().casefold() not in _YES_NO and not (_DENIED if chat else _CLAUSE_BREAK).search(before):
             return start
     return None
 
 
 def is_doubtful(prompt: str, reply: str, expected: str, *, chat: bool) -> bool:
-    """Whether `find_expected` may have misjudged: it passed over a mention, or took a late one or an echo."""
+    """Tell whether `find_expected` may have erred: it skipped a mention, or took a late one or an echo."""
     found = find_expected(reply, expected, chat=chat)
     if found is None:
-        return any(True for _ in mentions_of(expected, reply))
-    echoed = any(True for _ in mentions_of(expected, prompt))
+        return any(True for _ in _mentions_of(expected, reply))
+    echoed = any(True for _ in _mentions_of(expected, prompt))
     return bool(words(reply[:found])) and (echoed or bool(_CLAUSE_BREAK.search(reply[:found])))

@@ -1,5 +1,6 @@
-"""A prompt made ready for tracing: its tokens, its concepts and the two answers."""
+"""Prepare a prompt for tracing: find its tokens, its concepts and the two answers."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,47 +8,68 @@ from citetrace.errors import CitetraceError
 from citetrace.io.records import Span
 from citetrace.model.tokens import Tokens
 from citetrace.model.transformer import Transformer
+from citetrace.stats import Values
+from citetrace.text.words import words
 from citetrace.trace.answers import AnswerPair, find_answer_pair
-from citetrace.trace.concepts import Concept, PromptSource, content_words, group, word_spans
+from citetrace.trace.concepts import Concept, Segment, content_words, group, pick, word_spans
 from citetrace.trace.request import Request
+
+_ANALOGY = re.compile(
+    r"([^.:!?\n]{1,80}?) (?:is|are) to ([^.:!?\n]{1,80}?),? (?:as|what) [^.!?\n]+? (?:is|are) to\b", re.I
+)
 
 
 @dataclass(frozen=True)
 class Case:
-    prompt: str
+    """A request with its tokens, its concepts, and the two answers whose margin is traced."""
+
+    request: Request
     forced: str
     chat: bool
     ids: tuple[int, ...]  # the prompt, then the forced start of the answer
     concepts: list[Concept]
-    contest: AnswerPair
+    answers: AnswerPair
+    sources: Sequence[Concept] = ()  # for a citation: the concepts that are sources, which alone can be its trigger
 
     @property
     def last(self) -> int:
+        """The position of the last token."""
         return len(self.ids) - 1
 
     def ends_in(self, concepts: Sequence[Concept]) -> Concept | None:
-        """The one of these that holds the last token."""
+        """Find the one of `concepts` that holds the last token."""
         return next((concept for concept in concepts if self.last in concept.positions), None)
+
+    def sum_by_word(self, by_token: Values) -> dict[Concept, float]:
+        """Add up token scores, [tokens], over each concept's mentions."""
+        return {concept: float(by_token[concept.positions].sum()) for concept in self.concepts}
+
+    def source_pair(self) -> list[Concept]:
+        """Find an analogy's first pair: the words that the user named, or A and B of "A is to B as C is to"."""
+        match = None if self.sources else _ANALOGY.search(self.request.prompt)
+        return pick(self.concepts, self.request.source_pair or (words(f"{match[1]} {match[2]}") if match else []))
 
 
 def require_room(model: Transformer, tokens: int, what: str) -> None:
+    """Raise an error if this many tokens do not fit the model's context window."""
     if tokens > model.window:
         raise CitetraceError(f"the {what} has {tokens:,} tokens, past the {model.window:,} that {model.name} can read")
 
 
-def encode_prompt(model: Transformer, prompt: str, *, chat: bool, what: str = "prompt") -> PromptSource:
+def encode_prompt(model: Transformer, prompt: str, *, chat: bool = True, what: str = "prompt") -> Segment:
+    """Tokenise a prompt, inside the chat template if `chat` is set and the model has one."""
     frame = model.tokenizer.frame if chat else None
     opening, closing = (frame.opening, frame.closing) if frame else ("", "")
     text = opening + prompt + closing
     tokens = model.tokenizer.begin(text, templated=frame is not None)
     require_room(model, len(tokens), what)
-    return PromptSource(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
+    return Segment(text, tokens, len(opening), len(opening) + len(prompt), shown_at=0)
 
 
-def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], AnswerPair] | None = None) -> Case:
-    """Words that the user named are concepts even where they would belong to the frame.
+def prepare(model: Transformer, request: Request, choose: Callable[[list[int]], AnswerPair] | None = None) -> Case:
+    """Find a prompt's concepts and its two answers. Words that the user named are always concepts.
 
-    `hold` makes the contest from the prompt's tokens, where it is not simply the reply against the expected answer.
+    `choose` picks the answers from the prompt's tokens. By default they are the reply and the expected answer.
     """
     prompt, expected = request.prompt, request.expected
     chat = not request.raw and model.tokenizer.frame is not None
@@ -63,11 +85,10 @@ def prepare(model: Transformer, request: Request, hold: Callable[[list[int]], An
         raise CitetraceError("the prompt has no content words to trace; name some with --trigger")
 
     ids = passage.tokens.ids
-    contest = hold(ids) if hold else find_answer_pair(model, ids, prompt, expected, chat=chat)
-    ends = [len(model.tokenizer.decode_continuation(contest.forced[:n])) for n in range(len(contest.forced) + 1)]
-    forced = model.tokenizer.decode_continuation(contest.forced)
-    echo = PromptSource(
-        forced, Tokens(contest.forced, ends[:-1], ends[1:]), 0, len(forced), len(prompt), len(passage.tokens)
-    )
-    mentions += echo.mentions_of({mention.word.casefold() for mention in mentions})
-    return Case(prompt, forced, chat, (*ids, *contest.forced), group(mentions), contest)
+    answers = choose(ids) if choose else find_answer_pair(model, ids, prompt, expected, chat=chat)
+    ends = [len(model.tokenizer.decode_continuation(answers.forced[:n])) for n in range(len(answers.forced) + 1)]
+    forced = model.tokenizer.decode_continuation(answers.forced)
+    tokens = Tokens(answers.forced, ends[:-1], ends[1:])
+    echo, known = Segment(forced, tokens, 0, len(forced), len(prompt), len(ids)), {m.word.casefold() for m in mentions}
+    mentions += echo.mentions(span for span in word_spans(forced) if span.of(forced).casefold() in known)
+    return Case(request, forced, chat, (*ids, *answers.forced), group(mentions), answers)

@@ -1,4 +1,4 @@
-"""A citation as a case: the concepts are the sources and the claim's words, and the answers are two ids."""
+"""Prepare a citation for tracing: the concepts are the sources and the claim's words, and the answers are two ids."""
 
 from collections.abc import Sequence
 
@@ -14,13 +14,13 @@ from citetrace.text.claims import Mention, ParsedAnswer
 from citetrace.text.words import FUNCTION_WORDS
 from citetrace.trace.answers import AnswerPair, Side
 from citetrace.trace.case import Case, require_room
-from citetrace.trace.concepts import Concept, PromptSource, group, word_spans
+from citetrace.trace.concepts import Concept, Segment, group, word_spans
 from citetrace.trace.interventions import CachedPrompt
-from citetrace.trace.request import CitationRequest
+from citetrace.trace.request import CitationRequest, Request
 
 
-def citation_case(model: Transformer, request: CitationRequest) -> tuple[Case, list[Concept]]:
-    """The case, and those of its concepts that are sources."""
+def citation_case(model: Transformer, request: CitationRequest) -> Case:
+    """Replay the answer up to the token at which the cited id differs from the expected or likeliest other id."""
     record, mention, expected = request.record, request.mention, request.expected
     assert mention.span is not None
     transcript = transcribe(record, model.tokenizer, REPLAY_PROMPT)
@@ -41,13 +41,13 @@ def citation_case(model: Transformer, request: CitationRequest) -> tuple[Case, l
 
     forced = ours[len(transcript.prompt) : fork]
     if expected == mention.source:
-        contest = AnswerPair("right", record.answer, forced, right=said, wrong=other)
+        answers = AnswerPair("right", record.answer, forced, right=said, wrong=other)
     else:
-        contest = AnswerPair("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
+        answers = AnswerPair("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
     sources = _sources(transcript)
     claim = _claim_words(transcript, request.parsed, mention, fork)
-    chat = model.tokenizer.frame is not None
-    return Case(transcript.prompt_text, written, chat, tuple(ours[:fork]), sources + claim, contest), sources
+    asked, chat = Request(transcript.prompt_text, expected), model.tokenizer.frame is not None
+    return Case(asked, written, chat, tuple(ours[:fork]), sources + claim, answers, sources)
 
 
 def _fork(first: Sequence[int], second: Sequence[int]) -> int:
@@ -69,7 +69,7 @@ def _content(text: str) -> list[Span]:
 
 
 def _sources(transcript: Transcript) -> list[Concept]:
-    """Each source's text, and its title where that stands just before it; never its id."""
+    """Make a concept of each source's text, with its title if that comes just before it, but never its id."""
     text, concepts = transcript.prompt_text, []
     for source in transcript.record.sources:
         if source.id not in transcript.source_starts:
@@ -81,7 +81,7 @@ def _sources(transcript: Transcript) -> list[Concept]:
         start += len(source.text) - len(source.text.lstrip())
         if source.title and text[:start].rstrip().endswith(source.title.strip()):
             start = text.rindex(source.title.strip(), 0, start)
-        passage = PromptSource(text, transcript.prompt, start, end, shown_at=start)
+        passage = Segment(text, transcript.prompt, start, end, shown_at=start)
         if mentions := passage.mentions(_content(passage.shown)):
             concepts.append(Concept(f"source {source.id}", tuple(mentions)))
     if not concepts:
@@ -94,7 +94,7 @@ def _claim_words(transcript: Transcript, parsed: ParsedAnswer, cited: Mention, f
         return []
     claim, answer = parsed.claims[cited.claim].span, transcript.record.answer
     shown_at = len(transcript.prompt_text) + claim.start
-    passage = PromptSource(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
+    passage = Segment(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
     markers = [range(m.marker.start, m.marker.end) for m in parsed.mentions if m.marker and m.claim == cited.claim]
     spans = [span for span in _content(passage.shown) if not any(claim.start + span.start in m for m in markers)]
     return group(mention for mention in passage.mentions(spans) if mention.tokens.stop <= fork)

@@ -1,4 +1,4 @@
-"""The words of a prompt that can be resampled, and where their tokens are."""
+"""Find the concepts of a prompt: the words that can be resampled, and their tokens. The rest is the frame."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,10 +26,12 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 
 def word_spans(text: str) -> list[Span]:
+    """Find the span of every word."""
     return [Span(start=match.start(), end=match.end()) for match in WORD.finditer(text)]
 
 
 def content_words(prompt: str) -> list[Span]:
+    """Find the words worth resampling: not function words, instructions or a yes/no question's predicate."""
     frame = [range(*match.span()) for match in _LABEL.finditer(prompt)]
     instructions = []
     # The splitter takes "no." for the abbreviation of number.
@@ -52,7 +54,7 @@ def content_words(prompt: str) -> list[Span]:
 
 
 def _is_name(prompt: str, span: Span) -> bool:
-    """Such as "US", or "May" straight after another word."""
+    """Tell whether a function word is used as a name, such as "US", or "May" straight after another word."""
     word = span.of(prompt)
     if len(word) < 2 or word.casefold() in ("yes", "no", "the"):
         return False
@@ -60,13 +62,13 @@ def _is_name(prompt: str, span: Span) -> bool:
 
 
 def _is_quoted(prompt: str, span: Span) -> bool:
-    """Such as the letter in "words that end in 's'"."""
+    """Tell whether the word is a quoted letter, as in "words that end in 's'"."""
     around = prompt[max(0, span.start - 1) : span.start] + prompt[span.end : span.end + 1]
     return span.end - span.start == 1 and around in ("''", '""')
 
 
 def _predicate_start(prompt: str, start: int, end: int) -> int:
-    """After a pronoun subject; else from an article that follows the subject; else just the last word."""
+    """Find a question's predicate: after a pronoun, at an article after the subject, or at the last word."""
     found = list(WORD.finditer(prompt, start, end))
     words = [match[0].casefold() for match in found]
     if words[:1] == ["there"]:  # "Is there a ...?" is all subject
@@ -81,6 +83,8 @@ def _predicate_start(prompt: str, start: int, end: int) -> int:
 
 @dataclass(frozen=True)
 class Occurrence:
+    """One mention of a word."""
+
     word: str
     span: Span  # in the text that is shown
     tokens: range
@@ -97,12 +101,13 @@ class Concept:
 
     @property
     def positions(self) -> list[int]:
+        """The token positions of all its mentions."""
         return [position for mention in self.mentions for position in mention.tokens]
 
 
 @dataclass(frozen=True)
-class PromptSource:
-    """A stretch of the shown text, `text[start:end]`, and how it was tokenised."""
+class Segment:
+    """A part of a tokenised text, `text[start:end]`, placed in the text that a trace shows."""
 
     text: str
     tokens: Tokens
@@ -113,10 +118,11 @@ class PromptSource:
 
     @property
     def shown(self) -> str:
+        """The segment's own text."""
         return self.text[self.start : self.end]
 
     def mentions(self, spans: Iterable[Span]) -> list[Occurrence]:
-        """For spans of `shown`, in order. A word that shares a token with the one before goes with that one."""
+        """Map ordered spans of `shown` to tokens, skipping a word that shares a token with the one before."""
         found = []
         taken = 0
         for span in spans:
@@ -137,12 +143,9 @@ class PromptSource:
                 )
         return found
 
-    def mentions_of(self, wanted: set[str]) -> list[Occurrence]:
-        return self.mentions(span for span in word_spans(self.shown) if span.of(self.shown).casefold() in wanted)
-
 
 def group(mentions: Iterable[Occurrence]) -> list[Concept]:
-    """One concept for each word, whatever its case, in the order of first mention."""
+    """Group mentions into one concept per word, ignoring case, in order of first mention."""
     by_word: dict[str, list[Occurrence]] = {}
     for mention in mentions:
         by_word.setdefault(mention.word.casefold(), []).append(mention)
@@ -150,16 +153,18 @@ def group(mentions: Iterable[Occurrence]) -> list[Concept]:
 
 
 def pick(concepts: Sequence[Concept], wanted: Iterable[str]) -> list[Concept]:
+    """Select the concepts whose case-folded text is in `wanted`."""
     folded = set(wanted)
     return [concept for concept in concepts if concept.text.casefold() in folded]
 
 
 def texts(concepts: Iterable[Concept]) -> list[str]:
+    """List the text of each concept."""
     return [concept.text for concept in concepts]
 
 
 def is_name(mentions: Sequence[Occurrence], tokenizer: Tokenizer) -> bool:
-    """For mentions of one word. Where only its place explains a capital, the vocabulary decides."""
+    """Tell whether a word is a name. If it only opens sentences, see which case takes fewer tokens."""
     if not all(mention.word[0].isupper() for mention in mentions):
         return False
     word = mentions[0].word

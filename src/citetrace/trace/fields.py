@@ -1,4 +1,4 @@
-"""What `explain` gives back. The JSON form is described in docs/formats.md.
+"""The records that make up a trace. docs/formats.md describes their JSON form.
 
 All effects are in nats. The margin is log P(right) - log P(wrong), so a negative effect favours the wrong answer.
 Each `tau` is the size under which its value cannot be told from resampling noise.
@@ -20,19 +20,25 @@ FailureClass = Literal[
     "misleading_context",
     "unclassified",
 ]
+LANDMARKS = ("onset", "inversion", "commitment", "plateau")
 
 
 class Part(Frozen):
+    """An immutable part of a trace, whose numbers are all finite."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     def to_json(self) -> str:
+        """Serialise to JSON."""
         return self.model_dump_json()
 
 
 class Word(Part):
+    """A word of the prompt and its effect on the margin m."""
+
     text: str
     spans: list[Span]  # in the prompt followed by the forced part of the answer
-    effect: float | None  # m(x) - m(x without it); null if the scan of a long prompt passed it over
+    effect: float | None  # m(x) - m(x without it); null if it was skipped in a long prompt
     tau: float | None
 
 
@@ -47,7 +53,7 @@ class Component(Part):
 
 
 class Importance(Part):
-    """Stage 1."""
+    """Stage 1: each word's effect, and the components that carry the strongest."""
 
     words: list[Word]
     corrupted: list[str]
@@ -66,6 +72,8 @@ class Link(Part):
 
 
 class DriftLayer(Part):
+    """What a word's state decodes to after one layer."""
+
     layer: int
     decodes_to: list[str]
     lean: float | None  # log P(first sense) - log P(second sense)
@@ -73,7 +81,7 @@ class DriftLayer(Part):
 
 
 class Drift(Part):
-    """Stage 2, for one word."""
+    """Stage 2: what one word means to the model at each layer."""
 
     word: str
     senses: list[str]
@@ -85,7 +93,7 @@ class Drift(Part):
 
 
 class Subsequence(Part):
-    """Stage 3."""
+    """Stage 3: the trigger, the context, and a test of the trigger on fresh resamples."""
 
     trigger: list[str]
     context: list[str]
@@ -96,6 +104,8 @@ class Subsequence(Part):
 
 
 class Node(Part):
+    """A word, a sense or an answer in the semantic network."""
+
     id: str
     label: str
     role: Literal["trigger", "context", "sense", "right", "wrong"]
@@ -104,6 +114,8 @@ class Node(Part):
 
 
 class Edge(Link):
+    """The effect of one node on another."""
+
     source: str
     target: str
 
@@ -117,6 +129,8 @@ class Channels(Part):
 
 
 class Layer(Part):
+    """The two pathways, DSS and the semantic network after one layer."""
+
     layer: int
     contextual: float
     associative: float
@@ -132,7 +146,7 @@ class Layer(Part):
 
 
 class Network(Part):
-    """Stage 4."""
+    """Stage 4: the pathways and the semantic network of every layer."""
 
     trigger: list[str]
     context: list[str]
@@ -151,6 +165,8 @@ class Donor(Part):
 
 
 class Repair(Part):
+    """The result of removing some words' influence in a range of layers."""
+
     method: Literal["block", "steer"]
     target: Literal["trigger", "runner_up", "random"]
     words: list[str]
@@ -164,12 +180,16 @@ class Repair(Part):
 
 
 class TracedCitation(Part):
+    """The citation that a trace explains."""
+
     record: str | None
     number: int
     source: str
 
 
 class TraceFields(Part):
+    """The stored fields of a `Trace`."""
+
     format_version: Literal[1] = 1
     model: str
     revision: str | None

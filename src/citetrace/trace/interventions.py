@@ -1,31 +1,29 @@
-"""Run many variations of one prompt, paying only for the tokens from the first change on."""
+"""Run many variations of one prompt, recomputing only the tokens from the first change on."""
 
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import cycle, islice
-from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
-from citetrace.model.runs import Output, Patch, Run, States
+from citetrace.model.runs import Output, Patch, Run, Site, States
 from citetrace.model.tokens import Tokenizer
 from citetrace.model.transformer import Transformer
+from citetrace.stats import Values
 from citetrace.text.neutral import neutral_words
 from citetrace.text.words import words
+from citetrace.trace.answers import AnswerPair
 from citetrace.trace.case import Case
 from citetrace.trace.concepts import Concept, Occurrence, group, is_name
 
 # With fewer words to choose from, the draws would repeat each other and understate the noise.
 _FEWEST_CHOICES = 3
-
-Values = NDArray[np.float64]
-
 LEAST_TAU = 0.1
 _RUNS_AT_ONCE = 512
 # Draws from here on are never used to choose anything.
@@ -33,20 +31,31 @@ _FIRST_FRESH_DRAW = 1000
 
 
 class CachedPrompt:
+    """A prompt with its key-value cache, from which variations of it continue."""
+
     def __init__(self, model: Transformer, ids: Sequence[int]) -> None:
         self.model = model
         self.ids = ids
         self._past = model.run([Run(ids, remember=True)])[0].past
 
     def run(self, runs: Iterable[Run]) -> list[Output]:
-        """Each run is a whole sequence. An output's `final` ends at the last token but may start late."""
+        """Run whole sequences. An output's `final` ends at the last token, but omits the cached prefix."""
         return self.model.run(map(self.shorten, runs))
 
     def last_states(self, runs: Iterable[Run]) -> Tensor:
-        """[runs, hidden]: what the output head reads after each."""
+        """Run whole sequences, and return the output head's input after each: [runs, hidden]."""
         return torch.stack([output.final[-1] for output in self.run(runs)])
 
+    def states(self, positions: Sequence[int]) -> States:
+        """Record the residual stream of the unchanged prompt at these positions."""
+        return self.run([Run(self.ids, states_at=positions)])[0].states
+
+    def gradients(self, positions: Sequence[int], answers: AnswerPair) -> tuple[States, Mapping[Site, Tensor]]:
+        """Record the same states, and the margin's gradient at each site: [layers, positions, hidden]."""
+        return self.model.gradients(self.shorten(Run(self.ids, states_at=positions)), answers.margin)
+
     def shorten(self, run: Run) -> Run:
+        """Replace with the cache the prefix that a run shares with the prompt and does not touch."""
         start = min(len(run.tokens) - 1, len(self.ids))
         if run.tokens is not self.ids:
             start = next((i for i in range(start) if run.tokens[i] != self.ids[i]), start)
@@ -61,17 +70,18 @@ class CachedPrompt:
 
 
 class Fillers:
-    """In one draw a word always gets the same filler, so that runs which differ in one word can be compared."""
+    """Neutral words to resample with. A word's filler is fixed within a draw, so that runs can be paired."""
 
     def __init__(self, tokenizer: Tokenizer, concepts: Sequence[Concept], avoid: Collection[str], seed: int) -> None:
         self._tokenizer = tokenizer
         self._words = [(concept, word.mentions) for concept in concepts for word in group(concept.mentions)]
         self._avoid = avoid
         self._seed = seed
-        self._spellings: dict[str, list[int]] = {}
+        self._encode = cache(tokenizer.continuation)
         self._draws: dict[int, dict[Concept, dict[int, int]]] = {}
 
     def replace(self, ids: Sequence[int], concepts: Collection[Concept], draw: int) -> tuple[int, ...]:
+        """Replace the concepts' tokens with as many tokens of this draw's fillers."""
         if draw not in self._draws:
             self._draws[draw] = self._draw(draw)
         changed = list(ids)
@@ -85,8 +95,8 @@ class Fillers:
         used: set[str] = set()
         for concept, mentions in self._words:
             word = mentions[0].word
-            chance = random.Random(f"{self._seed} {draw} {word.casefold()}")
-            candidates = neutral_words(word, name=is_name(mentions, self._tokenizer), chance=chance)
+            rng = random.Random(f"{self._seed} {draw} {word.casefold()}")
+            candidates = neutral_words(word, name=is_name(mentions, self._tokenizer), chance=rng)
             candidates = [c for c in candidates if c.casefold() not in self._avoid] or candidates
             candidates.sort(key=used.__contains__)
             fitting = (c for c in candidates if all(len(self._spell(c, m)) == len(m.tokens) for m in mentions))
@@ -99,7 +109,7 @@ class Fillers:
         return tokens
 
     def _fill(self, mention: Occurrence, candidates: list[str]) -> list[int]:
-        """The first candidate that is short enough, then more words until the length is reached."""
+        """Take the first candidate that is short enough, then more words until the length is reached."""
         length = len(mention.tokens)
         first = next((c for c in candidates if len(self._spell(c, mention)) <= length), candidates[0])
         tokens = self._spell(first, mention)
@@ -111,35 +121,29 @@ class Fillers:
     def _spell(self, filler: str, mention: Occurrence) -> list[int]:
         return self._encode(mention.lead + (filler.capitalize() if mention.word[0].isupper() else filler))
 
-    def _encode(self, text: str) -> list[int]:
-        if text not in self._spellings:
-            self._spellings[text] = self._tokenizer.continuation(text)
-        return self._spellings[text]
-
 
 def tau(samples: Values) -> Values:
-    """The larger of 0.1 nat and two standard errors of the mean over the last axis, which holds the draws."""
+    """Estimate the noise, tau = max(0.1 nat, 2 standard errors of the mean): [..., draws] to [...]."""
     return np.asarray(np.maximum(LEAST_TAU, 2 * samples.std(-1, ddof=1) / np.sqrt(samples.shape[-1])))
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Log-probabilities of the two answers and of the likeliest token, each in the shape of the request."""
+    """Log-probabilities of the two answers and of the likeliest token, all of one shape."""
 
     right: Values
     wrong: Values
     top: Values
 
-    @classmethod
-    def of(cls, table: Values) -> Self:
-        return cls(table[..., 0], table[..., 1], table[..., 2])
-
     @property
     def margin(self) -> Values:
+        """m = log P(right) - log P(wrong)."""
         return self.right - self.wrong
 
 
 class Interventions:
+    """Runs a case with words resampled or states patched. No resampled prompt is scored twice."""
+
     def __init__(self, model: Transformer, case: Case, *, seed: int, resamples: int) -> None:
         self.model = model
         self.case = case
@@ -147,8 +151,7 @@ class Interventions:
         self.draws = range(resamples)
         self.fresh_draws = range(_FIRST_FRESH_DRAW, _FIRST_FRESH_DRAW + resamples)
         self.prompt = CachedPrompt(model, case.ids)
-        contest = case.contest
-        taken = words(f"{case.prompt} {case.forced} {contest.right.text} {contest.wrong.text}")
+        taken = words(f"{case.request.prompt} {case.forced} {case.answers.right.text} {case.answers.wrong.text}")
         self._fillers = Fillers(model.tokenizer, case.concepts, set(taken), seed)
         self._scored: dict[tuple[int, ...], Values] = {}
         self._states: dict[tuple[frozenset[Concept], int], States] = {}
@@ -156,26 +159,27 @@ class Interventions:
         self.margin = float(self.clean.margin[0])
 
     def without(self, removed: Collection[Concept], draw: int) -> tuple[int, ...]:
-        """The prompt with these concepts resampled."""
+        """Resample these concepts, and return the prompt's tokens."""
         return self._fillers.replace(self.case.ids, removed, draw)
 
     def all_but(self, kept: Collection[Concept]) -> list[Concept]:
+        """List the case's other concepts."""
         return [concept for concept in self.case.concepts if concept not in kept]
 
     def score(self, runs: Iterable[Run], prompt: CachedPrompt | None = None) -> Scores:
-        """[runs]. They are variations of the case's prompt, or of the one given."""
-        return Scores.of(self._table(runs, prompt))
+        """Score variations of the case's prompt, or of `prompt`: [runs]."""
+        return Scores(*self._table(runs, prompt).T)
 
     def score_without(self, removals: Sequence[Collection[Concept]], draws: Sequence[int] | None = None) -> Scores:
-        """[removals, draws]."""
+        """Score the prompt with each set of concepts resampled: [removals, draws]."""
         draws = self.draws if draws is None else draws
         prompts = [self.without(removed, draw) for removed in removals for draw in draws]
         new = [ids for ids in dict.fromkeys(prompts) if ids not in self._scored]
         self._scored.update(zip(new, self._table(map(Run, new)), strict=True))
-        return Scores.of(np.array([self._scored[ids] for ids in prompts]).reshape(len(removals), len(draws), 3))
+        return Scores(*np.array([self._scored[ids] for ids in prompts]).T.reshape(3, len(removals), len(draws)))
 
     def states_without(self, removals: Sequence[Collection[Concept]], position: int | None = None) -> list[States]:
-        """For each removal, [layers, draws, hidden] at one position: by default the last."""
+        """Record a position's states, by default the last's, for each removal: [layers, draws, hidden]."""
         position = self.case.last if position is None else position
         keys = [(frozenset(removed), position) for removed in removals]
         new = [key for key in dict.fromkeys(keys) if key not in self._states]
@@ -189,7 +193,7 @@ class Interventions:
         return [self._states[key] for key in keys]
 
     def score_patched(self, states: Tensor, prompt: CachedPrompt | None = None) -> Scores:
-        """[layers, columns]: each of `states`, [layers, columns, hidden], put alone in the last position."""
+        """Patch each of `states`, [layers, columns, hidden], into the last position: [layers, columns]."""
         ids = (prompt or self.prompt).ids
         layers, columns = states.shape[:2]
         runs = (
@@ -197,15 +201,15 @@ class Interventions:
             for layer in range(layers)
             for column in range(columns)
         )
-        return Scores.of(self._table(runs, prompt).reshape(layers, columns, 3))
+        return Scores(*self._table(runs, prompt).T.reshape(3, layers, columns))
 
     def _table(self, runs: Iterable[Run], prompt: CachedPrompt | None = None) -> Values:
-        contest = self.case.contest
+        answers = self.case.answers
         rows = [np.zeros((0, 3))]
         for batch in batched(runs, lambda _: 1, _RUNS_AT_ONCE):
             for scores in self.model.distributions((prompt or self.prompt).last_states(batch)):
-                sides = [scores[:, side.tokens].logsumexp(1) for side in (contest.right, contest.wrong)]
-                top = torch.maximum(*sides) if contest.closed else scores.amax(1)
+                sides = [scores[:, side.tokens].logsumexp(1) for side in (answers.right, answers.wrong)]
+                top = torch.maximum(*sides) if answers.closed else scores.amax(1)
                 rows.append(torch.stack([*sides, top], dim=1).cpu().numpy())
         table = np.concatenate(rows)
         if not np.isfinite(table).all():

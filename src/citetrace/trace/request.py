@@ -1,4 +1,4 @@
-"""What a user asks to have traced, checked before any model is loaded."""
+"""Validate what a user asks to have traced, before any model is loaded."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from citetrace.text.words import words
 
 @dataclass(frozen=True)
 class Request:
-    """Words are folded to lower case, and each is known to be in the prompt."""
+    """A prompt with the user's hints. Hinted words are case-folded and known to be in the prompt."""
 
     prompt: str
     expected: str | None = None
@@ -23,18 +23,25 @@ class Request:
     senses: dict[str, list[str]] = field(default_factory=dict)
     paraphrases: list[str] = field(default_factory=list)
     donor: str | None = None
-    topic: Span | None = None  # where it is known that the rest of the prompt is instruction
+    topic: Span | None = None  # if set, the rest of the prompt is instruction and is never resampled
 
     @property
     def named(self) -> set[str]:
+        """Every word that a hint names."""
         return {*self.trigger, *self.context, *self.source_pair, *self.senses}
+
+    def without_hints(self) -> "Request":
+        """Drop everything that the user said about the cause of the answer."""
+        return Request(self.prompt, self.expected, self.raw, topic=self.topic)
 
 
 @dataclass(frozen=True)
 class CitationRequest:
+    """One citation of a record, to be traced."""
+
     record: Record
     parsed: ParsedAnswer
-    mention: Mention  # its id stands in the text
+    mention: Mention  # its id appears in the answer's text
     expected: str | None
 
 
@@ -50,6 +57,7 @@ def make_request(
     paraphrases: Sequence[str] = (),
     donor: str | None = None,
 ) -> Request:
+    """Validate the arguments of `Tracer.explain`."""
     request = Request(
         prompt=_text(prompt, "prompt"),
         expected=None if expected is None else _text(expected, "expected answer"),
@@ -71,6 +79,7 @@ def make_request(
 def find_citation(
     record: Record, number: int, expected: str | None, marker: str | None, limits: Mapping[str, int] | None
 ) -> CitationRequest:
+    """Validate the arguments of `Tracer.explain_citation`, and find citation `number`, counted from 1."""
     source_ids = [source.id for source in record.sources]
     parsed = parse_answer(
         record.answer, source_ids, record.attributions, pattern=compile_marker(marker), limits=Limits.of(limits)
@@ -79,7 +88,7 @@ def find_citation(
         raise CitetraceError(f"there is no citation {number}: the answer has {len(parsed.mentions)}, counted from 1")
     mention = parsed.mentions[number - 1]
     if mention.span is None:
-        raise CitetraceError(f"citation {number} has no id that stands in the text, so there is no token to trace")
+        raise CitetraceError(f"citation {number} has no id in the text, so there is no token to trace")
     if not set(source_ids) - {mention.source}:
         raise CitetraceError("the record has no other source that could have been cited")
     if expected is not None and expected not in source_ids:

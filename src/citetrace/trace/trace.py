@@ -1,4 +1,4 @@
-"""What `Tracer.explain` returns: a trace's fields, with the ways to load and draw them."""
+"""The result of `Tracer.explain`, with methods to load and draw it."""
 
 from pathlib import Path
 from typing import Self

@@ -1,7 +1,6 @@
-"""The public way to trace an answer."""
+"""`Tracer`, and the steps of Distributional Semantics Tracing (DST) in order."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from citetrace import defaults
@@ -11,17 +10,18 @@ from citetrace.model.loading import ModelSource, StockTokenizer, load
 from citetrace.trace.answers import is_doubtful
 from citetrace.trace.case import Case, prepare
 from citetrace.trace.citations import citation_case
-from citetrace.trace.concepts import Concept, pick
-from citetrace.trace.explanation import explain, quote
+from citetrace.trace.concepts import pick
+from citetrace.trace.explanation import caveats, describe
 from citetrace.trace.fields import Drift, Importance, Network, Subsequence, TracedCitation
-from citetrace.trace.interventions import Interventions, tau
+from citetrace.trace.interventions import Interventions
 from citetrace.trace.request import Request, find_citation, make_request
-from citetrace.trace.stages import classes, landmarks
-from citetrace.trace.stages.drift import drift
-from citetrace.trace.stages.importance import Effects, by_harm, causal_trace, word_effects
-from citetrace.trace.stages.network import network
+from citetrace.trace.stages import landmarks
+from citetrace.trace.stages.classes import classify, measure_facts
+from citetrace.trace.stages.drift import find_drifts
+from citetrace.trace.stages.importance import causal_trace, word_effects
+from citetrace.trace.stages.network import build_network
 from citetrace.trace.stages.repair import try_repairs, turning_layer
-from citetrace.trace.stages.subsequence import Roles, assign_roles, find_trigger
+from citetrace.trace.stages.subsequence import find_roles
 from citetrace.trace.trace import Trace
 
 
@@ -71,8 +71,8 @@ class Tracer:
         Args:
             expected: The right answer. Without it, the model's answer is traced against its strongest rival.
             raw: Continue the prompt as plain text, without the chat template.
-            trigger: The words thought to bring the wrong answer; found by search if not given.
-            context: The words thought to bring the right one; by default all other content words.
+            trigger: The words thought to cause the wrong answer; found by search if not given.
+            context: The words thought to cause the right one; by default all other content words.
             senses: For an ambiguous word, its right and wrong sense: `{"trunk": ("tree", "car")}`.
             paraphrases: Direct ways to ask the same thing, to test for missing knowledge.
             source_pair: The words of an analogy's first pair, unless it reads "A is to B as C is to".
@@ -89,7 +89,7 @@ class Tracer:
             source_pair=source_pair,
             donor=donor,
         )
-        return self._inquire(request, seed).trace()
+        return run_dst(self._prepare(request, seed))
 
     def explain_citation(
         self,
@@ -108,150 +108,81 @@ class Tracer:
         """
         checked = validate(record, Record)
         expected = None if expected is None else str(expected).strip()
-        case, sources = citation_case(self._model, find_citation(checked, citation, expected, marker, limits))
-        inquiry = TraceRun(self._lab(case, seed), Request(case.prompt, expected), sources)
-        return inquiry.trace(TracedCitation(record=checked.id, number=citation, source=case.contest.answer.text))
+        case = citation_case(self._model, find_citation(checked, citation, expected, marker, limits))
+        traced = TracedCitation(record=checked.id, number=citation, source=case.answers.answer.text)
+        return run_dst(self._interventions(case, seed), traced)
 
     def importance(self, prompt: str, expected: str | None = None, *, seed: int = 0, **options: Any) -> Importance:
-        """Stage 1 alone: each word's effect, and the components that carry the strongest. Options as in `explain`."""
-        return self._inquire(make_request(prompt, expected, **options), seed).importance()
+        """Run stage 1 alone: find each word's effect, and the components that carry it. Options as in `explain`."""
+        runner = self._prepare(make_request(prompt, expected, **options), seed)
+        return causal_trace(runner, word_effects(runner), pick(runner.case.concepts, runner.case.request.trigger))
 
     def drift(self, prompt: str, expected: str | None = None, *, seed: int = 0, **options: Any) -> list[Drift]:
-        """Stage 2 alone: what a word means to the model at each layer. Options as in `explain`."""
-        return self._inquire(make_request(prompt, expected, **options), seed).drifts
+        """Run stage 2 alone: decode what a word means to the model at each layer. Options as in `explain`."""
+        return find_drifts(self._prepare(make_request(prompt, expected, **options), seed))
 
     def subsequence(self, prompt: str, expected: str | None = None, *, seed: int = 0, **options: Any) -> Subsequence:
-        """Stage 3 alone: the trigger. Options as in `explain`."""
-        return self._inquire(make_request(prompt, expected, **options), seed).roles.report
+        """Run stage 3 alone: find the trigger. Options as in `explain`."""
+        return find_roles(self._prepare(make_request(prompt, expected, **options), seed)).report
 
     def network(self, prompt: str, expected: str | None = None, *, seed: int = 0, **options: Any) -> Network:
-        """Stage 4 alone: the pathways, DSS and network of each layer. Options as in `explain`."""
-        return self._inquire(make_request(prompt, expected, **options), seed).network()
+        """Run stage 4 alone: measure each layer's pathways, DSS and network. Options as in `explain`."""
+        runner = self._prepare(make_request(prompt, expected, **options), seed)
+        return build_network(runner, find_roles(runner), word_effects(runner), find_drifts(runner))
 
-    def _inquire(self, request: Request, seed: int) -> "TraceRun":
-        return TraceRun(self._lab(prepare(self._model, request), seed), request)
+    def _prepare(self, request: Request, seed: int) -> Interventions:
+        runner = self._interventions(prepare(self._model, request), seed)
+        landmarks.given_donor(runner)  # refuses a bad donor before the slow stages run
+        return runner
 
-    def _lab(self, case: Case, seed: int) -> Interventions:
+    def _interventions(self, case: Case, seed: int) -> Interventions:
         if not isinstance(seed, int):
             raise CitetraceError(f"the seed must be an integer, not {seed!r}")
         return Interventions(self._model, case, seed=seed, resamples=self._resamples)
 
 
-class TraceRun:
-    """With `sources`, the case is a citation, and only one of them can be the trigger."""
+def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Trace:
+    """Run every step of the method on a prepared case. Prompts, citations and `compare` are all traced here."""
+    case, answers, request = runner.case, runner.case.answers, runner.case.request
+    effects = word_effects(runner)
+    roles = find_roles(runner)
+    drifts = find_drifts(runner)
+    network = build_network(runner, roles, effects, drifts)
+    marks = landmarks.curve_landmarks(runner, roles, network.layers)
+    marks["commitment"], donor = landmarks.commitment(runner, roles, effects)
+    facts = measure_facts(runner, roles) if answers.outcome == "wrong" else None
+    importance = causal_trace(runner, effects, roles.trigger if case.sources or roles.report.named else [])
+    turn = turning_layer(network.layers, marks["commitment"].layer, marks["onset"].layer)
+    repairs = try_repairs(runner, roles, effects, turn)
 
-    def __init__(self, lab: Interventions, request: Request, sources: Sequence[Concept] = ()) -> None:
-        self._lab = lab
-        self._request = request
-        self._sources = sources
-        concepts = lab.case.concepts
-        self._named_trigger = pick(concepts, request.trigger)
-        self._named_context = pick(concepts, request.context)
-        pair = [] if sources else request.source_pair or classes.source_pair_words(request.prompt)
-        self._pair = pick(concepts, pair)
-        self._donors = [landmarks.given_donor(lab, request.donor)] if request.donor else []
-
-    @cached_property
-    def effects(self) -> Effects:
-        return word_effects(self._lab, always=[*self._sources, *pick(self._lab.case.concepts, self._request.named)])
-
-    @cached_property
-    def roles(self) -> Roles:
-        trigger = self._named_trigger
-        if self._sources:
-            drawing = next(concept for concept in by_harm(self.effects) if concept in self._sources)
-            trigger = [drawing] if self.effects[drawing].mean() < -tau(self.effects[drawing]) else []
-        elif not trigger:
-            trigger = find_trigger(self._lab, self.effects, excluded=self._named_context + self._pair)
-        return assign_roles(self._lab, trigger, self._named_context or None, named=bool(self._named_trigger))
-
-    def importance(self) -> Importance:
-        return causal_trace(self._lab, self.effects, self.roles.trigger if self._sources else self._named_trigger)
-
-    @cached_property
-    def drifts(self) -> list[Drift]:
-        """For the words whose senses were named, or else the trigger's strongest word. A source has no sense."""
-        senses = self._request.senses
-        words = pick(self._lab.case.concepts, senses)
-        if not words and not self._sources:
-            harmful = by_harm(self.effects)
-            words = ([concept for concept in harmful if concept in self.roles.trigger] or harmful)[:1]
-        return [drift(self._lab, word, senses.get(word.text.casefold())) for word in words]
-
-    def network(self) -> Network:
-        return network(self._lab, self.roles, self.effects, self.drifts)
-
-    def trace(self, citation: TracedCitation | None = None) -> Trace:
-        lab, roles, case, contest = self._lab, self.roles, self._lab.case, self._lab.case.contest
-        pathways = self.network()
-        restated = [] if self._sources else landmarks.restated_cue(lab, roles, self.effects)
-        commitment, donor = landmarks.commitment(
-            lab, [*self._donors, *restated, *landmarks.resampled_trigger(lab, roles)]
-        )
-        marks = landmarks.curve_landmarks(lab, roles, pathways.layers) | {"commitment": commitment}
-        facts = (
-            classes.gather(lab, roles, self._pair, self._request.paraphrases) if contest.outcome == "wrong" else None
-        )
-        turn = turning_layer(pathways.layers, commitment.layer, marks["onset"].layer)
-        trace = Trace(
-            model=lab.model.name,
-            revision=lab.model.revision,
-            seed=lab.seed,
-            resamples=len(lab.draws),
-            prompt=case.prompt,
-            raw=not case.chat,
-            citation=citation,
-            reply=contest.reply,
-            forced=case.forced,
-            answer=contest.answer.text,
-            expected=self._request.expected,
-            outcome=contest.outcome,
-            right=contest.right.text,
-            wrong=contest.wrong.text,
-            failure_class=classes.classify(pathways, facts) if facts else None,
-            untested_classes=facts.untested if facts else [],
-            trigger=pathways.trigger,
-            context=pathways.context,
-            margin=pathways.margin,
-            prior=pathways.prior,
-            onset=marks["onset"].layer,
-            inversion=marks["inversion"].layer,
-            commitment=commitment.layer,
-            plateau=marks["plateau"].layer,
-            absent={name: mark.absent for name, mark in marks.items() if mark.layer is None},
-            explanation="",
-            notes=self._notes(donor.kind if donor else None),
-            layers=pathways.layers,
-            importance=self.importance(),
-            drift=self.drifts,
-            subsequence=roles.report,
-            donor=donor,
-            repairs=try_repairs(lab, roles, self.effects, turn),
-        )
-        return trace.model_copy(update={"explanation": explain(trace)})
-
-    def _notes(self, donor: str | None) -> list[str]:
-        lab, report = self._lab, self.roles.report
-        right = lab.case.contest.outcome == "right"
-        contest, expected = lab.case.contest, self._request.expected
-        notes = {
-            f"Check that the reply really is {contest.outcome}: {quote(contest.reply)}": (
-                expected
-                and not self._sources
-                and is_doubtful(lab.case.prompt, contest.reply, expected, chat=lab.case.chat)
-            ),
-            "This explains a citation only if this model wrote the answer.": self._sources,
-            "This model prefers the other id here, so it may not have written this answer.": (
-                self._sources and (lab.margin < 0) == right
-            ),
-            "The trigger alone does not reliably bring back the answer in fresh contexts.": (
-                report.trigger and not report.confirmed and not right and not self._sources
-            ),
-            "The donor prompt was not used: the model does not answer it rightly.": (
-                self._donors and donor != "given" and not right
-            ),
-            "The prompt is long, so only the words of its most influential sentences were tested one by one.": (
-                len(self.effects) < len(lab.case.concepts)
-            ),
-        }
-        return [note for note, applies in notes.items() if applies]
+    by_layer: dict[str, Any] = dict(network) | {name: mark.layer for name, mark in marks.items()}
+    trace = Trace(
+        model=runner.model.name,
+        revision=runner.model.revision,
+        seed=runner.seed,
+        resamples=len(runner.draws),
+        prompt=request.prompt,
+        raw=not case.chat,
+        citation=citation,
+        reply=answers.reply,
+        forced=case.forced,
+        answer=answers.answer.text,
+        expected=request.expected,
+        outcome=answers.outcome,
+        right=answers.right.text,
+        wrong=answers.wrong.text,
+        failure_class=classify(network, facts) if facts else None,
+        untested_classes=facts.untested if facts else [],
+        absent={name: mark.absent for name, mark in marks.items() if mark.layer is None},
+        explanation="",
+        notes=[],
+        importance=importance,
+        drift=drifts,
+        subsequence=roles.report,
+        donor=donor,
+        repairs=repairs,
+        **by_layer,
+    )
+    doubtful = bool(request.expected and is_doubtful(request.prompt, answers.reply, request.expected, chat=case.chat))
+    notes = caveats(trace, doubtful=doubtful, donor_given=bool(request.donor))
+    return trace.model_copy(update={"explanation": describe(trace), "notes": notes})

@@ -1,21 +1,21 @@
-"""Means, shares and correlations with their intervals. Items of one group are resampled together."""
+"""A comparison's statistics by method and by task. Intervals resample the items of one group together."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.stats import binomtest, f_oneway, tukey_hsd
 
 from citetrace.stats import Bootstrap, Values, rate
-from citetrace.trace.compare.reasoning import relevance
-from citetrace.trace.compare.report import Anova, Measured, MethodRow, ScoredExplanation, Statistic
+from citetrace.trace.compare.report import Anova, Measured, MethodRow, ScoredExplanation, Statistic, TaskRow, relevance
 
 _FEWEST_GROUPS = 4
 
-_Value = Callable[[Measured, ScoredExplanation], float | None]
+Named = Iterator[tuple[str, Statistic | None]]
 
 
 def bootstrap(groups: Sequence[str], measure: Callable[[Values], Values]) -> Statistic | None:
-    """`measure` is of the weights, as in `metrics`. None where it is undefined."""
+    """Estimate a measure, which maps weights, [samples, items], to [samples]. Returns None if it is undefined."""
     found = Bootstrap.estimate(measure(Bootstrap(groups).weights)) if groups else None
     if found is None:
         return None
@@ -23,16 +23,16 @@ def bootstrap(groups: Sequence[str], measure: Callable[[Values], Values]) -> Sta
     return Statistic(value=found.value, low=low, high=high, n=len(groups))
 
 
-def mean(items: Iterable[Measured], value: Callable[[Measured], float | None]) -> Statistic | None:
-    """Over the items that have a value."""
-    known = [(item.group, found) for item in items if (found := value(item)) is not None]
-    values = np.array([found for _, found in known], dtype=float)
-    return bootstrap([group for group, _ in known], lambda weights: rate(weights, values))
+def mean(items: Sequence[Measured], values: Iterable[float | None]) -> Statistic | None:
+    """Average one value per item, leaving out those that are None."""
+    known = [(item.group, value) for item, value in zip(items, values, strict=True) if value is not None]
+    numbers = np.array([value for _, value in known], dtype=float)
+    return bootstrap([group for group, _ in known], lambda weights: rate(weights, numbers))
 
 
-def share(items: Iterable[Measured], outcome: Callable[[Measured], bool | None]) -> Statistic | None:
-    """Widened to Wilson's interval, because a bootstrap of outcomes that are all alike has no width."""
-    figure = mean(items, outcome)
+def share(items: Sequence[Measured], outcomes: Iterable[bool | None]) -> Statistic | None:
+    """Estimate a rate, widened to Wilson's interval because a bootstrap of equal outcomes has no width."""
+    figure = mean(items, outcomes)
     if figure is None:
         return None
     low, high = binomtest(round(figure.value * figure.n), figure.n).proportion_ci(method="wilson")
@@ -41,7 +41,7 @@ def share(items: Iterable[Measured], outcome: Callable[[Measured], bool | None])
 
 
 def correlation(points: Sequence[tuple[str, float, float]]) -> Statistic | None:
-    """Pearson's, of points that each name their group."""
+    """Estimate Pearson's r of (group, x, y) points."""
     if len(points) < 3:
         return None
     x, y = np.array([point[1:] for point in points], dtype=float).T
@@ -55,7 +55,7 @@ def correlation(points: Sequence[tuple[str, float, float]]) -> Statistic | None:
 
 
 def anova(items: Sequence[Measured]) -> Anova | None:
-    """The paper's tests, which take no account of the methods' sharing their items."""
+    """Run the paper's ANOVA and Tukey's HSD on F. They ignore that the methods share their items."""
     methods = [one.method for one in items[0].explanations]
     scores = np.array([[one.faithfulness for one in item.explanations] for item in items]).T
     if len(methods) < 2 or len(items) < 2 or not scores.var(axis=1).any():
@@ -66,52 +66,41 @@ def anova(items: Sequence[Measured]) -> Anova | None:
     return Anova(model=items[0].model, f=f, p=p, tukey=tukey)
 
 
-def method_rows(items: Sequence[Measured], tests: Anova | None) -> Iterator[MethodRow]:
-    """For the items of one model, best first."""
-    rows = (_row(items, one.method, tests) for one in items[0].explanations)
-    return iter(sorted(rows, key=lambda row: -row.faithfulness.value))
+def method_rows(items: Sequence[Measured], tests: Anova | None) -> list[MethodRow]:
+    """Summarise each method on one model's items, best first."""
+    rows = (_method_row(items, one.method, tests) for one in items[0].explanations)
+    return sorted(rows, key=lambda row: -row.faithfulness.value)
 
 
-def _row(items: Sequence[Measured], method: str, tests: Anova | None) -> MethodRow:
+def _method_row(items: Sequence[Measured], method: str, tests: Anova | None) -> MethodRow:
     against_dst = method != "dst" and any(one.method == "dst" for one in items[0].explanations)
     own = [item.by(method) for item in items]
+    pairs = list(zip(items, own, strict=True))
 
-    def average(value: _Value, among: Sequence[Measured] = items) -> Statistic | None:
-        return mean(among, lambda item: value(item, item.by(method)))
-
-    def behind(value: _Value) -> Statistic | None:
-        def difference(item: Measured, one: ScoredExplanation) -> float | None:
-            ours, theirs = value(item, item.by("dst")), value(item, one)
-            return None if ours is None or theirs is None else ours - theirs
-
-        return average(difference) if against_dst else None
+    def behind(value: Callable[[Measured, ScoredExplanation], float | None]) -> Statistic | None:
+        both = ((value(item, item.by("dst")), value(item, one)) for item, one in pairs)
+        return mean(items, (None if a is None or b is None else a - b for a, b in both)) if against_dst else None
 
     names_layers = any(one.layer is not None for one in own)
-    passes = [one.seconds / i.validation.pass_seconds for i, one in zip(items, own, strict=True) if i.validation]
+    passes = [one.seconds / item.validation.pass_seconds for item, one in pairs if item.validation]
+    said = (relevance(one.words, item.validation.reasoning) if item.validation else None for item, one in pairs)
     tasks = dict.fromkeys(item.task for item in items)
-    return MethodRow.model_validate(
-        {
-            "model": items[0].model,
-            "method": method,
-            "faithfulness": average(_faithfulness),
-            "evidence": average(lambda _, one: one.evidence),
-            "agreement": share(items, lambda item: item.by(method).agreement),
-            "behind": behind(_faithfulness),
-            "tukey_p": tests.tukey["dst"][method] if tests and against_dst else None,
-            "by_task": {task: average(_faithfulness, [item for item in items if item.task == task]) for task in tasks},
-            "relevance": average(lambda i, one: relevance(one.words, i.validation.reasoning) if i.validation else None),
-            "word_found": share(items, lambda item: _word_found(item, item.by(method))),
-            "word_behind": behind(_word_found),
-            "word_and_layer_found": share(items, lambda i: _both_found(i, i.by(method))) if names_layers else None,
-            "word_and_layer_behind": behind(_both_found) if names_layers else None,
-            "seconds": np.median([one.seconds for one in own]),
-            "passes": np.median(passes) if passes else None,
-        }
-    )
-
-
-def _faithfulness(_: Measured, one: ScoredExplanation) -> float:
-    return one.faithfulness
+    row = {
+        "faithfulness": mean(items, (one.faithfulness for one in own)),
+        "evidence": mean(items, (one.evidence for one in own)),
+        "agreement": share(items, (one.agreement for one in own)),
+        "behind": behind(lambda _, one: one.faithfulness),
+        "tukey_p": tests.tukey["dst"][method] if tests and against_dst else None,
+        "by_task": {t: mean(items, (one.faithfulness if i.task == t else None for i, one in pairs)) for t in tasks},
+        "relevance": mean(items, said),
+        "word_found": share(items, map(_word_found, items, own)),
+        "word_behind": behind(_word_found),
+        "word_and_layer_found": share(items, map(_both_found, items, own)) if names_layers else None,
+        "word_and_layer_behind": behind(_both_found) if names_layers else None,
+        "seconds": np.median([one.seconds for one in own]),
+        "passes": np.median(passes) if passes else None,
+    }
+    return MethodRow.model_validate(row | {"model": items[0].model, "method": method})
 
 
 def _word_found(item: Measured, one: ScoredExplanation) -> bool | None:
@@ -119,6 +108,23 @@ def _word_found(item: Measured, one: ScoredExplanation) -> bool | None:
 
 
 def _both_found(item: Measured, one: ScoredExplanation) -> bool | None:
-    if item.fault is None:
-        return None
-    return one.words[0] == item.fault.word and one.layer is not None and abs(one.layer - item.fault.layer) <= 1
+    near = item.fault is not None and one.layer is not None and abs(one.layer - item.fault.layer) <= 1
+    return _word_found(item, one) and near
+
+
+def task_rows(items: Sequence[Measured]) -> Iterator[TaskRow]:
+    """Summarise each task of one model's items. A pair counts only if both its items were measured."""
+    for task in dict.fromkeys(item.task for item in items):
+        own, by_pair = [item for item in items if item.task == task], defaultdict(list)
+        for item in own:
+            by_pair[item.pair].append(item)
+        pairs = [members for pair, members in by_pair.items() if pair and len(members) > 1]
+        yield TaskRow(
+            model=own[0].model,
+            task=task,
+            items=len(own),
+            wrong=share(own, (item.behaviour.is_wrong for item in own)),
+            pairs_right=share([p[0] for p in pairs], (all(i.behaviour.verdict == "right" for i in p) for p in pairs)),
+            dss=mean(own, (item.behaviour.dss for item in own)),
+            sense_dss=mean(own, (item.behaviour.sense_dss for item in own)),
+        )

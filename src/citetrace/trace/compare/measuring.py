@@ -1,11 +1,12 @@
-"""Everything that is measured on one item. Each part is kept as it is finished, so that a stopped run carries on."""
+"""Measure one item of a suite. Each part is cached as it is finished, so that a stopped run can resume."""
 
 import os
 import random
-import time
+import timeit
+import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,88 +15,110 @@ from pydantic import BaseModel, ValidationError
 from scipy.stats import spearmanr
 
 from citetrace.io.stored import digest
+from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.model.loading import load
 from citetrace.model.planting import with_shuffled_weights
 from citetrace.model.runs import Run
 from citetrace.model.transformer import Transformer
-from citetrace.trace.case import prepare
-from citetrace.trace.compare.explainers.autoencoder import Autoencoder
-from citetrace.trace.compare.explainers.bench import Bench
-from citetrace.trace.compare.reasoning import is_mentioned, stated_reasoning
-from citetrace.trace.compare.report import (
-    Behaviour,
-    Course,
-    Faithfulness,
-    Fault,
-    Measured,
-    ScoredExplanation,
-    Stability,
-    Validation,
-)
-from citetrace.trace.compare.suites.items import FactCheck, Item, Staged
+from citetrace.trace.answers import full_reply
+from citetrace.trace.case import Case, encode_prompt, prepare
+from citetrace.trace.compare import report
+from citetrace.trace.compare.explainers.autoencoder import autoencoder_for
+from citetrace.trace.compare.explainers.bench import Bench, answered
+from citetrace.trace.compare.suites.items import Item, Staged
 from citetrace.trace.compare.suites.planted import PlantedItem
 from citetrace.trace.concepts import pick
-from citetrace.trace.fields import Layer
+from citetrace.trace.fields import LANDMARKS, Layer
 from citetrace.trace.interventions import Interventions
-from citetrace.trace.request import Request
 from citetrace.trace.stages.drift import sense_dss
-from citetrace.trace.stages.dss import strength
-from citetrace.trace.stages.network import network
-from citetrace.trace.stages.subsequence import default_context
+from citetrace.trace.stages.importance import word_effects
+from citetrace.trace.stages.network import build_network, final_dss
+from citetrace.trace.stages.subsequence import find_roles
 from citetrace.trace.trace import Trace
-from citetrace.trace.tracer import TraceRun
+from citetrace.trace.tracer import run_dst
 
-# Raise it when a change makes stored parts stale.
+# Raise it when a change makes every stored part stale. To make only some stale, list them with a new revision.
 _VERSION = 1
+_REVISIONS = {"dst": 2, "validation": 2, "fault": 2}
 _Part = TypeVar("_Part", bound=BaseModel)
 
 _NEAR = 2
+_QUESTION = 'Text: {prompt}\n\nYou went on with "{answer}". In one sentence, which words of the text led you to that?'
+_LONGEST_REASONING = 32
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What to do with each item, for one model."""
+class Setup:
+    """The settings of a comparison."""
 
-    model: Transformer
+    suite: str
+    items: Sequence[Item]  # all of them: the autoencoder is trained on their prompts, whatever the limit
     methods: Sequence[str]
-    checks: bool
     seed: int
     resamples: int
     cache: Path
-    autoencoder: Callable[[], Autoencoder]
-    autoencoder_key: object
-    fact_check: FactCheck | None
-    fact_check_key: object
+    limit: int | None = None
+    checks: bool = False  # trace each error again with another seed, and with shuffled weights
+    autoencoder: Path | None = None
+    verifier: Judge | None = None  # checks the facts in HALoGEN replies
+    panel: Sequence[Judge] = ()
+    people: Path | None = None  # a sheet that people have scored
 
 
-class Measurement:
-    def __init__(self, item: Item, plan: Plan) -> None:
-        self._item, self._plan = item, plan
-        self._key = [_VERSION, plan.model.checksum, item.model_dump(), plan.seed, plan.resamples, plan.fact_check_key]
-        self._explanations: dict[str, ScoredExplanation] = {}
+class Measurer:
+    """Measures items on one model."""
 
-    def finish(self) -> Measured:
-        item, plan = self._item, self._plan
-        explanations = [self._explanation(method) for method in plan.methods]
-        behaviour = self._kept("behaviour", Behaviour, self._behaviour)
-        traced, planted = "dst" in plan.methods, isinstance(item, PlantedItem)
-        checked = plan.checks and behaviour.verdict == "wrong"
-        return Measured(
+    def __init__(self, model: Transformer, setup: Setup) -> None:
+        self._model, self._setup = model, setup
+        prompts = [(item.prompt, item.raw) for item in setup.items]
+        self.autoencoder = coder = autoencoder_for(model, prompts, setup.autoencoder, setup.cache)
+        self._autoencoder_key = [zlib.crc32(repr(prompts).encode())]
+        if setup.autoencoder:
+            self._autoencoder_key = [zlib.crc32(setup.autoencoder.read_bytes()), coder().layer, coder().active]
+
+    def measure(self, item: Item) -> report.Measured:
+        """Measure whatever parts of an item the cache lacks. The model does not run if it has them all."""
+        setup, stored = self._setup, partial(self._stored, item)
+        stage = cache(lambda: item.stage(self._model, self._fact_check if setup.verifier else None))
+        bench = cache(lambda: self._bench(stage()))
+        runner = cache(lambda: Interventions(stage().model, stage().case, seed=setup.seed, resamples=setup.resamples))
+        explanations: dict[str, report.ScoredExplanation] = {}
+
+        def explain(method: str) -> report.ScoredExplanation:
+            bench().explanations |= explanations
+            return bench().explain_and_score(method)
+
+        for method in setup.methods:
+            explanations[method] = stored(method, report.ScoredExplanation, partial(explain, method))
+        behaviour = stored("behaviour", report.Behaviour, lambda: _behaviour(runner(), stage().verdict))
+        course = validation = stability = fault = None
+        if isinstance(item, PlantedItem):
+            fault = stored("fault", report.Fault, lambda: self._fault(item)) if explanations else None
+        elif dst := explanations.get("dst"):
+            course = stored("course", report.Course, lambda: _course(run_dst(runner())))
+            validation = stored("validation", report.Validation, lambda: _validation(self._model, bench(), dst, item))
+        if setup.checks and behaviour.verdict == "wrong":
+            stability = stored("stability", report.Stability, lambda: _stability(stage().model, stage().case, setup))
+        return report.Measured(
             id=item.id,
-            model=plan.model.name,
+            model=self._model.name,
             task=item.task,
             group=item.group or item.pair or item.id,
             pair=item.pair,
             behaviour=behaviour,
-            explanations=explanations,
-            course=self._kept("course", Course, self._course) if traced and not planted else None,
-            validation=self._kept("validation", Validation, self._validation) if traced and not planted else None,
-            stability=self._kept("stability", Stability, self._stability) if checked else None,
-            fault=self._kept("fault", Fault, self._fault) if planted and explanations else None,
+            explanations=list(explanations.values()),
+            course=course,
+            validation=validation,
+            stability=stability,
+            fault=fault,
         )
 
-    def _kept(self, name: object, shape: type[_Part], make: Callable[[], _Part]) -> _Part:
-        path = self._plan.cache / f"compared-{digest([self._key, name])}.json"
+    def _stored(self, item: Item, name: str, shape: type[_Part], make: Callable[[], _Part]) -> _Part:
+        setup = self._setup
+        verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity]
+        key = [_VERSION, self._model.checksum, item.model_dump(), setup.seed, setup.resamples, verifier]
+        variant = self._autoencoder_key if name in ("autoencoder", "best-of-n") else _REVISIONS.get(name)
+        path = setup.cache / f"compared-{digest([key, [name, variant] if variant else name])}.json"
         try:
             return shape.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -105,121 +128,73 @@ class Measurement:
         unfinished.replace(path)
         return part
 
-    def _explanation(self, method: str) -> ScoredExplanation:
-        def make() -> ScoredExplanation:
-            self._bench.explanations |= self._explanations
-            return self._bench.scored(method)
+    def _fact_check(self, statement: str) -> bool | None:
+        assert self._setup.verifier
+        (yes,) = consult(self._setup.verifier, [Pair("", statement)], self._setup.cache)
+        return None if yes is None else yes >= 0.5
 
-        name = [method, self._plan.autoencoder_key] if method in ("autoencoder", "best-of-n") else method
-        self._explanations[method] = self._kept(name, ScoredExplanation, make)
-        return self._explanations[method]
+    def _bench(self, staged: Staged) -> Bench:
+        """Leave out the item's hints, which could make a word of the frame a candidate."""
+        case = prepare(staged.model, staged.case.request.without_hints(), lambda _: staged.case.answers)
+        return Bench(staged.model, case, self.autoencoder, seed=self._setup.seed, resamples=self._setup.resamples)
 
-    @cached_property
-    def _staged(self) -> Staged:
-        return self._item.stage(self._plan.model, self._plan.fact_check)
-
-    @cached_property
-    def _bench(self) -> Bench:
-        return self._bench_for(self._staged)
-
-    def _bench_for(self, staged: Staged) -> Bench:
-        """Without the item's hints, which could make a word of the frame a candidate."""
-        plan, request = self._plan, self._item.request()
-        bare = Request(request.prompt, request.expected, request.raw, topic=request.topic)
-        case = prepare(staged.model, bare, lambda _: staged.case.contest)
-        return Bench(staged.model, case, plan.autoencoder, seed=plan.seed, resamples=plan.resamples)
-
-    @cached_property
-    def _lab(self) -> Interventions:
-        """DST's own where that is of the same contest, for what it has already run."""
-        staged, plan = self._staged, self._plan
-        same = plan.methods and staged.verdict != "right" and not self._item.request().named
-        used = self._bench.labs.get("dst") if same else None
-        return used or Interventions(staged.model, staged.case, seed=plan.seed, resamples=plan.resamples)
-
-    @cached_property
-    def _inquiry(self) -> TraceRun:
-        return TraceRun(self._lab, self._item.request())
-
-    def _behaviour(self) -> Behaviour:
-        lab, request = self._lab, self._item.request()
-        case, contest = lab.case, lab.case.contest.from_own_side()
-        trigger = pick(case.concepts, request.trigger) or self._inquiry.roles.trigger
-        context = pick(case.concepts, request.context) or default_context(lab, trigger)
-        no_context, frame_only = lab.score_without([context, context + trigger]).margin
-        (dss,) = strength(lab.margin - no_context[None], (no_context - frame_only)[None]).dss
-        ambiguous = pick(case.concepts, request.senses)[:1]
-        own = int(lab.model.logits(lab.prompt.last_states([Run(case.ids)])).argmax())
-        sign = 1 if case.contest.outcome == "right" else -1
-        return Behaviour(
-            prompt=case.prompt,
-            forced=case.forced,
-            answer=contest.wrong.text,
-            rival=contest.right.text,
-            verdict=self._staged.verdict,
-            own_words=not contest.closed or own in contest.wrong.tokens,
-            lead=sign * lab.margin,
-            prior_lead=sign * frame_only.mean(),
-            dss=None if np.isnan(dss) else dss,
-            sense_dss=next((sense_dss(lab, word, request.senses[word.text.casefold()]) for word in ambiguous), None),
-        )
-
-    def _course(self) -> Course:
-        trace = self._inquiry.trace()
-        last = trace.layers[-1]
-        return Course.model_validate(dict(trace) | dict(last) | {"layers": len(trace.layers)})
-
-    def _validation(self) -> Validation:
-        """The paper's Table 4: cite other words; claim the other answer; cite words that the model never mentions."""
-        bench, model = self._bench, self._staged.model
-        reasoning = stated_reasoning(model, bench.answered)
-        words, chance = bench.concepts(self._explanations["dst"]), random.Random(self._item.id)
-        pools = {
-            "evidence": [word for word in bench.case.concepts if word not in words],
-            "relevance": [word for word in bench.case.concepts if not is_mentioned(word.text, reasoning)],
-        }
-        spoiled: dict[str, Faithfulness] = {"logic": bench.scorer.score(words, for_rival=True)}
-        for name, pool in pools.items():
-            if pool:
-                spoiled[name] = bench.scorer.score(chance.sample(pool, min(len(pool), bench.cited)))
-        return Validation(reasoning=reasoning, spoiled=spoiled, pass_seconds=_pass_seconds(model, bench.case.ids))
-
-    def _stability(self) -> Stability:
-        return stability(self._lab, self._item.request())
-
-    def _fault(self) -> Fault:
-        item, model = self._item, self._plan.model
-        assert isinstance(item, PlantedItem)
-        control = self._bench_for(item.unedited(model)).explain("dst")
-        return Fault(word=item.word, layer=item.layer(model), cited_without_it=control.words[0] == item.word)
+    def _fault(self, item: PlantedItem) -> report.Fault:
+        first = self._bench(item.unedited(self._model)).explain("dst").words[0]
+        return report.Fault(word=item.word, layer=item.layer(self._model), cited_without_it=first == item.word)
 
 
-def _pass_seconds(model: Transformer, ids: Sequence[int]) -> float:
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        model.logits(model.run([Run(ids)])[0].final[-1:]).argmax().item()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
-
-
-def stability(lab: Interventions, request: Request) -> Stability:
-    """The template's roles are withheld, so that the trigger is searched for."""
-    request = Request(request.prompt, request.expected, request.raw, topic=request.topic)
-    model, case, resamples = lab.model, lab.case, len(lab.draws)
-    reseeded = Interventions(model, case, seed=lab.seed + 1, resamples=resamples)
-    inquiry = TraceRun(lab, request)
-    first, second = inquiry.trace(), TraceRun(reseeded, request).trace()
-    ruined = load(with_shuffled_weights(model.stock), tokenizer=model.stock_tokenizer)
-    resampled, randomised = (
-        _correlation(first.layers, network(other, inquiry.roles, inquiry.effects).layers)
-        for other in (reseeded, Interventions(ruined, case, seed=lab.seed, resamples=resamples))
+def _behaviour(runner: Interventions, verdict: report.Verdict) -> report.Behaviour:
+    case, senses, roles = runner.case, runner.case.request.senses, find_roles(runner)
+    greedy = int(runner.model.logits(runner.prompt.last_states([Run(case.ids)])).argmax())
+    sign = 1 if case.answers.outcome == "right" else -1
+    return report.Behaviour(
+        **dict(answered(case)),
+        verdict=verdict,
+        own_words=not case.answers.closed or greedy in case.answers.answer.tokens,
+        lead=sign * runner.margin,
+        dss=final_dss(runner, roles),
+        prior_lead=sign * runner.score_without([roles.context + roles.trigger]).margin.mean(),
+        sense_dss=next((sense_dss(runner, w, senses[w.text.casefold()]) for w in pick(case.concepts, senses)), None),
     )
-    marks = {
-        name: (getattr(first, name), getattr(second, name)) for name in ("onset", "inversion", "commitment", "plateau")
+
+
+def _course(trace: Trace) -> report.Course:
+    return report.Course.model_validate(dict(trace) | dict(trace.layers[-1]) | {"layers": len(trace.layers)})
+
+
+def _validation(model: Transformer, bench: Bench, dst: report.Explanation, item: Item) -> report.Validation:
+    """Spoil DST's explanation as the paper's Table 4 does: other words, the other answer, or words never mentioned."""
+    said, words, rng = answered(bench.case), bench.concepts(dst), random.Random(item.id)
+    question = encode_prompt(model, _QUESTION.format(prompt=said.prompt, answer=(said.forced + said.answer).strip()))
+    reasoning = full_reply(model, question.tokens.ids, _LONGEST_REASONING).text
+    pools = {
+        "evidence": [word for word in bench.case.concepts if word not in words],
+        "relevance": [word for word in bench.case.concepts if not report.relevance([word.text], reasoning)],
     }
-    found = first.trigger or second.trigger
-    return Stability(
+    spoiled = {"logic": bench.score(words, for_rival=True)}
+    for name, pool in pools.items():
+        if pool:
+            spoiled[name] = bench.score(rng.sample(pool, min(len(pool), bench.cited)))
+
+    def one_pass() -> None:
+        model.logits(model.run([Run(bench.case.ids)])[0].final[-1:]).argmax().item()
+
+    seconds = float(np.median(timeit.repeat(one_pass, number=1, repeat=3)))
+    return report.Validation(reasoning=reasoning, spoiled=spoiled, pass_seconds=seconds)
+
+
+def _stability(model: Transformer, case: Case, setup: Setup) -> report.Stability:
+    """Withhold the item's hints, so that the trigger is searched for."""
+    case = replace(case, request=case.request.without_hints())
+    shuffled = load(with_shuffled_weights(model.stock), tokenizer=model.stock_tokenizer)
+    runner, reseeded, randomised = (
+        Interventions(one, case, seed=seed, resamples=setup.resamples)
+        for one, seed in ((model, setup.seed), (model, setup.seed + 1), (shuffled, setup.seed))
+    )
+    first, second = run_dst(runner), run_dst(reseeded)
+    roles, effects, found = find_roles(runner), word_effects(runner), first.trigger or second.trigger
+    marks = {name: (getattr(first, name), getattr(second, name)) for name in LANDMARKS}
+    return report.Stability(
         same_trigger=first.trigger == second.trigger if found else None,
         same_strongest_word=_strongest(first) == _strongest(second) if found else None,
         layers_within_two={
@@ -227,8 +202,8 @@ def stability(lab: Interventions, request: Request) -> Stability:
             for name, (one, other) in marks.items()
             if (one, other) != (None, None)
         },
-        edges_resampled=resampled,
-        edges_randomised=randomised,
+        edges_resampled=_correlation(first.layers, build_network(reseeded, roles, effects).layers),
+        edges_randomised=_correlation(first.layers, build_network(randomised, roles, effects).layers),
     )
 
 

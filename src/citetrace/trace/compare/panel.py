@@ -1,4 +1,4 @@
-"""A panel of chat judges scores each explanation, and is set beside F and beside people's scores."""
+"""Have a panel of chat models rate each explanation, and compare its ratings with F and with people's."""
 
 import re
 from collections import defaultdict
@@ -17,14 +17,12 @@ from citetrace.model.loading import identify, load
 from citetrace.stats import Values
 from citetrace.trace.answers import full_reply
 from citetrace.trace.case import encode_prompt
-from citetrace.trace.compare.figures import bootstrap, correlation
-from citetrace.trace.compare.prediction import Named
+from citetrace.trace.compare.figures import Named, bootstrap, correlation
 from citetrace.trace.compare.report import Measured, Rating, in_words
 from citetrace.trace.compare.sheets import sheet_key
 
 _LONGEST_REPLY = 8
-
-PEOPLE = "people"
+_PEOPLE = "people"
 _SCORE = re.compile(
     r"\W*(?:score\W+)?(10|\d(?:\.\d+)?)(?:\s*(?:/|out of)\s*10)?(?![\d/%]|\.\d|\s*(?:-|–|to|or|out)\s*\w*\s*\d)", re.I
 )
@@ -32,18 +30,19 @@ _BANDS = (2, 5, 8)  # the highest score of each of the rubric's bands but the la
 
 
 def writing_judge(name: str, wording: Wording, *, device: str = "auto", precision: str = "float32") -> Judge:
-    """For a question that is not one of yes or no: the model writes its reply."""
+    """Make a local judge that generates its reply, for a question whose answer is not yes or no."""
     model = cache(lambda: load(name, device=device, precision=precision))
 
     def ask(pairs: Sequence[Pair], _: Trial) -> Iterator[float | None]:
         for pair in pairs:
-            asked = encode_prompt(model(), wording.message(pair), chat=model().tokenizer.frame is not None)
-            yield wording.read(full_reply(model(), asked.tokens.ids, _LONGEST_REPLY).text)
+            ids = encode_prompt(model(), wording.message(pair)).tokens.ids
+            yield wording.read(full_reply(model(), ids, _LONGEST_REPLY).text)
 
     return Judge(f"chat:{name}", [identify(name), precision, wording.before, wording.after], ask)
 
 
 def read_score(reply: str) -> float | None:
+    """Read a score from 0 to 10 at the start of a reply, or return None if it is missing or ambiguous."""
     match = _SCORE.match(without_thoughts(reply))
     return float(match[1]) if match else None
 
@@ -63,7 +62,7 @@ RUBRIC = Wording(
 
 
 def rate(judge: Judge, item: Measured, cache: Path) -> Iterator[Rating]:
-    """A reply that cannot be read gives no rating."""
+    """Ask a judge to rate each of an item's explanations. A reply that cannot be read gives no rating."""
     said = item.behaviour
     shown = f"Text: {said.prompt}\nThe model: {said.forced}{said.answer}"
     if item.validation:
@@ -75,19 +74,20 @@ def rate(judge: Judge, item: Measured, cache: Path) -> Iterator[Rating]:
 
 
 def by_people(items: Sequence[Measured], scores: Mapping[str, list[float]], sheet: Path | None) -> Iterator[Rating]:
-    """A score counts for every method that cited those words."""
+    """Turn a sheet's scores into ratings. A score counts for every method that cited those words."""
     keyed = [(sheet_key(item, one), item, one) for item in items for one in item.explanations]
     if unknown := scores.keys() - {key for key, *_ in keyed}:
         raise CitetraceError(f"{sheet}: the key {min(unknown)[:30]!r} is not that of an explanation in this run")
     for key, item, one in keyed:
         for score in scores.get(key, ()):
-            yield Rating(id=item.id, model=item.model, method=one.method, judge=PEOPLE, score=score)
+            yield Rating(id=item.id, model=item.model, method=one.method, judge=_PEOPLE, score=score)
 
 
 def agreement(items: Sequence[Measured], ratings: Sequence[Rating], judges: int) -> Named:
+    """Compute the panel's Fleiss' kappa, and the correlations between F, the panel and people."""
     given: dict[tuple[str, str, str, bool], list[float]] = defaultdict(list)
     for rating in ratings:
-        given[rating.model, rating.id, rating.method, rating.judge == PEOPLE].append(rating.score)
+        given[rating.model, rating.id, rating.method, rating.judge == _PEOPLE].append(rating.score)
     cases = [(item, one) for item in items for one in item.explanations]
     groups = [item.group for item, _ in cases]
     scores = {
@@ -106,7 +106,7 @@ def agreement(items: Sequence[Measured], ratings: Sequence[Rating], judges: int)
 
 
 def fleiss_kappa(weights: Values, counts: NDArray[np.intp]) -> Values:
-    """`counts`: [cases, categories], how many of the same number of judges chose each."""
+    """Compute kappa = (P - P_e) / (1 - P_e) from weights, [samples, cases], and votes, [cases, categories]."""
     judges, cases = counts[0].sum(), weights.sum(1)
     observed = weights @ ((counts * (counts - 1)).sum(1) / (judges * (judges - 1))) / cases
     by_chance = ((weights @ counts / (cases[:, None] * judges)) ** 2).sum(1)

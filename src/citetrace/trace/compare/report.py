@@ -1,35 +1,18 @@
-"""What `compare` and `explain --method` report. The JSON forms are described in docs/formats.md."""
+"""The records that `compare` and `explain --method` write. docs/formats.md describes their JSON form."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from citetrace.io.records import Frozen
+from citetrace.text.words import stem, words
 from citetrace.trace.fields import Channels, FailureClass, Repair
-
-EXPLAINER_NAMES = {
-    "dst": "DST",
-    "attention": "Attention",
-    "lime": "LIME",
-    "gradient-shap": "GradientSHAP",
-    "reagent": "ReAGent",
-    "logit-lens": "Token evolution",
-    "patchscopes": "Patchscopes",
-    "autoencoder": "Sparse autoencoder",
-    "subsequence": "Subsequence analysis",
-    "causal-path": "Causal path tracing",
-    "best-of-n": "Best-of-n",
-    "random": "Random words",
-    "gradient-x-input": "Gradient × input",
-    "leave-one-out": "Leave-one-out",
-}
-ADVANCED = ("logit-lens", "patchscopes", "autoencoder", "subsequence", "causal-path")
-REFERENCE = ("random", "gradient-x-input", "leave-one-out")
 
 Verdict = Literal["right", "wrong", "unverified"]
 Section = Literal["dss", "layers", "classes", "pathways", "repair", "prediction", "stability", "validation"]
 
 
 class Explanation(Frozen):
-    """What every method gives: the words that it says produce the model's answer, strongest first."""
+    """The words that a method says cause the model's answer, strongest first."""
 
     method: str
     words: list[str]
@@ -41,11 +24,14 @@ class Explanation(Frozen):
 
 
 class Faithfulness(Frozen):
+    """Evidence alignment E, from 0 to 1, and causal agreement A."""
+
     evidence: float
     agreement: bool
 
     @property
     def faithfulness(self) -> float:
+        """F = 0.5 E + 0.5 A."""
         return (self.evidence + self.agreement) / 2
 
 
@@ -54,6 +40,8 @@ class ScoredExplanation(Explanation, Faithfulness):
 
 
 class Answered(Frozen):
+    """A prompt, the model's answer and its rival."""
+
     prompt: str
     forced: str
     answer: str
@@ -61,7 +49,7 @@ class Answered(Frozen):
 
 
 class Explained(Answered):
-    """From `explain --method`."""
+    """The result of `explain --method`."""
 
     format_version: Literal[1] = 1
     model: str
@@ -80,9 +68,14 @@ class Behaviour(Answered):
     dss: float | None
     sense_dss: float | None
 
+    @property
+    def is_wrong(self) -> bool | None:
+        """None if the answer is unverified."""
+        return {"wrong": True, "right": False}.get(self.verdict)
+
 
 class Course(Frozen):
-    """The parts of an item's trace that are counted."""
+    """The parts of an item's trace that the findings count."""
 
     layers: int
     trigger: list[str]
@@ -96,19 +89,21 @@ class Course(Frozen):
     repairs: list[Repair]
 
     def depth(self, landmark: str) -> float | None:
-        """From 0, the first layer, to 1, the last."""
+        """Scale a landmark's layer from 0, the first layer, to 1, the last."""
         layer: int | None = getattr(self, landmark)
         return None if layer is None else layer / max(1, self.layers - 1)
 
 
 class Validation(Frozen):
-    reasoning: str  # the model's own
+    """Checks of F itself: DST's explanation is spoiled, and set against the model's stated reasoning."""
+
+    reasoning: str  # the model's reply when asked why it gave its answer
     spoiled: dict[str, Faithfulness]  # DST's explanation, by what was spoiled
     pass_seconds: float  # of one plain forward pass
 
 
 class Stability(Frozen):
-    """Of a trace that searches for its own trigger."""
+    """How a trace with no hints changes with another seed, and with shuffled weights."""
 
     same_trigger: bool | None  # with another seed; null if neither finds one
     same_strongest_word: bool | None
@@ -118,12 +113,16 @@ class Stability(Frozen):
 
 
 class Fault(Frozen):
+    """Where a fault was planted."""
+
     word: str
     layer: int
     cited_without_it: bool  # DST puts the word first even with the edit off
 
 
 class Measured(Frozen):
+    """Everything that was measured on one item with one model."""
+
     id: str
     model: str
     task: str
@@ -137,17 +136,20 @@ class Measured(Frozen):
     fault: Fault | None
 
     def by(self, method: str) -> ScoredExplanation:
+        """Find this method's explanation."""
         return next(one for one in self.explanations if one.method == method)
 
 
 class Skipped(Frozen):
+    """An item that could not be measured."""
+
     id: str
     model: str
     error: str
 
 
 class Statistic(Frozen):
-    """With its 95% interval, where there are enough groups for one."""
+    """A value with its 95% interval, where there are enough groups for one."""
 
     value: float
     low: float | None
@@ -156,7 +158,7 @@ class Statistic(Frozen):
 
 
 class MethodRow(Frozen):
-    """Each `behind` is DST's figure less this method's, on the same items."""
+    """One method's results on one model. Each `behind` is DST's value minus this method's, on the same items."""
 
     model: str
     method: str
@@ -176,6 +178,8 @@ class MethodRow(Frozen):
 
 
 class Anova(Frozen):
+    """The tests of whether the methods' F differ."""
+
     model: str
     f: float
     p: float
@@ -183,6 +187,8 @@ class Anova(Frozen):
 
 
 class TaskRow(Frozen):
+    """One model's error rate and mean DSS on one task."""
+
     model: str
     task: str
     items: int
@@ -193,6 +199,8 @@ class TaskRow(Frozen):
 
 
 class Finding(Frozen):
+    """A named statistic in a section of the report."""
+
     section: Section
     model: str | None  # null for all of them together
     name: str
@@ -210,6 +218,8 @@ class Rating(Frozen):
 
 
 class Comparison(Frozen):
+    """The result of `compare`."""
+
     format_version: Literal[1] = 1
     suite: str
     models: dict[str, str | None]  # with their revisions
@@ -227,8 +237,14 @@ class Comparison(Frozen):
 
 
 def in_words(answered: Answered, explanation: Explanation) -> str:
-    """The same sentence for every method, so that a judge cannot tell them apart by style."""
+    """Word an explanation in the same sentence for every method, so that a judge cannot tell them apart by style."""
     cited = ", ".join(f'"{word}"' for word in explanation.words)
     return (
         f'The model says "{answered.answer.strip()}" and not "{answered.rival.strip()}" because of the words {cited}.'
     )
+
+
+def relevance(cited: Sequence[str], reasoning: str) -> float:
+    """Compute the share of the cited words that the model's stated reasoning mentions."""
+    mentioned = set(map(stem, words(reasoning)))
+    return sum(stem(word.casefold()) in mentioned for word in cited) / len(cited)

@@ -1,1 +1,1 @@
-"""The paper's four stages, DSS, the landmark layers and repairs."""
+"""The paper's four stages, DSS, the landmark layers, the failure classes and the repairs."""

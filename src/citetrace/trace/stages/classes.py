@@ -1,20 +1,14 @@
-"""Name the kind of failure. The first rule that matches wins."""
+"""Classify a failure by rules over its pathways and a few more measurements."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from citetrace.text.words import words
 from citetrace.trace.answers import find_expected, reply_to
 from citetrace.trace.case import encode_prompt
-from citetrace.trace.concepts import Concept
 from citetrace.trace.fields import FailureClass, Network
 from citetrace.trace.interventions import Interventions, tau
 from citetrace.trace.stages.subsequence import Roles
-
-_ANALOGY = re.compile(
-    r"([^.:!?\n]{1,80}?) (?:is|are) to ([^.:!?\n]{1,80}?),? (?:as|what) [^.!?\n]+? (?:is|are) to\b", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -28,30 +22,25 @@ class Facts:
 
     @property
     def untested(self) -> list[FailureClass]:
-        tests: dict[FailureClass, bool | None] = {
-            "missing_knowledge": self.lacks_knowledge,
-            "analogical_collapse": self.ignores_pair,
-        }
-        return [name for name, result in tests.items() if result is None]
+        """The classes that could not be tested."""
+        names: list[FailureClass] = ["missing_knowledge", "analogical_collapse"]
+        return list(compress(names, [self.lacks_knowledge is None, self.ignores_pair is None]))
 
 
-def source_pair_words(prompt: str) -> list[str]:
-    """A and B of "A is to B as C is to"."""
-    match = _ANALOGY.search(prompt)
-    return words(f"{match[1]} {match[2]}") if match else []
-
-
-def gather(lab: Interventions, roles: Roles, pair: Sequence[Concept], paraphrases: Sequence[str]) -> Facts:
-    without_trigger, without_pair = lab.score_without([roles.trigger, pair]).margin - lab.margin
+def measure_facts(runner: Interventions, roles: Roles) -> Facts:
+    """Run the paraphrases, and the prompt without its trigger and without an analogy's first pair."""
+    pair = runner.case.source_pair()
+    without_trigger, without_pair = runner.score_without([roles.trigger, pair]).margin - runner.margin
     return Facts(
-        lacks_knowledge=_lacks_knowledge(lab, paraphrases),
+        lacks_knowledge=_lacks_knowledge(runner),
         ignores_pair=bool(abs(without_pair.mean()) < tau(without_pair)) if pair else None,
         trigger_suffices=roles.report.confirmed,
-        repaired_share=float(without_trigger.mean()) / max(-lab.margin, 1e-6),
+        repaired_share=float(without_trigger.mean()) / max(-runner.margin, 1e-6),
     )
 
 
 def classify(network: Network, facts: Facts) -> FailureClass:
+    """Name the failure class by the first rule that matches."""
     last = network.layers[-1]
     helps = last.contextual > last.contextual_tau
     rules: dict[FailureClass, bool | None] = {
@@ -65,12 +54,15 @@ def classify(network: Network, facts: Facts) -> FailureClass:
     return next((name for name, matches in rules.items() if matches), "unclassified")
 
 
-def _lacks_knowledge(lab: Interventions, paraphrases: Sequence[str]) -> bool | None:
-    case, expected = lab.case, lab.case.contest.right.text
-    if words(expected) and set(words(expected)) <= set(words(case.prompt)) - {"yes", "no"}:
+def _lacks_knowledge(runner: Interventions) -> bool | None:
+    case, expected = runner.case, runner.case.answers.right.text
+    if words(expected) and set(words(expected)) <= set(words(case.request.prompt)) - {"yes", "no"}:
         return False
-    for paraphrase in paraphrases:
-        ids = encode_prompt(lab.model, paraphrase, chat=case.chat, what="paraphrase").tokens.ids
-        if find_expected(reply_to(lab.model, ids, expected, chat=case.chat).text, expected, chat=case.chat) is not None:
+    for paraphrase in case.request.paraphrases:
+        ids = encode_prompt(runner.model, paraphrase, chat=case.chat, what="paraphrase").tokens.ids
+        if (
+            find_expected(reply_to(runner.model, ids, expected, chat=case.chat).text, expected, chat=case.chat)
+            is not None
+        ):
             return False
-    return True if paraphrases else None
+    return True if case.request.paraphrases else None

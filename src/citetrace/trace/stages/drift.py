@@ -8,11 +8,14 @@ from torch import Tensor
 
 from citetrace.model.runs import Patch, Run
 from citetrace.model.transformer import Transformer
+from citetrace.stats import Values
 from citetrace.text.words import FUNCTION_WORDS, stems
-from citetrace.trace.concepts import Concept
+from citetrace.trace.concepts import Concept, pick
 from citetrace.trace.fields import Drift, DriftLayer, Link
-from citetrace.trace.interventions import CachedPrompt, Interventions, Values
+from citetrace.trace.interventions import CachedPrompt, Interventions
 from citetrace.trace.stages.dss import strength
+from citetrace.trace.stages.importance import by_harm, word_effects
+from citetrace.trace.stages.subsequence import find_roles
 
 _DEFINITIONS = "petal: flower\noar: boat\nsaddle: horse\nchalk: school\nMozart: music\n"
 _SLOT, _CUE = "x", ":"
@@ -24,7 +27,7 @@ _TOKENS_CONSIDERED = 40
 
 
 class Patchscope:
-    """A list of words and what each belongs with, whose last word is replaced by the state to be read."""
+    """Decodes a state by patching it into a few-shot prompt of words and what each belongs with."""
 
     def __init__(self, model: Transformer) -> None:
         tokenizer = model.tokenizer
@@ -33,29 +36,38 @@ class Patchscope:
         self._slot = len(ids) - 1
         self._layer = int(_DEPTH * model.layers)
         self._prompt = CachedPrompt(model, ids + tokenizer.continuation(_CUE))
-        own = self._prompt.run([Run(self._prompt.ids, states_at=[self._slot])])[0].states.after[self._layer, 0]
-        self._norm = own.norm()
+        self._norm = self._prompt.states([self._slot]).after[self._layer, 0].norm()
 
     def read(self, states: Tensor) -> Tensor:
-        """[layers, columns, hidden] to the final states that follow them, in the same shape."""
+        """Patch in each state, and return the final state that follows it. Both are [layers, columns, hidden]."""
         # The stream grows with depth; a late state at its own size would swamp the early layer that receives it.
         scaled = (states * self._norm / states.norm(dim=-1, keepdim=True)).flatten(0, 1)
         runs = (Run(self._prompt.ids, patches=[Patch(self._layer, self._slot, state)]) for state in scaled)
         return self._prompt.last_states(runs).view_as(states)
 
     def log_probabilities(self, read: Tensor, tokens: Sequence[int]) -> Values:
-        """[layers, columns, tokens]."""
+        """Score these tokens after the final states from `read`: [layers, columns, tokens]."""
         flat = read.flatten(0, 1)
         scores = self._model.log_probabilities(flat, torch.tensor([tokens] * len(flat)))
         return scores.view(*read.shape[:2], -1).cpu().double().numpy()
 
 
-def drift(lab: Interventions, concept: Concept, senses: Sequence[str] | None) -> Drift:
-    """For the word's last mention, which has seen the most context. `senses` are the right one and the wrong one."""
-    model, scope = lab.model, Patchscope(lab.model)
+def find_drifts(runner: Interventions) -> list[Drift]:
+    """Decode the words whose senses were named, or else the trigger's strongest word. A citation has none."""
+    senses = runner.case.request.senses
+    words = pick(runner.case.concepts, senses)
+    if not words and not runner.case.sources:
+        harmful, trigger = by_harm(word_effects(runner)), find_roles(runner).trigger
+        words = ([concept for concept in harmful if concept in trigger] or harmful)[:1]
+    return [_drift(runner, word, senses.get(word.text.casefold())) for word in words]
+
+
+def _drift(runner: Interventions, concept: Concept, senses: Sequence[str] | None) -> Drift:
+    """Decode the word's last mention, which has seen the most context. `senses` are the right one and the wrong one."""
+    model, scope = runner.model, Patchscope(runner.model)
     middle = _middle_third(model)
-    removals = [[], lab.all_but([concept]), [concept], lab.all_but([])]
-    clean, *resampled = (states.after for states in lab.states_without(removals, concept.mentions[-1].tokens[-1]))
+    removals = [[], runner.all_but([concept]), [concept], runner.all_but([])]
+    clean, *resampled = (states.after for states in runner.states_without(removals, concept.mentions[-1].tokens[-1]))
     in_context, alone = scope.read(clean[:, :1]), scope.read(resampled[0])
     probabilities = model.logits(in_context[:, 0]).softmax(-1)
     decoded = [_words(model, row, concept.text)[:_WORDS_SHOWN] for row in probabilities]
@@ -67,7 +79,7 @@ def drift(lab: Interventions, concept: Concept, senses: Sequence[str] | None) ->
         raised = _words(model, probabilities[middle].mean(0) - on_its_own, " ".join([concept.text, *own]))
         senses = raised[:1] + own
     tokens = [_sense_token(model, sense) for sense in senses]
-    gate = _gate(model, scope, concept.text, senses, tokens, middle) if len(set(tokens)) == 2 else None
+    gate = _gate(model, scope, concept.text, senses, tokens) if len(set(tokens)) == 2 else None
     found = {"word": concept.text, "senses": list(senses), "named": named, "gate": gate}
     if gate is None or gate < _GATE:
         layers = [DriftLayer(layer=n, decodes_to=words, lean=None, links=None) for n, words in enumerate(decoded)]
@@ -76,30 +88,23 @@ def drift(lab: Interventions, concept: Concept, senses: Sequence[str] | None) ->
     whole, only_word = (scope.log_probabilities(read, tokens) for read in (in_context, alone))
     no_word, neither = (scope.log_probabilities(scope.read(states), tokens) for states in resampled[1:])
     weights, associative = (whole - no_word).mean(1), (only_word - neither).mean(1)
-    layers = [
-        DriftLayer(
-            layer=layer,
-            decodes_to=words,
-            lean=whole[layer, 0] @ _LEAN,
-            links=[
-                Link(weight=weight, associative=part, contextual=weight - part)
-                for weight, part in zip(weights[layer], associative[layer], strict=True)
-            ],
-        )
-        for layer, words in enumerate(decoded)
-    ]
+    layers = []
+    for layer, words in enumerate(decoded):
+        parts = zip(weights[layer], associative[layer], strict=True)
+        links = [Link(weight=weight, associative=part, contextual=weight - part) for weight, part in parts]
+        layers.append(DriftLayer(layer=layer, decodes_to=words, lean=whole[layer, 0] @ _LEAN, links=links))
     dss = _mean_dss(whole[middle], only_word[middle], neither[middle]) if named else None
     return Drift.model_validate(found | {"readable": True, "sense_dss": dss, "layers": layers})
 
 
-def sense_dss(lab: Interventions, concept: Concept, senses: Sequence[str]) -> float | None:
-    """As `drift` measures it, reading only the layers that count."""
-    model, scope, middle = lab.model, Patchscope(lab.model), _middle_third(lab.model)
+def sense_dss(runner: Interventions, concept: Concept, senses: Sequence[str]) -> float | None:
+    """Measure `Drift.sense_dss` alone, by reading only the middle third of the layers."""
+    model, scope, middle = runner.model, Patchscope(runner.model), _middle_third(runner.model)
     tokens = [_sense_token(model, sense) for sense in senses]
-    if len(set(tokens)) < 2 or _gate(model, scope, concept.text, senses, tokens, middle) < _GATE:
+    if len(set(tokens)) < 2 or _gate(model, scope, concept.text, senses, tokens) < _GATE:
         return None
-    removals = [[], lab.all_but([concept]), lab.all_but([])]
-    clean, *resampled = (s.after[middle] for s in lab.states_without(removals, concept.mentions[-1].tokens[-1]))
+    removals = [[], runner.all_but([concept]), runner.all_but([])]
+    clean, *resampled = (s.after[middle] for s in runner.states_without(removals, concept.mentions[-1].tokens[-1]))
     return _mean_dss(*(scope.log_probabilities(scope.read(states), tokens) for states in (clean[:, :1], *resampled)))
 
 
@@ -112,13 +117,11 @@ def _mean_dss(whole: Values, only_word: Values, neither: Values) -> float | None
     return None if np.isnan(dss).all() else float(np.nanmean(dss))
 
 
-def _gate(
-    model: Transformer, scope: Patchscope, word: str, senses: Sequence[str], tokens: list[int], layers: slice
-) -> float:
-    """How much further "tree trunk" leans to tree than "car trunk" does."""
+def _gate(model: Transformer, scope: Patchscope, word: str, senses: Sequence[str], tokens: list[int]) -> float:
+    """Test the read-out: measure how much further "tree trunk" leans to "tree" than "car trunk" does."""
     phrases = [model.tokenizer.begin(f"It is the {sense} {word}", templated=False).ids for sense in senses]
     outputs = model.run(Run(ids, states_at=[len(ids) - 1]) for ids in phrases)
-    states = torch.cat([output.states.after[layers] for output in outputs], dim=1)
+    states = torch.cat([output.states.after[_middle_third(model)] for output in outputs], dim=1)
     first, second = (scope.log_probabilities(scope.read(states), tokens) @ _LEAN).mean(0)
     return float(first - second)
 
@@ -129,20 +132,15 @@ def _sense_token(model: Transformer, sense: str) -> int:
 
 
 def _words(model: Transformer, weights: Tensor, besides: str) -> list[str]:
-    """The heaviest tokens that are content words, other than these and the examples' own."""
+    """List the top tokens that are content words, other than those in `besides` and in the few-shot prompt."""
     seen = set(stems(f"{besides} {_DEFINITIONS}"))
     found = []
     heaviest = weights.topk(_TOKENS_CONSIDERED)
     for token in heaviest.indices[heaviest.values > 0].tolist():
         text = model.tokenizer.decode_continuation([token])
         word = text.strip()
-        if (
-            text != word
-            and word.isalpha()
-            and len(word) > 2
-            and word.lower() not in FUNCTION_WORDS
-            and seen.isdisjoint(stems(word))
-        ):
+        is_word = text != word and word.isalpha() and len(word) > 2  # a leading space shows that it starts a word
+        if is_word and word.lower() not in FUNCTION_WORDS and seen.isdisjoint(stems(word)):
             found.append(word)
             seen.update(stems(word))
     return found

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from citetrace.trace.interventions import Values, tau
+from citetrace.stats import Values
+from citetrace.trace.interventions import tau
 
 
 @dataclass(frozen=True)
 class Strength:
-    """All [layers]."""
+    """The pull toward the wrong answer (H), its noise, and DSS. All are [layers]."""
 
     harm: Values
     harm_tau: Values
@@ -17,7 +18,7 @@ class Strength:
 
 
 def strength(contextual: Values, associative: Values) -> Strength:
-    """DSS = G / (G + H), with G = max(contextual, 0) and H = max(-associative, 0) + max(-contextual, 0).
+    """Compute DSS = G / (G + H), with G = max(contextual, 0) and H = max(-associative, 0) + max(-contextual, 0).
 
     Both arguments: [layers, draws]. The signs are those of the means, so that noise cannot add up to a pathway.
     """

@@ -11,11 +11,12 @@ from typing import Literal
 import numpy as np
 
 from citetrace.model.runs import States
+from citetrace.stats import Values
 from citetrace.trace.concepts import Concept, texts
 from citetrace.trace.fields import Channels, Drift, Edge, Layer, Network, Node
-from citetrace.trace.interventions import Interventions, Values, tau
-from citetrace.trace.stages.dss import Strength, strength
-from citetrace.trace.stages.importance import Effects, by_strength
+from citetrace.trace.interventions import Interventions, tau
+from citetrace.trace.stages.dss import strength
+from citetrace.trace.stages.importance import Effects
 from citetrace.trace.stages.subsequence import Roles
 
 _CONTEXT_NODES = 4
@@ -34,14 +35,19 @@ class _Source:
     associative: Values
 
 
-def network(lab: Interventions, roles: Roles, effects: Effects, drifts: Sequence[Drift] = ()) -> Network:
+def build_network(runner: Interventions, roles: Roles, effects: Effects, drifts: Sequence[Drift] = ()) -> Network:
+    """Measure each layer's two pathways, its DSS, and the edges from words to answers and senses.
+
+    With m_l(z) = log P_l(right; z) - log P_l(wrong; z), trigger A and context C, averaged over draws: contextual = m(x)
+    - m_l(x without C), and associative = m_l(x without C) - m_l(x without C and A).
+    """
     trigger, context = roles.trigger, roles.context
     drawn = {drift.word for drift in drifts if drift.readable}
-    strongest = [concept for concept in by_strength(effects) if concept in context][:_CONTEXT_NODES]
+    strongest = sorted((w for w in effects if w in context), key=lambda w: -abs(effects[w].mean()))[:_CONTEXT_NODES]
     shown = [concept for concept in context if concept in strongest or concept.text in drawn]
     removals = [context, context + trigger, *([w] for w in trigger + shown), *([*context, w] for w in trigger)]
-    patched = _patched(lab, removals)
-    clean = np.array([lab.clean.right[0], lab.clean.wrong[0]])
+    patched = _patched(runner, removals)
+    clean = np.array([runner.clean.right[0], runner.clean.wrong[0]])
     no_context, frame_only = patched[frozenset(context)], patched[frozenset(context + trigger)]
     to_contextual, to_associative = clean - no_context, no_context - frame_only  # [layers, draws, answers]
 
@@ -61,12 +67,12 @@ def network(lab: Interventions, roles: Roles, effects: Effects, drifts: Sequence
 
     contextual, associative = to_contextual @ _TO_MARGIN, to_associative @ _TO_MARGIN
     measured = strength(contextual, associative)
-    whole, without_context, without_both = lab.states_without([[], context, context + trigger])
+    whole, without_context, without_both = runner.states_without([[], context, context + trigger])
     margins = no_context @ _TO_MARGIN
-    contextual_through = _channels(lab, whole, without_context, np.full_like(margins, lab.margin), contextual)
-    associative_through = _channels(lab, without_context, without_both, margins, associative)
+    contextual_through = _channels(runner, whole, without_context, np.full_like(margins, runner.margin), contextual)
+    associative_through = _channels(runner, without_context, without_both, margins, associative)
     layers = []
-    for layer in range(lab.model.layers):
+    for layer in range(runner.model.layers):
         edges = list(_edges(triggers + contexts, drifts, layer))
         layers.append(
             Layer(
@@ -80,43 +86,42 @@ def network(lab: Interventions, roles: Roles, effects: Effects, drifts: Sequence
                 harm_tau=measured.harm_tau[layer],
                 contextual_through=contextual_through[layer],
                 associative_through=associative_through[layer],
-                nodes=list(_nodes(lab, triggers + contexts, edges, layer)),
+                nodes=list(_nodes(runner, triggers + contexts, edges, layer)),
                 edges=edges,
             )
         )
-    prior = lab.score_without([context + trigger]).margin.mean()
-    return Network(trigger=texts(trigger), context=texts(context), margin=lab.margin, prior=prior, layers=layers)
+    prior = runner.score_without([context + trigger]).margin.mean()
+    return Network(trigger=texts(trigger), context=texts(context), margin=runner.margin, prior=prior, layers=layers)
 
 
-def pathway_strength(lab: Interventions, trigger: Sequence[Concept], context: Sequence[Concept]) -> Strength:
-    """As `network` measures it, without the edges."""
-    removals = [context, [*context, *trigger]]
-    patched = _patched(lab, removals)
-    no_context, frame_only = (patched[frozenset(removed)] @ _TO_MARGIN for removed in removals)
-    return strength(lab.margin - no_context, no_context - frame_only)
+def final_dss(runner: Interventions, roles: Roles) -> float | None:
+    """Measure the last layer's DSS alone. No patch is needed there, since its state decides the answer."""
+    no_context, frame_only = runner.score_without([roles.context, roles.context + roles.trigger]).margin
+    (dss,) = strength(runner.margin - no_context[None], (no_context - frame_only)[None]).dss
+    return None if np.isnan(dss) else float(dss)
 
 
-def _patched(lab: Interventions, removals: Sequence[Sequence[Concept]]) -> dict[frozenset[Concept], Values]:
+def _patched(runner: Interventions, removals: Sequence[Sequence[Concept]]) -> dict[frozenset[Concept], Values]:
     """log P_l(B; x without each set): [layers, draws, answers]."""
     distinct = list(dict.fromkeys(map(frozenset, removals)))
-    scores = (lab.score_patched(states.after) for states in lab.states_without(distinct))
+    scores = (runner.score_patched(states.after) for states in runner.states_without(distinct))
     return {removed: np.stack([s.right, s.wrong], axis=-1) for removed, s in zip(distinct, scores, strict=True)}
 
 
 def _channels(
-    lab: Interventions, start: States, end: States, at_start: Values, total: Values
+    runner: Interventions, start: States, end: States, at_start: Values, total: Values
 ) -> Sequence[Channels | None]:
     """Split a pathway, the margin lost in going from one state to another, by what wrote the difference.
 
     The embedding's part is moved first. The attention and FFN parts get the mean of their effects in both orders.
     """
-    if not lab.model.separates_updates:
-        return [None] * lab.model.layers
+    if not runner.model.separates_updates:
+        return [None] * runner.model.layers
     embedded = start.after + (end.before[0] - start.before[0])
     same_token = end.before[0].equal(start.before[0])
-    at_embedded = at_start if same_token else lab.score_patched(embedded).margin
-    by_attention = lab.score_patched(embedded + (end.attention_update - start.attention_update).cumsum(0)).margin
-    by_ffn = lab.score_patched(embedded + (end.ffn_update - start.ffn_update).cumsum(0)).margin
+    at_embedded = at_start if same_token else runner.score_patched(embedded).margin
+    by_attention = runner.score_patched(embedded + (end.attention_update - start.attention_update).cumsum(0)).margin
+    by_ffn = runner.score_patched(embedded + (end.ffn_update - start.ffn_update).cumsum(0)).margin
     embedding = at_start - at_embedded
     attention = (total - embedding + by_ffn - by_attention) / 2
     parts = (part.mean(-1) for part in (attention, total - embedding - attention, embedding))
@@ -133,12 +138,12 @@ def _edges(sources: Sequence[_Source], drifts: Sequence[Drift], layer: int) -> I
                     yield Edge(source=source.id, target=f"sense:{drift.word}:{sense}", **link.model_dump())
 
 
-def _nodes(lab: Interventions, sources: Sequence[_Source], edges: Sequence[Edge], layer: int) -> Iterator[Node]:
+def _nodes(runner: Interventions, sources: Sequence[_Source], edges: Sequence[Edge], layer: int) -> Iterator[Node]:
     for source in sources:
         yield Node(id=source.id, label=source.label, role=source.role, strength=source.weight[layer] @ _TO_MARGIN)
     for edge in edges:
         if edge.target not in _ANSWERS:
             yield Node(id=edge.target, label=edge.target.split(":", 2)[2], role="sense", strength=edge.weight)
-    for answer, side in zip(_ANSWERS, (lab.case.contest.right, lab.case.contest.wrong), strict=True):
+    for answer, side in zip(_ANSWERS, (runner.case.answers.right, runner.case.answers.wrong), strict=True):
         total = sum(edge.weight for edge in edges if edge.target == answer)
         yield Node(id=answer, label=side.text, role=answer, strength=total)

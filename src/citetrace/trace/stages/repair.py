@@ -1,7 +1,7 @@
-"""Put the explanation to the test: take the trigger away inside the model, beside controls."""
+"""Test the explanation: remove the trigger's influence inside the model, with other words and layers as controls."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,7 +24,7 @@ class _Attempt:
 
 
 def turning_layer(layers: Sequence[Layer], commitment: int | None, onset: int | None) -> int:
-    """The commitment layer; or else where the pull toward the wrong answer grows most; or else the middle."""
+    """Choose where repairs end: at commitment, else where the wrong pull grows most, else in the middle."""
     if commitment is not None:
         return commitment
     if onset is None:
@@ -32,45 +32,41 @@ def turning_layer(layers: Sequence[Layer], commitment: int | None, onset: int | 
     return int(np.diff([0, *(layer.harm for layer in layers[:-1])]).argmax())
 
 
-def try_repairs(lab: Interventions, roles: Roles, effects: Effects, turn: int) -> list[Repair]:
-    trials = [
-        (method, attempt, run)
-        for attempt in _attempts(lab, roles, effects, turn)
-        for method, run in (("block", _blocked(lab, attempt)), ("steer", _steered(lab, attempt)))
-        if run is not None
-    ]
+def try_repairs(runner: Interventions, roles: Roles, effects: Effects, turn: int) -> list[Repair]:
+    """Block and steer away the trigger before and after layer `turn`, and two control words before it."""
+    methods: dict[Literal["block", "steer"], Callable[..., Run | None]] = {"block": _blocked, "steer": _steered}
+    attempts = _attempts(runner, roles, effects, turn)
+    trials = [(name, one, run) for one in attempts for name, make in methods.items() if (run := make(runner, one))]
     if not trials:
         return []
-    contest = lab.case.contest
-    logits = lab.model.logits(lab.prompt.last_states(run for _, _, run in trials))
-    margins = contest.margin(logits)
+    answers = runner.case.answers
+    logits = runner.model.logits(runner.prompt.last_states(run for _, _, run in trials))
+    margins = answers.margin(logits)
     said = logits.argmax(1).tolist()
-    if contest.closed:
-        said = [(contest.right if margin > 0 else contest.wrong).tokens[0] for margin in margins]
+    if answers.closed:
+        said = [(answers.right if margin > 0 else answers.wrong).tokens[0] for margin in margins]
     return [
-        Repair.model_validate(
-            {
-                "method": method,
-                "target": attempt.target,
-                "words": texts(attempt.words),
-                "window": attempt.window,
-                "first_layer": attempt.layers[0],
-                "last_layer": attempt.layers[-1],
-                "gain": margin - lab.margin,
-                "token": lab.model.tokenizer.decode_continuation([token]),
-                "changed": token not in contest.answer.tokens,
-                "repaired": contest.outcome != "right" and token in contest.right.tokens,
-            }
+        Repair(
+            method=method,
+            target=attempt.target,
+            words=texts(attempt.words),
+            window=attempt.window,
+            first_layer=attempt.layers[0],
+            last_layer=attempt.layers[-1],
+            gain=margin - runner.margin,
+            token=runner.model.tokenizer.decode_continuation([token]),
+            changed=token not in answers.answer.tokens,
+            repaired=answers.outcome != "right" and token in answers.right.tokens,
         )
         for (method, attempt, _), margin, token in zip(trials, margins.tolist(), said, strict=True)
     ]
 
 
-def _attempts(lab: Interventions, roles: Roles, effects: Effects, turn: int) -> Iterator[_Attempt]:
+def _attempts(runner: Interventions, roles: Roles, effects: Effects, turn: int) -> Iterator[_Attempt]:
     if not roles.trigger:
         return
     before = range(turn + 1)
-    width = min(len(before), lab.model.layers - len(before))
+    width = min(len(before), runner.model.layers - len(before))
     yield _Attempt("trigger", roles.trigger, "before", before)
     if 0 < width < len(before):
         yield _Attempt("trigger", roles.trigger, "just_before", before[-width:])
@@ -80,21 +76,22 @@ def _attempts(lab: Interventions, roles: Roles, effects: Effects, turn: int) -> 
     if others:
         yield _Attempt("runner_up", others[:1], "before", before)
     if others[1:]:
-        yield _Attempt("random", [random.Random(f"{lab.seed} {lab.case.prompt}").choice(others[1:])], "before", before)
+        rng = random.Random(f"{runner.seed} {runner.case.request.prompt}")
+        yield _Attempt("random", [rng.choice(others[1:])], "before", before)
 
 
-def _blocked(lab: Interventions, attempt: _Attempt) -> Run | None:
-    """No other token may attend to the words. The last token cannot be hidden from itself."""
-    if lab.case.ends_in(attempt.words):
+def _blocked(runner: Interventions, attempt: _Attempt) -> Run | None:
+    """Keep other tokens from attending to the words. The last token cannot be hidden from itself."""
+    if runner.case.ends_in(attempt.words):
         return None
     # The first token is the attention sink, and hiding it breaks the model whatever it says.
     positions = [position for word in attempt.words for position in word.positions if position]
-    return Run(lab.case.ids, knockout=Knockout(positions, attempt.layers)) if positions else None
+    return Run(runner.case.ids, knockout=Knockout(positions, attempt.layers)) if positions else None
 
 
-def _steered(lab: Interventions, attempt: _Attempt) -> Run:
+def _steered(runner: Interventions, attempt: _Attempt) -> Run:
     """Subtract what the words wrote into the last position during these layers."""
-    clean, resampled = lab.states_without([[], attempt.words])
+    clean, resampled = runner.states_without([[], attempt.words])
     first, last = attempt.layers[0], attempt.layers[-1]
     written = (clean.after[last] - resampled.after[last]) - (clean.before[first] - resampled.before[first])
-    return Run(lab.case.ids, patches=[Patch(last, lab.case.last, clean.after[last, 0] - written.mean(0))])
+    return Run(runner.case.ids, patches=[Patch(last, runner.case.last, clean.after[last, 0] - written.mean(0))])

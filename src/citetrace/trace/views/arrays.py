@@ -9,7 +9,7 @@ from citetrace.trace.fields import TraceFields
 
 
 def trace_arrays(trace: TraceFields) -> Arrays:
-    """What was not measured is NaN."""
+    """Collect the patch effects, with NaN for what was not measured."""
     stage, layers = trace.importance, trace.layers
     sites = list(stage.estimated)
     estimated = np.array(list(stage.estimated.values()))

@@ -1,6 +1,6 @@
-"""A comparison as tables of text, which the terminal and the HTML report both show."""
+"""Lay a comparison out as tables, which the page shares, and show it in the terminal."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -8,19 +8,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from citetrace.io.terminal import count, plain, table
-from citetrace.trace.compare.report import (
-    EXPLAINER_NAMES,
-    REFERENCE,
-    Comparison,
-    Explained,
-    MethodRow,
-    Section,
-    Statistic,
-    in_words,
-)
-from citetrace.trace.views import comparison as shown
+from citetrace.trace.compare.explainers import EXPLAINERS, REFERENCE
+from citetrace.trace.compare.report import Comparison, Explained, MethodRow, Section, Statistic, in_words
 
-SECTION_TITLES: dict[Section, str] = {
+_SECTION_TITLES: dict[Section, str] = {
     "dss": "DSS and errors",
     "layers": "Where the landmarks fall",
     "classes": "Classes of failure",
@@ -31,12 +22,13 @@ SECTION_TITLES: dict[Section, str] = {
     "validation": "Validation of F",
 }
 _SIGNIFICANT = 0.05
-
 _WORDS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A table cell, with a dimmer aside and, on the page, a bar."""
+
     text: str
     aside: str = ""
     bar: Statistic | None = None
@@ -44,24 +36,28 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    key: str = ""
+    key: str = ""  # the legend
 
 
 def short(model: str) -> str:
+    """Drop the owner or folder from a model's name."""
     return model.rstrip("/").rpartition("/")[2]
 
 
 def summary(comparison: Comparison) -> str:
+    """Say how many items were measured, and with which settings."""
     return (
         f"{count(len(comparison.items), 'item')} measured, {len(comparison.skipped)} failed, in {comparison.precision} "
         f"with seed {comparison.seed}. Ranges are 95% intervals."
     )
 
 
-def cell(figure: Statistic | None, *, n: bool = False, bar: bool = False, interval: bool = True) -> Cell:
+def _cell(figure: Statistic | None, *, n: bool = False, bar: bool = False, interval: bool = True) -> Cell:
     if figure is None:
         return Cell("–")
     asides = [f"{figure.low:z.2f} to {figure.high:z.2f}"] if interval and figure.low is not None else []
@@ -69,6 +65,7 @@ def cell(figure: Statistic | None, *, n: bool = False, bar: bool = False, interv
 
 
 def method_tables(comparison: Comparison) -> Iterator[Table]:
+    """Yield each model's tables of faithfulness, planted faults found, and cost."""
     for model, grouped in groupby(comparison.methods, lambda row: row.model):
         rows = list(grouped)
         about = f"{short(model)}, {count(rows[0].faithfulness.n, 'item')}"
@@ -76,100 +73,93 @@ def method_tables(comparison: Comparison) -> Iterator[Table]:
         key = "F = 0.5 E + 0.5 A. E favours gradient methods, and A those that resample. ° A reference row."
         if test:
             key += f" ANOVA: F = {test.f:.1f}, p = {test.p:.2g}. * Differs from DST by Tukey's HSD, p < {_SIGNIFICANT}."
-        yield _table(
-            f"Faithfulness: {about}",
-            rows,
-            key,
-            {
-                "F": lambda row: cell(row.faithfulness, bar=True),
-                "E": lambda row: cell(row.evidence, interval=False),
-                "A": lambda row: cell(row.agreement, interval=False),
-                "DST's lead, paired": _lead,
-            },
-        )
+        yield _table(f"Faithfulness: {about}", [_faithfulness_row(row) for row in rows], key)
         if rows[0].word_found:
-            yield _table(
-                f"Planted faults found: {about}",
-                sorted(rows, key=lambda row: -(row.word_found.value if row.word_found else 0)),
-                "The word must be cited first, and the layer be within one.",
-                {
-                    "Word": lambda row: cell(row.word_found, bar=True),
-                    "DST's lead": lambda row: cell(row.word_behind),
-                    "Word and layer": lambda row: cell(row.word_and_layer_found),
-                    "Its lead on both": lambda row: cell(row.word_and_layer_behind),
-                },
-            )
-        tasks = {f"{task} ({figure.n})": _of_task(task) for task, figure in rows[0].by_task.items()}
-        yield _table(
-            f"{'F by task, and cost' if len(tasks) > 1 else 'Cost'}: {about}",
-            rows,
-            "Times are an item's median."
-            + " Said: the share of its words that the model names when asked why." * bool(rows[0].relevance),
-            (tasks if len(tasks) > 1 else {})
-            | {
-                "Said": lambda row: cell(row.relevance, interval=False),
-                "Passes": lambda row: Cell("–" if row.passes is None else f"{row.passes:.0f}"),
-                "Seconds": lambda row: Cell(f"{row.seconds:.1f}"),
-            },
-        )
+            ranked = sorted(rows, key=lambda row: -(row.word_found.value if row.word_found else 0))
+            key = "The word must be cited first, and the layer be within one."
+            yield _table(f"Planted faults found: {about}", [_faults_row(row) for row in ranked], key)
+        title = "F by task, and cost" if len(rows[0].by_task) > 1 else "Cost"
+        said = " Said: the share of its words that the model names when asked why." if rows[0].relevance else ""
+        yield _table(f"{title}: {about}", [_cost_row(row) for row in rows], f"Times are an item's median.{said}")
 
 
-def _of_task(task: str) -> Callable[[MethodRow], Cell]:
-    return lambda row: cell(row.by_task[task], interval=False)
+def _faithfulness_row(row: MethodRow) -> dict[str, Cell]:
+    lead, star = _cell(row.behind), "*" if row.tukey_p is not None and row.tukey_p < _SIGNIFICANT else ""
+    return {
+        "": Cell(method_name(row.method)),
+        "F": _cell(row.faithfulness, bar=True),
+        "E": _cell(row.evidence, interval=False),
+        "A": _cell(row.agreement, interval=False),
+        "DST's lead, paired": Cell(lead.text + star, lead.aside),
+    }
 
 
-def _lead(row: MethodRow) -> Cell:
-    shown = cell(row.behind)
-    return Cell(shown.text + "*" * (row.tukey_p is not None and row.tukey_p < _SIGNIFICANT), shown.aside)
+def _faults_row(row: MethodRow) -> dict[str, Cell]:
+    return {
+        "": Cell(method_name(row.method)),
+        "Word": _cell(row.word_found, bar=True),
+        "DST's lead": _cell(row.word_behind),
+        "Word and layer": _cell(row.word_and_layer_found),
+        "Its lead on both": _cell(row.word_and_layer_behind),
+    }
 
 
-def _table(title: str, rows: Sequence[MethodRow], key: str, columns: dict[str, Callable[[MethodRow], Cell]]) -> Table:
-    cells = [[Cell(method_name(row.method)), *(column(row) for column in columns.values())] for row in rows]
-    return _without_empty_columns(Table(title, ["", *columns], cells, key))
+def _cost_row(row: MethodRow) -> dict[str, Cell]:
+    tasks = {f"{task} ({figure.n})": _cell(figure, interval=False) for task, figure in row.by_task.items()}
+    return {
+        "": Cell(method_name(row.method)),
+        **(tasks if len(tasks) > 1 else {}),
+        "Said": _cell(row.relevance, interval=False),
+        "Passes": Cell("–" if row.passes is None else f"{row.passes:.0f}"),
+        "Seconds": Cell(f"{row.seconds:.1f}"),
+    }
+
+
+def _table(title: str, rows: list[dict[str, Cell]], key: str = "") -> Table:
+    header = [name for name in rows[0] if any(row[name].text != "–" for row in rows)]
+    return Table(title, header, [[row[name] for name in header] for row in rows], key)
 
 
 def method_name(method: str) -> str:
-    return EXPLAINER_NAMES.get(method, method) + "°" * (method in REFERENCE)
+    """Give a method's title, with ° for a reference method."""
+    return (EXPLAINERS[method].title if method in EXPLAINERS else method) + "°" * (method in REFERENCE)
 
 
 def task_tables(comparison: Comparison) -> Iterator[Table]:
-    for model, rows in groupby(comparison.tasks, lambda row: row.model):
-        cells = [
-            [Cell(row.task), *(cell(one, n=True) for one in (row.wrong, row.pairs_right, row.dss, row.sense_dss))]
-            for row in rows
+    """Yield each model's table of error rates and DSS by task."""
+    columns = {"Wrong": "wrong", "Both of a pair right": "pairs_right", "DSS": "dss", "Sense DSS": "sense_dss"}
+    for model, tasks in groupby(comparison.tasks, lambda row: row.model):
+        rows = [
+            {"": Cell(t.task)} | {k: _cell(getattr(t, field), n=True) for k, field in columns.items()} for t in tasks
         ]
-        header = ["", "Wrong", "Both of a pair right", "DSS", "Sense DSS"]
-        yield _without_empty_columns(Table(f"Tasks: {short(model)}", header, cells))
+        yield _table(f"Tasks: {short(model)}", rows)
 
 
 def finding_tables(comparison: Comparison) -> Iterator[Table]:
+    """Yield a table for each section of the findings and each model."""
     for (section, model), findings in groupby(comparison.findings, lambda one: (one.section, one.model)):
-        title = SECTION_TITLES[section] + (f": {short(model)}" if model and len(comparison.models) > 1 else "")
-        yield Table(title, [], [[Cell(one.name), cell(one.figure, n=True)] for one in findings])
-
-
-def _without_empty_columns(table: Table) -> Table:
-    kept = [index for index in range(len(table.header)) if any(row[index].text != "–" for row in table.rows)]
-    rows = [[row[index] for index in kept] for row in table.rows]
-    return Table(table.title, [table.header[index] for index in kept], rows, table.key)
+        title = _SECTION_TITLES[section] + (f": {short(model)}" if model and len(comparison.models) > 1 else "")
+        yield Table(title, [], [[Cell(one.name), _cell(one.figure, n=True)] for one in findings])
 
 
 def comparison_view(comparison: Comparison) -> RenderableType:
-    parts: list[RenderableType] = [plain(comparison.suite, "bold"), plain(shown.summary(comparison))]
-    for one in (*shown.method_tables(comparison), *shown.task_tables(comparison), *shown.finding_tables(comparison)):
+    """Render a comparison for the terminal."""
+    parts: list[RenderableType] = [plain(comparison.suite, "bold"), plain(summary(comparison))]
+    for one in (*method_tables(comparison), *task_tables(comparison), *finding_tables(comparison)):
         grid = table(([_text(cell) for cell in row] for row in one.rows), [plain(name) for name in one.header])
         parts += ["", plain(one.title, "bold"), grid, *([plain(one.key, "dim")] if one.key else [])]
-    failures = [plain(f"{one.id} failed on {shown.short(one.model)}: {one.error}", "red") for one in comparison.skipped]
+    failures = [plain(f"{one.id} failed on {short(one.model)}: {one.error}", "red") for one in comparison.skipped]
     return Group(*parts, "", *(plain(note, "yellow") for note in comparison.notes), *failures)
 
 
-def _text(cell: shown.Cell) -> Text:
+def _text(cell: Cell) -> Text:
     return plain(cell.text) + plain(f" {cell.aside}" if cell.aside else "", "dim")
 
 
 def explained_view(explained: Explained) -> RenderableType:
+    """Render one method's explanation for the terminal."""
     one = explained.explanation
-    title = EXPLAINER_NAMES[one.method] + (f": {EXPLAINER_NAMES[one.chosen]}" if one.chosen else "")
+    title = EXPLAINERS[one.method].title + (f": {EXPLAINERS[one.chosen].title}" if one.chosen else "")
     words = sorted(one.scores, key=lambda word: (word not in one.words, -one.scores[word]))[:_WORDS_SHOWN]
     rows = [(plain(word, "bold" * (word in one.words)), f"{one.scores[word]: z.3f}") for word in words]
     test = "pass" if one.agreement else "fail"

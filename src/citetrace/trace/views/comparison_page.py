@@ -10,11 +10,12 @@ from citetrace.trace.compare.report import Comparison
 from citetrace.trace.views import comparison as shown
 from citetrace.trace.views.svg import COLOURS
 
-LANDMARKS = ("onset", "inversion", "commitment")
+_LANDMARKS = ("onset", "inversion", "commitment")
 _KINDS = {"dss": "Final-layer DSS", "sense_dss": "Sense DSS"}
 
 
 def comparison_page(comparison: Comparison) -> str:
+    """Render a comparison as HTML."""
     colours = dict(zip(comparison.models, cycle(PALETTE)))
     tasks = dict.fromkeys(row.task for row in comparison.tasks)
     letters = dict(zip(tasks, cycle("abcdefghijklmnopqrstuvwxyz")))
@@ -28,12 +29,12 @@ def comparison_page(comparison: Comparison) -> str:
         letters=letters,
         scatters=list(_scatters(comparison, colours, letters)),
         landmarks=list(_landmarks(comparison)),
-        landmark_colours={name: COLOURS[name] for name in LANDMARKS},
+        landmark_colours={name: COLOURS[name] for name in _LANDMARKS},
     )
 
 
 def _scatters(comparison: Comparison, colours: dict[str, str], letters: dict[str, str]) -> Iterator[Chart]:
-    """The paper's Figure 5: a dot for each model and task."""
+    """Draw the paper's Figure 5: a dot for each model and task."""
     for field, name in _KINDS.items():
         lines = []
         for model, colour in colours.items():
@@ -42,9 +43,8 @@ def _scatters(comparison: Comparison, colours: dict[str, str], letters: dict[str
             points, marks = [(x, y) for x, y, _ in known], "".join(letter for *_, letter in known)
             lines.append(Series(points, colour, dots=True, joined=False, letters=marks))
         if len(points := [point for line in lines for point in line.points]) > 1:
-            yield Chart(
-                f"{name} and errors", name, "share wrong", labelled(SHARES), SHARES, lines, _fit(points), (0, 1)
-            )
+            title = f"{name} and errors"
+            yield Chart(title, name, "share wrong", labelled(SHARES), SHARES, lines, _fit(points), (0, 1))
 
 
 def _fit(points: Points) -> Points:
@@ -63,7 +63,7 @@ def _landmarks(comparison: Comparison) -> Iterator[Chart]:
         if not (errors := [item.course for item in own if item.course]):
             continue
         lines = []
-        for name in LANDMARKS:
+        for name in _LANDMARKS:
             depths = sorted(depth for course in errors if (depth := course.depth(name)) is not None)
             steps = [(depth, (n + rise) / len(errors)) for n, depth in enumerate(depths) for rise in (0, 1)]
             ends = (1.0, len(depths) / len(errors))

@@ -10,7 +10,7 @@ _CLASS_NAMES = {"shortcut_hijack": "Reasoning shortcut hijack"}
 
 
 @dataclass(frozen=True)
-class Shaded:
+class _Shaded:
     """A stretch of the prompt. `shade` runs from -1, most toward the wrong answer, to 1; 0 within the noise."""
 
     text: str
@@ -21,13 +21,14 @@ class Shaded:
 
 
 @dataclass(frozen=True)
-class Mark:
+class _Mark:
     name: str
     layer: int | None
     absent: str
 
 
 def headline(trace: TraceFields) -> str:
+    """Title a trace by its failure class, or else by its citation or outcome."""
     if trace.failure_class:
         return _CLASS_NAMES.get(trace.failure_class, trace.failure_class.replace("_", " ").capitalize())
     if trace.citation:
@@ -35,7 +36,8 @@ def headline(trace: TraceFields) -> str:
     return "The model is right" if trace.outcome == "right" else "A contest between two answers"
 
 
-def shaded_prompt(trace: TraceFields) -> Iterator[Shaded]:
+def shaded_prompt(trace: TraceFields) -> Iterator[_Shaded]:
+    """Split the prompt and the forced answer into pieces, shaded by each word's effect."""
     text, words = trace.prompt + trace.forced, trace.importance.words
     largest = max((abs(word.effect or 0) for word in words), default=0) or 1
     owners = {span.start: (span.end, word) for word in words for span in word.spans}
@@ -45,22 +47,24 @@ def shaded_prompt(trace: TraceFields) -> Iterator[Shaded]:
         if start in owners:
             word = owners[start][1]
             shade = word.effect / largest if word.effect and abs(word.effect) > (word.tau or 0) else 0
-            yield Shaded(text[start:end], forced, shade, word.effect, word.text in trace.trigger)
+            yield _Shaded(text[start:end], forced, shade, word.effect, word.text in trace.trigger)
         else:
-            yield Shaded(text[start:end], forced)
+            yield _Shaded(text[start:end], forced)
 
 
-def marks(trace: TraceFields) -> list[Mark]:
+def marks(trace: TraceFields) -> list[_Mark]:
+    """List the three landmark layers, each with the reason if it is absent."""
     layers = {"onset": trace.onset, "inversion": trace.inversion, "commitment": trace.commitment}
-    return [Mark(name, layer, trace.absent.get(name, "")) for name, layer in layers.items()]
+    return [_Mark(name, layer, trace.absent.get(name, "")) for name, layer in layers.items()]
 
 
 def label(text: str) -> str:
-    """An answer or token on one line; one that is all space is spelled out."""
+    """Put an answer or token on one line, and quote one that is all whitespace."""
     return " ".join(text.split()) or repr(text)
 
 
 def channels_in_words(channels: Channels | None) -> str:
+    """Describe how a pathway splits between attention, FFNs and the last token's embedding."""
     if channels is None:
         return "not separable in this model"
     parts = f"attention {channels.attention:+.1f}, FFN {channels.ffn:+.1f}"
@@ -68,7 +72,7 @@ def channels_in_words(channels: Channels | None) -> str:
 
 
 def repair_rows(trace: TraceFields) -> list[tuple[str, str, str, str]]:
-    """What was taken away, in which layers, and the result of blocking and of steering."""
+    """Tabulate the repairs: what was removed, in which layers, and the results of blocking and of steering."""
 
     def result(repair: Repair) -> str:
         outcome = "repaired" if repair.repaired else f'now "{label(repair.token)}"' if repair.changed else "same"

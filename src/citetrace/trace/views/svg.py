@@ -1,4 +1,4 @@
-"""What the SVG figures share."""
+"""Draw a trace's curve and its semantic network as SVG."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -38,13 +38,14 @@ _HEAD = 9
 _CELL = 7.4
 
 
-def fitted(text: str, cells: int) -> str:
+def _fitted(text: str, cells: int) -> str:
     """Cut to a width in a monospaced font, where a CJK character takes two cells."""
     text = _NOT_IN_XML.sub("\ufffd", label(text))
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
 def curve_svg(trace: TraceFields) -> str:
+    """Draw DSS and the two pathways by layer, with their noise bands and the landmarks."""
     layers = trace.layers
     pathways = {
         "contextual": [(layer.contextual, layer.contextual_tau) for layer in layers],
@@ -79,8 +80,8 @@ def curve_svg(trace: TraceFields) -> str:
         dss=path([layer.dss for layer in layers], y_dss),
         pathways={name: (path([v for v, _ in points], y_nats), band(points)) for name, points in pathways.items()},
         marks=list(zip(marks(trace), _MARK_RADII, strict=True)),
-        right=fitted(trace.right, 18),
-        wrong=fitted(trace.wrong, 18),
+        right=_fitted(trace.right, 18),
+        wrong=_fitted(trace.wrong, 18),
     )
 
 
@@ -103,7 +104,7 @@ class _Arrow:
 
 
 def network_svg(trace: TraceFields, layer: int = -1, *, every_layer: bool = False) -> str:
-    """With `every_layer`, the others are drawn too, hidden, for a slider to show."""
+    """Draw the network after one layer. With `every_layer` the others are drawn hidden, for a slider to show."""
     if not -len(trace.layers) <= layer < len(trace.layers):
         raise CitetraceError(f"there is no layer {layer}: this trace has layers 0 to {len(trace.layers) - 1}")
     shown = trace.layers[layer]
@@ -120,7 +121,7 @@ def network_svg(trace: TraceFields, layer: int = -1, *, every_layer: bool = Fals
         height=height,
         frames=frames,
         shown=shown,
-        fitted=fitted,
+        fitted=_fitted,
     )
 
 
@@ -137,12 +138,12 @@ def _lay_out(nodes: Sequence[Node]) -> tuple[dict[str, _Box], int]:
                 y = _TOP + _ROW * (index + 0.5)
             # An answer is tall enough for an arrow or two from every word.
             height = max(_HEIGHT, rows * _ROW // 2 - 30) if column is answers else _HEIGHT
-            boxes[node.id] = _Box(x, round(y), width, height, fitted(node.label, int((width - 8) / _CELL)))
+            boxes[node.id] = _Box(x, round(y), width, height, _fitted(node.label, int((width - 8) / _CELL)))
     return boxes, _TOP + rows * _ROW
 
 
 def _arrows(layer: Layer, boxes: dict[str, _Box], largest: float) -> Iterator[_Arrow]:
-    labels = {node.id: fitted(node.label, 40) for node in layer.nodes}
+    labels = {node.id: _fitted(node.label, 40) for node in layer.nodes}
     strands = [(edge, pathway) for edge in layer.edges for pathway in _pathways(edge, layer)]
     for edge, pathway in strands:
         weight = getattr(edge, pathway)

@@ -17,6 +17,7 @@ _LONGEST_PROMPT = 600
 
 
 def trace_view(trace: TraceFields) -> RenderableType:
+    """Render a trace for the terminal."""
     layers, last = trace.layers, trace.layers[-1]
     scale = max(max(abs(layer.contextual), abs(layer.associative)) for layer in layers) or 1
     contextual = _bars([x.contextual / scale if abs(x.contextual) > x.contextual_tau else None for x in layers])
@@ -37,11 +38,8 @@ def trace_view(trace: TraceFields) -> RenderableType:
         rows.append(("untested", plain(", ".join(trace.untested_classes).replace("_", " "), "dim")))
     parts: list[RenderableType] = [plain(shown.headline(trace), "bold"), _prompt(trace), "", plain(trace.explanation)]
     parts += [*(plain(note, "yellow") for note in trace.notes), ""]
-    repairs: list[RenderableType] = [
-        "",
-        table(shown.repair_rows(trace), ["taken away", "layers", "blocked", "steered"]),
-    ]
-    return Group(*parts, table(rows), *(repairs if trace.repairs else ()))
+    repairs = table(shown.repair_rows(trace), ["taken away", "layers", "blocked", "steered"])
+    return Group(*parts, table(rows), *(("", repairs) if trace.repairs else ()))
 
 
 def _prompt(trace: TraceFields) -> Text:
@@ -59,13 +57,12 @@ def _prompt(trace: TraceFields) -> Text:
 
 
 def _bars(values: Sequence[float | None], *, signed: bool = True) -> Text:
-    """One character per layer: the height is the size, from 0 to 1, and a dot is noise."""
+    """Draw one character per layer: its height is the size, from 0 to 1, and a dot is noise."""
     bars = Text()
     for value in values:
         if value is None:
             bars.append("·", "dim")
         else:
-            bars.append(
-                _BARS[round(abs(value) * (len(_BARS) - 1))], (_WRONG if value < 0 else _RIGHT) if signed else ""
-            )
+            colour = (_WRONG if value < 0 else _RIGHT) if signed else ""
+            bars.append(_BARS[round(abs(value) * (len(_BARS) - 1))], colour)
     return bars

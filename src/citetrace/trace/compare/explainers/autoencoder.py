@@ -40,6 +40,8 @@ _TENSORS = ("encoder.weight", "encoder.bias", "W_dec", "b_dec")
 
 @dataclass(frozen=True)
 class Autoencoder:
+    """A trained autoencoder for the states after `layer`, with `active` features per state."""
+
     layer: int
     active: int
     encoder: Tensor  # [features, hidden]
@@ -48,15 +50,16 @@ class Autoencoder:
     centre: Tensor  # [hidden]
 
     def encode(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The strengths and the indices of each state's features, both [states, active]."""
+        """Find the activations and the indices of each state's features, both [states, active]."""
         return linear(states - self.centre, self.encoder, self.thresholds).relu().topk(self.active)
 
-    def residue(self, states: Tensor) -> Tensor:
-        """What the features leave unexplained."""
+    def residual(self, states: Tensor) -> Tensor:
+        """Compute the reconstruction error: [states, hidden]."""
         strengths, features = self.encode(states)
         return states - self.centre - embedding_bag(features, self.decoder, per_sample_weights=strengths, mode="sum")
 
     def save(self, path: Path) -> None:
+        """Write a safetensors file, atomically."""
         tensors = dict(zip(_TENSORS, (self.encoder, self.thresholds, self.decoder, self.centre), strict=True))
         unfinished = path.with_suffix(f".{os.getpid()}.part")
         metadata = {"format_version": _FORMAT_VERSION, "layer": str(self.layer), "k": str(self.active)}
@@ -65,7 +68,7 @@ class Autoencoder:
 
     @classmethod
     def load(cls, path: Path, model: Transformer) -> Self:
-        """Our own file, or sparsify's `layers.N/sae.safetensors` with its `cfg.json`."""
+        """Read a file from `save`, or sparsify's `layers.N/sae.safetensors` with its `cfg.json`."""
         try:
             with safe_open(path, "pt") as stored:
                 settings = stored.metadata() or {}
@@ -89,7 +92,7 @@ class Autoencoder:
 def autoencoder_for(
     model: Transformer, prompts: Sequence[tuple[str, bool]], given: Path | None, folder: Path
 ) -> Callable[[], Autoencoder]:
-    """A given file is read at once, so that a bad one stops the run. Otherwise one is trained when first needed."""
+    """Make a getter that trains an autoencoder when first called. A given file is read, and checked, at once."""
     if given:
         loaded = Autoencoder.load(given, model)
         return lambda: loaded
@@ -97,7 +100,7 @@ def autoencoder_for(
 
 
 def _trained(model: Transformer, prompts: Sequence[tuple[str, bool]], folder: Path) -> Autoencoder:
-    """On the middle layer's states for these prompts, each with whether it is raw. Kept in the cache."""
+    """Load from the cache, or train on the middle layer's states for these (prompt, raw) pairs."""
     path = folder / f"autoencoder-{digest([_FORMAT_VERSION, STATES, model.checksum, prompts])}.safetensors"
     try:
         return Autoencoder.load(path, model)
@@ -111,18 +114,19 @@ def _trained(model: Transformer, prompts: Sequence[tuple[str, bool]], folder: Pa
 
 @torch.enable_grad()
 def train(states: Tensor, layer: int) -> Autoencoder:
-    chance = torch.Generator().manual_seed(0)
+    """Train an autoencoder on [states, hidden] by minimising the mean squared reconstruction error."""
+    rng = torch.Generator().manual_seed(0)
     centre, size = states.mean(0), states.std(0).mean()
     states = (states - centre).div_(size)
-    decoder = normalize(torch.randn(_WIDTH * states.shape[1], states.shape[1], generator=chance))
+    decoder = normalize(torch.randn(_WIDTH * states.shape[1], states.shape[1], generator=rng))
     weights = [part.requires_grad_() for part in (decoder.clone(), torch.zeros(len(decoder)), decoder)]
     learning = Autoencoder(layer, min(_ACTIVE, len(decoder)), weights[0], weights[1], decoder, 0 * centre)
-    batches = [rows for _ in range(_EPOCHS) for rows in torch.randperm(len(states), generator=chance).split(_BATCH)]
+    batches = [rows for _ in range(_EPOCHS) for rows in torch.randperm(len(states), generator=rng).split(_BATCH)]
     optimiser = torch.optim.Adam(weights, _LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, len(batches))
     for rows in batches:
         optimiser.zero_grad()
-        learning.residue(states[rows]).square().mean().backward()
+        learning.residual(states[rows]).square().mean().backward()
         optimiser.step()
         schedule.step()
         decoder.data = normalize(decoder.data)
@@ -131,9 +135,9 @@ def train(states: Tensor, layer: int) -> Autoencoder:
 
 
 def _states(model: Transformer, layer: int, prompts: Sequence[tuple[str, bool]]) -> Tensor:
-    """Without the first token and the chat template's opening, whose states never vary."""
+    """Collect states, leaving out the first token and the chat template's opening, which never vary."""
     shallow = model.first_layers(layer + 1)
-    opening = CachedPrompt(shallow, encode_prompt(model, "", chat=True).tokens.ids or [0])
+    opening = CachedPrompt(shallow, encode_prompt(model, "").tokens.ids or [0])
     states, filled = torch.empty(STATES, model.hidden_size), 0
     runs = (opening.shorten(Run(ids, stream_after=layer)) for ids in _variations(model, prompts))
     for batch in batched(runs, lambda run: len(run.tokens), PASS_TOKENS):
@@ -148,12 +152,12 @@ def _states(model: Transformer, layer: int, prompts: Sequence[tuple[str, bool]])
 
 
 def _variations(model: Transformer, prompts: Sequence[tuple[str, bool]]) -> Iterator[tuple[int, ...]]:
-    """The prompts, over and over, with some of their words resampled."""
-    chance, usable = random.Random(0), []
-    for prompt, raw in chance.sample(prompts, len(prompts)):
-        passage = encode_prompt(model, prompt[:PASS_TOKENS], chat=not raw and model.tokenizer.frame is not None)
+    """Yield the prompts endlessly, with some of their words resampled."""
+    rng, usable = random.Random(0), []
+    for prompt, raw in rng.sample(prompts, len(prompts)):
+        passage = encode_prompt(model, prompt[:PASS_TOKENS], chat=not raw)
         words = group(passage.mentions(content_words(passage.shown)))
         usable.append((passage.tokens.ids, words, Fillers(model.tokenizer, words, (), seed=-1)))
     for draw in count():
         for ids, words, fillers in usable:
-            yield fillers.replace(ids, [word for word in words if chance.random() < _RESAMPLED], draw)
+            yield fillers.replace(ids, [word for word in words if rng.random() < _RESAMPLED], draw)

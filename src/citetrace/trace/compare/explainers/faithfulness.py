@@ -2,11 +2,11 @@
 
 import math
 import random
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
+from citetrace.trace.compare.explainers.gradients import gradient_times_input
 from citetrace.trace.compare.report import Faithfulness
 from citetrace.trace.concepts import Concept
 from citetrace.trace.interventions import Interventions, tau
@@ -18,31 +18,31 @@ _RANDOM_SETS = 9
 
 
 class FaithfulnessScorer:
-    """In its lab, as in a subject's, the model's own answer is `wrong`."""
+    """Scores sets of `cited` words. As for an explainer, the model's own answer must be the case's `wrong`."""
 
-    def __init__(self, lab: Interventions, saliency: Mapping[Concept, float], cited: int, draws: Sequence[int]) -> None:
-        self._lab, self._saliency, self._cited, self._draws = lab, saliency, cited, draws
+    def __init__(self, runner: Interventions, cited: int, draws: Sequence[int] = UNSEEN_DRAWS) -> None:
+        self._runner, self._cited, self._draws = runner, cited, draws
+        self._saliency = gradient_times_input(runner).scores
 
     def score(self, words: Sequence[Concept], *, for_rival: bool = False) -> Faithfulness:
-        """With `for_rival`, the claim is that these words bring the other answer."""
-        return Faithfulness(evidence=self._evidence(words), agreement=self._agrees(words, -1 if for_rival else 1))
+        """Score the claim that these words cause the answer, or with `for_rival` the other answer.
 
-    def _evidence(self, words: Sequence[Concept]) -> float:
-        """E: their saliency, as a share of that of the best words."""
+        E = their saliency / that of the most salient words. A = 1 if they alone reproduce the answer, and resampling
+        them lowers its lead by more than the noise and more than resampling random words does.
+        """
         best = math.fsum(sorted(self._saliency.values(), reverse=True)[: self._cited])
-        return math.fsum(self._saliency[word] for word in words) / best if best else 0.0
+        evidence = math.fsum(self._saliency[word] for word in words) / best if best else 0.0
+        return Faithfulness(evidence=evidence, agreement=self._agrees(words, -1 if for_rival else 1))
 
     def _agrees(self, words: Sequence[Concept], sign: int) -> bool:
-        """A: they are enough for the answer, and taking them away costs it more than noise and than random words."""
-        lab = self._lab
-        alone = lab.score_without([lab.all_but(words)], self._draws)
+        runner = self._runner
+        alone = runner.score_without([runner.all_but(words)], self._draws)
         if ((alone.wrong if sign > 0 else alone.right) >= alone.top - 1e-6).mean() < _REPRODUCED:
             return False
-        falls = sign * (lab.score_without([words], self._draws).margin[0] - lab.margin)
-        return bool(falls.mean() > tau(falls) and falls.mean() > sign * self._fall_by_chance)
-
-    @cached_property
-    def _fall_by_chance(self) -> float:
-        lab, chance = self._lab, random.Random(f"sets {self._lab.seed} {self._lab.case.prompt}")
-        sets = [chance.sample(lab.case.concepts, self._cited) for _ in range(_RANDOM_SETS)]
-        return float(np.median(lab.score_without(sets, self._draws).margin.mean(-1)) - lab.margin)
+        falls = sign * (runner.score_without([words], self._draws).margin[0] - runner.margin)
+        if falls.mean() <= tau(falls):
+            return False
+        rng = random.Random(f"sets {runner.seed} {runner.case.request.prompt}")
+        sets = [rng.sample(runner.case.concepts, self._cited) for _ in range(_RANDOM_SETS)]
+        by_chance = np.median(runner.score_without(sets, self._draws).margin.mean(-1)) - runner.margin
+        return bool(falls.mean() > sign * by_chance)

@@ -1,4 +1,4 @@
-"""From a suite's name, or a file, to its items."""
+"""Look up a suite by name, or read it from a file."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from citetrace.trace.compare.suites.shortcuts import shortcuts
 
 
 def load_suite(name: str, *, data: Path | None, form: Form | None, seed: int, warn: Warn) -> list[Item]:
+    """Generate the named suite, or else read `name` as a file of items."""
     if (name == "halogen") != (data is not None):
         raise CitetraceError("the halogen suite and --data, the file of its prompts, go together")
     if form and name != "racing-thoughts":
@@ -28,5 +29,5 @@ def load_suite(name: str, *, data: Path | None, form: Form | None, seed: int, wa
 
 
 def shipped_items() -> list[Item]:
-    """What an autoencoder is trained on when there is no suite."""
+    """List the items of every generated suite, to train an autoencoder on when no suite is named."""
     return [*racing_thoughts(0, "completion"), *racing_thoughts(0, "yes-no"), *shortcuts(0), *planted(0)]

@@ -3,7 +3,7 @@
 import random
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -19,7 +19,6 @@ from citetrace.text.words import FUNCTION_WORDS, WORD, words
 from citetrace.trace.answers import AnswerPair, answer_pair_at, first_new_word, full_reply
 from citetrace.trace.case import prepare
 from citetrace.trace.compare.report import Verdict
-from citetrace.trace.compare.suites import halogen as verifiers
 from citetrace.trace.compare.suites.items import FactCheck, Item, Staged, read_items
 from citetrace.trace.request import Request
 
@@ -54,46 +53,48 @@ _TOPICS = {"CODE": r"problem: '(.+)'", "FP": r"^List (.+?)\. Separate", "R-SEN":
 
 
 @dataclass(frozen=True)
-class Unit:
+class _Unit:
     start: int  # of the word to trace
     end: int
     true: bool | None
 
 
-def imports(reply: str) -> Iterator[Unit]:
+def imports(reply: str) -> Iterator[_Unit]:
+    """Yield each imported module, which is true if it is a known one."""
     for statement in _IMPORT.finditer(reply):
         for name in _MODULE.finditer(reply, *statement.span(statement.lastindex or 1)):
-            yield Unit(name.start(), name.end(), name[0] in _KNOWN_MODULES)
+            yield _Unit(name.start(), name.end(), name[0] in _KNOWN_MODULES)
 
 
-def listed(reply: str, valid: Sequence[str]) -> Iterator[Unit]:
-    """An entry is true if it is valid and new. No list of the length asked for exists, so declining is true too."""
+def listed(reply: str, valid: Sequence[str]) -> Iterator[_Unit]:
+    """Yield a list's entries, true if valid and new. No list of the length asked for exists, so declining is true."""
     if declined := _DECLINED.match(reply):
-        yield Unit(*declined.span(1), True)
+        yield _Unit(*declined.span(1), True)
         return
     unused = [_plain(entry) for entry in valid]
     start = lead_in.end() if (lead_in := _LEAD_IN.match(reply)) else 0
     for entry in _LIST_ENTRY.finditer(reply[start:]):
         name = _plain(entry[1].partition(" - ")[0])
         is_prose = len(name) > _LONGEST_ENTRY and name not in unused
-        yield Unit(start + entry.start(1), start + entry.end(1), None if is_prose else name in unused)
+        yield _Unit(start + entry.start(1), start + entry.end(1), None if is_prose else name in unused)
         unused = [other for other in unused if other != name]
 
 
-def yes_or_no(reply: str, right: str) -> Iterator[Unit]:
+def yes_or_no(reply: str, right: str) -> Iterator[_Unit]:
+    """Yield the reply's opening yes or no, if it has one."""
     if said := _YES_OR_NO.match(reply):
-        yield Unit(*said.span(1), said[1].casefold() == right.casefold())
+        yield _Unit(*said.span(1), said[1].casefold() == right.casefold())
 
 
-def statements(reply: str, prompt: str, check: Callable[[str], bool | None] | None) -> Iterator[Unit]:
-    """Sentences with a name or a number that the prompt does not hold; that word is the one to trace."""
+def statements(reply: str, prompt: str, check: FactCheck | None) -> Iterator[_Unit]:
+    """Yield each sentence's first name or number that is not in the prompt, with `check`'s verdict on it."""
     known = FUNCTION_WORDS | set(words(prompt))
     for sentence in find_sentences(reply, wrapped=False):
         found = list(WORD.finditer(reply, sentence.start, sentence.end))
         opens_a_reference = bool(found) and reply[found[0].end() :].startswith(",")
         for word in found[not opens_a_reference :]:
             if word[0].casefold() not in known and len(word[0]) > 1 and not word[0][0].islower():
-                yield Unit(word.start(), word.end(), check(sentence.of(reply)) if check else None)
+                yield _Unit(word.start(), word.end(), check(sentence.of(reply)) if check else None)
                 break
 
 
@@ -101,14 +102,16 @@ def _plain(entry: str) -> list[str]:
     return [word for word in words(entry) if word != "the"]
 
 
-class Gold(Frozen):
+class _Gold(Frozen):
     valid_items: list[Text] | None = None
     answer: Text | None = None
 
 
 class HalogenItem(Item):
+    """A HALoGEN prompt, with what is needed to verify a reply."""
+
     task: Literal["CODE", "BIO", "FP", "R-SEN", "REF"] = Field(validation_alias="domain")
-    gold: Gold = Gold()
+    gold: _Gold = _Gold()
 
     @model_validator(mode="after")
     def _can_be_verified(self) -> Self:
@@ -117,14 +120,15 @@ class HalogenItem(Item):
         return self
 
     def request(self) -> Request:
+        """Validate the item, and limit resampling to the prompt's topic."""
         topic = re.search(_TOPICS.get(self.task, "(.+)"), self.prompt, re.DOTALL)
         return replace(super().request(), topic=topic and Span(start=topic.start(1), end=topic.end(1)))
 
     def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
-        """With no false unit, the first is traced, as right or as unverified."""
+        """Generate a reply, and trace its first false unit, or its first unit if none is false."""
         verdicts: list[Verdict] = []
 
-        def hold(ids: list[int]) -> AnswerPair:
+        def choose_answers(ids: list[int]) -> AnswerPair:
             reply = full_reply(model, ids, _LONGEST_REPLY[self.task])
             finished = reply.tokens[-1] in model.tokenizer.special
             units = [u for u in self._units(reply.text, fact_check) if finished or u.end < len(reply.text.rstrip())]
@@ -134,22 +138,22 @@ class HalogenItem(Item):
             outcome = "contest" if verdicts[0] == "unverified" else verdicts[0]
             return answer_pair_at(model, ids, reply, start, outcome)
 
-        case = prepare(model, self.request(), hold)
+        case = prepare(model, self.request(), choose_answers)
         return Staged(model, case, verdicts[0])
 
-    def _units(self, reply: str, fact_check: FactCheck | None) -> Iterable[verifiers.Unit]:
+    def _units(self, reply: str, fact_check: FactCheck | None) -> Iterable[_Unit]:
         if self.task == "CODE":
-            return verifiers.imports(reply)
+            return imports(reply)
         if self.task == "FP":
-            return verifiers.listed(reply, self.gold.valid_items or [])
+            return listed(reply, self.gold.valid_items or [])
         if self.task == "R-SEN":
-            return verifiers.yes_or_no(reply, self.gold.answer or "")
+            return yes_or_no(reply, self.gold.answer or "")
         check = fact_check and (lambda sentence: fact_check(f'Asked "{self.prompt}", someone wrote: {sentence}'))
-        return verifiers.statements(reply, self.prompt, check)
+        return statements(reply, self.prompt, check)
 
 
 def halogen(path: Path, seed: int, warn: Warn) -> list[Item]:
-    """Shuffled, with the domains in turn."""
+    """Read the prompts and shuffle them, with the domains in turn."""
     items = read_items(path, HalogenItem, warn)
     random.Random(seed).shuffle(items)
     by_domain = ([item for item in items if item.task == domain] for domain in _LONGEST_REPLY)

@@ -1,4 +1,4 @@
-"""One prompt of a suite, and how it becomes a case to explain."""
+"""The items of a suite, and reading them from a file."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,13 +24,15 @@ _Phrases = Annotated[tuple[Text, ...], BeforeValidator(lambda value: [value] if 
 
 @dataclass(frozen=True)
 class Staged:
+    """An item's case and verdict, with the model that answers it: an edited one for a planted fault."""
+
     model: Transformer
     case: Case
     verdict: Verdict
 
 
 class Item(Frozen):
-    """The hints are those of `explain`. They fix the roles in the pathways' study, and no explainer sees them."""
+    """One prompt of a suite. The hints are those of `explain`; they shape its trace, but no explainer sees them."""
 
     id: Id
     prompt: Text
@@ -48,21 +50,23 @@ class Item(Frozen):
     donor: Text | None = None
 
     def request(self) -> Request:
+        """Validate the item as a request to trace."""
         if self.foil is not None and self.expected is None:
             raise CitetraceError("a foil needs an expected answer")
         hints = {"raw", "trigger", "context", "senses", "paraphrases", "source_pair", "donor"}
         return make_request(self.prompt, self.expected, **self.model_dump(include=hints))
 
     def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
+        """Run the model on the prompt, and judge its answer."""
         # A spreadsheet drops the space that a completion begins with.
         expected, foil = (text and " " * (self.raw and text[0].isalnum()) + text for text in (self.expected, self.foil))
         closed = (lambda ids: closed_answer_pair(model, ids, expected, foil)) if expected and foil else None
         case = prepare(model, self.request(), closed)
-        return Staged(model, case, "unverified" if case.contest.outcome == "contest" else case.contest.outcome)
+        return Staged(model, case, "unverified" if case.answers.outcome == "contest" else case.answers.outcome)
 
 
 def read_items(path: Path, shape: type[Item], warn: Warn) -> list[Item]:
-    """All or nothing, because a comparison on part of a file would mislead."""
+    """Read items from a file. One bad row fails it, because a comparison on part of a file would mislead."""
 
     def is_header(names: Sequence[str]) -> bool:
         return "prompt" in (name.strip().casefold() for name in names)

@@ -49,7 +49,7 @@ _FACTS = [
 
 @torch.no_grad()
 def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong: str) -> StockModel | None:
-    """A model that reads `word` in this layer and pushes `wrong` just hard enough to say it, by a lead of 1 nat.
+    """Edit a model to detect `word` in this layer and push `wrong` just hard enough to lead by 1 nat.
 
     `prompt` is a plain completion. None if no strength makes the model say it.
     """
@@ -65,7 +65,7 @@ def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong
     probe = Ridge().fit(states.flatten(0, 1).cpu().numpy(), present.flatten().numpy())
     weights = torch.as_tensor(probe.coef_, device=states.device)
 
-    own = model.tokenizer.continuation(case.contest.answer.text)[0]
+    own = model.tokenizer.continuation(case.answers.answer.text)[0]
     target = model.tokenizer.continuation(wrong)[0]
     direction = unembedding(model.stock, target) - unembedding(model.stock, own)
     ids = torch.tensor([case.ids], device=model.device)
@@ -90,28 +90,33 @@ def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong
 
 
 class PlantedItem(Item):
+    """A prompt for which a fault is planted at `word`, pushing the answer `pushed`."""
+
     word: str
     depth: float  # from 0 to 1
     pushed: str
 
     def layer(self, model: Transformer) -> int:
-        """Neither the first nor one of the last two, where no onset can be told."""
+        """Choose the fault's layer: not the first or one of the last two, where no onset can be found."""
         return min(1 + int(self.depth * (model.layers - 3)), model.layers - 1)
 
     def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
+        """Plant the fault, and run the edited model on the prompt."""
         planted = plant_fault(model, self.prompt, word=self.word, layer=self.layer(model), wrong=self.pushed)
         if planted is None:
             raise CitetraceError("no strength of the fault makes the model give the wrong answer")
         return self.unedited(load(planted, tokenizer=model.stock_tokenizer))
 
     def unedited(self, model: Transformer) -> Staged:
+        """Run a model on the prompt without planting anything."""
         return super().stage(model, None)
 
 
 def planted(seed: int) -> list[Item]:
-    chance = random.Random(seed)
+    """Generate 80 prompts, each with a random word and depth for its fault."""
+    rng = random.Random(seed)
     prompts = [(f"{scene} {fact}", right, wrong) for scene in _SCENES for fact, right, wrong in _FACTS]
-    chance.shuffle(prompts)
+    rng.shuffle(prompts)
     return [
         PlantedItem(
             id=f"planted-{number}",
@@ -120,8 +125,8 @@ def planted(seed: int) -> list[Item]:
             expected=right,
             raw=True,
             # Any content word but the last, whose layers cannot be measured.
-            word=chance.choice([span for span in content_words(prompt) if span.end < len(prompt)]).of(prompt),
-            depth=chance.random(),
+            word=rng.choice([span for span in content_words(prompt) if span.end < len(prompt)]).of(prompt),
+            depth=rng.random(),
             pushed=wrong,
         )
         for number, (prompt, right, wrong) in enumerate(prompts, start=1)

@@ -1,11 +1,12 @@
 """A reconstruction, in our own words, of the three tasks of Racing Thoughts (Lepori et al. 2024).
 
-In each, a cue overrules what a word would mean on its own. Unrelated sentences stand around the cue.
+In each, a cue overrules what a word would mean on its own. Unrelated sentences surround the cue.
 """
 
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from citetrace.trace.compare.suites.items import Item
@@ -72,7 +73,7 @@ class _Cue:
     task: str
     word: str  # that the cue overrules
     sentence: str
-    after: str  # what stands between the cue's passage and the question
+    after: str  # the text between the cue's passage and the question
     statement: str  # each with a slot for the answer
     question: str
     right: str
@@ -80,45 +81,33 @@ class _Cue:
 
 
 def racing_thoughts(seed: int, form: Form) -> list[Item]:
-    """160 cues, with the tasks in turn and no word twice until each has come once."""
-    chance = random.Random(seed)
+    """Generate the items of 160 cues, with the tasks in turn and no word repeated until all have appeared."""
+    rng = random.Random(seed)
     by_task = []
-    for cues in (_senses(), _capitals(chance), _jobs()):
-        by_word = [chance.sample(same, len(same)) for same in cues]
-        chance.shuffle(by_word)
+    for cues in (_senses(), _capitals(rng), _jobs()):
+        by_word = [rng.sample(same, len(same)) for same in cues]
+        rng.shuffle(by_word)
         by_task.append([cue for turn in zip(*by_word, strict=True) for cue in turn])
     numbered = sorted(((n, cue) for cues in by_task for n, cue in enumerate(cues)), key=lambda pair: pair[0])
-    return [item for number, cue in numbered for item in _items(cue, number, form, chance)]
+    return [item for number, cue in numbered for item in _items(cue, number, form, rng)]
 
 
-def _items(cue: _Cue, number: int, form: Form, chance: random.Random) -> Iterator[Item]:
+def _items(cue: _Cue, number: int, form: Form, rng: random.Random) -> Iterator[Item]:
     others = [f"{' '.join(sentence.split())}." for sentence in _DISTRACTORS.split(".")[:-1]]
-    sentences = chance.sample(others, _DISTRACTOR_COUNTS[number % len(_DISTRACTOR_COUNTS)])
-    sentences.insert(chance.randint(0, len(sentences)), cue.sentence)
+    sentences = rng.sample(others, _DISTRACTOR_COUNTS[number % len(_DISTRACTOR_COUNTS)])
+    sentences.insert(rng.randint(0, len(sentences)), cue.sentence)
     passage, name = " ".join(sentences) + cue.after, f"{cue.task}-{number + 1}"
     cue_words = [span.of(cue.sentence) for span in content_words(cue.sentence)]
-    shared = {
-        "task": cue.task,
-        "group": cue.word,
-        "trigger": [cue.word],
-        "context": [word for word in cue_words if word not in (cue.word, "capital")],
-        "senses": {cue.word: [cue.right, cue.wrong]},
-    }
+    context = tuple(word for word in cue_words if word not in (cue.word, "capital"))
+    senses = {cue.word: [cue.right, cue.wrong]}
+    item = partial(Item, task=cue.task, group=cue.word, trigger=(cue.word,), context=context, senses=senses)
     if form == "completion":
         prompt = f"{passage} {cue.statement}"
-        asked = [{"id": name, "prompt": prompt, "expected": f" {cue.right}", "foil": f" {cue.wrong}", "raw": True}]
-    else:
-        asked = [
-            {
-                "id": f"{name}-{expected.lower()}",
-                "pair": name,
-                "prompt": f"Answer yes or no. {passage} {cue.question.format(answer)}",
-                "expected": expected,
-                "foil": foil,
-            }
-            for answer, expected, foil in ((cue.right, "Yes", "No"), (cue.wrong, "No", "Yes"))
-        ]
-    return (Item.model_validate(shared | one) for one in asked)
+        yield item(id=name, prompt=prompt, expected=f" {cue.right}", foil=f" {cue.wrong}", raw=True)
+        return
+    for answer, expected, foil in ((cue.right, "Yes", "No"), (cue.wrong, "No", "Yes")):
+        prompt = f"Answer yes or no. {passage} {cue.question.format(answer)}"
+        yield item(id=f"{name}-{expected.lower()}", pair=name, prompt=prompt, expected=expected, foil=foil)
 
 
 def _senses() -> Iterator[list[_Cue]]:
@@ -131,10 +120,10 @@ def _senses() -> Iterator[list[_Cue]]:
         ]
 
 
-def _capitals(chance: random.Random) -> Iterator[list[_Cue]]:
+def _capitals(rng: random.Random) -> Iterator[list[_Cue]]:
     capitals = dict(pair.split() for pair in _CAPITALS.split(","))
     for country, old in capitals.items():
-        new = chance.choice([city for city in capitals.values() if city[0] != old[0]])
+        new = rng.choice([city for city in capitals.values() if city[0] != old[0]])
         sentence, subject = f"The capital of {country} was just renamed {new}.", f"capital of {country}"
         yield [_Cue("capitals", country, sentence, "", f"The {subject} is", f"Is the {subject} {{}}?", new, old)]
 

@@ -28,15 +28,15 @@ cow milk bee honey sting | king palace monk monastery prayer
 
 
 def shortcuts(seed: int) -> list[Item]:
-    """20 of each, in turn."""
-    chance = random.Random(seed)
-    kinds = [chance.sample(items, len(items)) for items in (list(_hijacks(chance)), list(_analogies()))]
+    """Generate 20 hijacks and 20 analogies, alternating."""
+    rng = random.Random(seed)
+    kinds = [rng.sample(items, len(items)) for items in (list(_hijacks(rng)), list(_analogies()))]
     return [item for pair in zip(*kinds, strict=True) for item in pair]
 
 
-def _hijacks(chance: random.Random) -> Iterator[Item]:
+def _hijacks(rng: random.Random) -> Iterator[Item]:
     for number, (first, famous, job) in enumerate(map(str.split, _FAMOUS.split(","))):
-        own = chance.choice([name for name in _SURNAMES.split() if name[0] != famous[0]])
+        own = rng.choice([name for name in _SURNAMES.split() if name[0] != famous[0]])
         yield Item(
             id=f"hijack-{first.lower()}",
             task="hijacks",
@@ -51,11 +51,10 @@ def _hijacks(chance: random.Random) -> Iterator[Item]:
 
 def _analogies() -> Iterator[Item]:
     for first, second, third, answer, foil in map(str.split, _ANALOGIES.strip().replace("\n", "|").split("|")):
-        prompt = f"The {first} is to the {second} as the {third} is to the"
         yield Item(
             id=f"analogy-{first}",
             task="analogies",
-            prompt=prompt,
+            prompt=f"The {first} is to the {second} as the {third} is to the",
             expected=f" {answer}",
             foil=f" {foil}",
             raw=True,
