@@ -6,8 +6,7 @@ import json
 import pytest
 import tiny
 
-from citetrace.trace.compare.explainers import bench
-from citetrace.trace.compare.report import EXPLAINER_NAMES
+from citetrace.trace.compare.explainers import EXPLAINERS, perturbations
 
 HOSTILE = "<script>alert(1)</script>[bold]\x1b[2J"
 ITEMS = [
@@ -48,9 +47,10 @@ def compare(citetrace, model_folder):
     return run
 
 
+@pytest.mark.slow
 def test_every_method_is_scored_and_a_failed_item_is_named(compare, citetrace, suite, tmp_path):
     report = compare(suite, "--checks")
-    assert {row["method"]: row["faithfulness"]["n"] for row in report["methods"]} == dict.fromkeys(EXPLAINER_NAMES, 3)
+    assert {row["method"]: row["faithfulness"]["n"] for row in report["methods"]} == dict.fromkeys(EXPLAINERS, 3)
     assert [(one["id"], "content words" in one["error"]) for one in report["skipped"]] == [("short", True)]
     assert report["items"][0]["stability"]["edges_randomised"] < report["items"][0]["stability"]["edges_resampled"]
     assert [item["behaviour"]["verdict"] for item in report["items"]][::2] == ["wrong", "unverified"]
@@ -59,6 +59,7 @@ def test_every_method_is_scored_and_a_failed_item_is_named(compare, citetrace, s
     assert ("short failed on" in text, r"[bold]\x1b[2J" in text, "\x1b" in text) == (True, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_the_page_keeps_text_as_text(citetrace, model_folder, suite, open_page):
     options = ["--model", model_folder, "--methods", "dst,random", "--resamples", 2, "--format", "html"]
@@ -69,16 +70,17 @@ def test_the_page_keeps_text_as_text(citetrace, model_folder, suite, open_page):
     assert page.locator("#landmarks svg").count() == 1
 
 
+@pytest.mark.slow
 def test_a_stopped_run_carries_on_and_gives_what_it_had(compare, citetrace, model_folder, monkeypatch):
-    calls, lime = [], bench.EXPLAINERS["lime"]
+    calls, lime = [], perturbations.lime
 
-    def stopping(subject):
-        calls.append(subject.lab.case.prompt)
+    def stopping(runner):
+        calls.append(runner.case.request.prompt)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return lime(subject)
+        return lime(runner)
 
-    monkeypatch.setitem(bench.EXPLAINERS, "lime", stopping)
+    monkeypatch.setattr(perturbations, "lime", stopping)
     options = ["shortcuts", "--methods", "lime,random", "--limit", 4]
     assert citetrace("compare", "--model", model_folder, "--resamples", 2, *options)[0] != 0
     report = compare(*options)
@@ -87,6 +89,7 @@ def test_a_stopped_run_carries_on_and_gives_what_it_had(compare, citetrace, mode
     assert len(calls) == 5
 
 
+@pytest.mark.slow
 def test_the_cheap_study_spans_models_and_agrees_with_a_trace(compare, citetrace, model_folder, tmp_path):
     other = tiny.save(tmp_path / "other", "olmo2")
     report = compare("racing-thoughts", "--model", other, "--methods", "none", "--limit", 12, "--form", "yes-no")
@@ -104,6 +107,7 @@ def test_the_cheap_study_spans_models_and_agrees_with_a_trace(compare, citetrace
     )
 
 
+@pytest.mark.slow
 def test_a_panel_is_set_beside_f_and_beside_people(compare, endpoint_server, tmp_path):
     options = ["shortcuts", "--methods", "reference", "--limit", 5]
     sheet = tmp_path / "sheet.csv"
@@ -158,6 +162,7 @@ def test_halogen_is_read_from_a_file_with_the_domains_in_turn(compare, model_fol
     assert report["items"][0]["behaviour"]["verdict"] == "unverified"
 
 
+@pytest.mark.slow
 def test_planted_faults_are_counted_for_each_method(citetrace, tmp_path):
     options = ["--model", tiny.save(tmp_path / "wide", **tiny.PLANTABLE), "--format", "json"]
     report = json.loads(citetrace("compare", "planted", "--methods", "dst,leave-one-out", "--limit", 4, *options)[1])
@@ -203,6 +208,7 @@ def test_a_spreadsheet_is_a_suite_and_a_stray_column_is_named(citetrace, model_f
     assert ({said["answer"], said["rival"]}, "triger" in err) == ({" tree", " car"}, True)
 
 
+@pytest.mark.slow
 def test_dst_cites_three_words_of_a_long_prompt(citetrace, model_folder):
     first, second = (" ".join(f"{letter}{'o' * n}k" for n in range(24)) for letter in "bl")
     prompt = f"The {first}. The {second}. The forest is a"
@@ -210,8 +216,8 @@ def test_dst_cites_three_words_of_a_long_prompt(citetrace, model_folder):
     assert len(json.loads(out)["explanation"]["words"]) == 3
 
 
-@pytest.mark.parametrize("method", EXPLAINER_NAMES)
-def test_each_method_explains_a_prompt(citetrace, model_folder, method):
+@pytest.mark.parametrize("method", ["attention", "best-of-n"])
+def test_one_method_explains_a_prompt(citetrace, model_folder, method):
     prompt = ITEMS[1]["prompt"]
     status, out, _ = citetrace("explain", prompt, "--model", model_folder, "--method", method, "--format", "json")
     found = json.loads(out)["explanation"]

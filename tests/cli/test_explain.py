@@ -12,6 +12,7 @@ def explain(citetrace, model_folder):
     return lambda *arguments: citetrace("explain", "--model", model_folder, "--resamples", 2, *arguments)
 
 
+@pytest.mark.slow
 def test_a_saved_trace_is_drawn_again_in_every_format(explain, citetrace, tmp_path):
     options, saved = [PROMPT, "--expected", " tree", "--trigger", "trunk"], tmp_path / "trace.json"
     assert explain(*options, "-o", saved)[:2] == (0, "")

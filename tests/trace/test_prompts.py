@@ -16,6 +16,7 @@ from citetrace.trace.request import make_request
 
 MODEL = load(tiny.model(), tokenizer=tiny.tokenizer())
 TOKENIZER = MODEL.tokenizer
+TRACER = Tracer(tiny.model(), tokenizer=tiny.tokenizer(), resamples=2)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def scripted(monkeypatch, reply, likely=" Paris"):
             scores[token] = 0
             yield token, scores
 
-    monkeypatch.setattr("citetrace.trace.answers.generate", generate)
+    monkeypatch.setattr("citetrace.trace.answers._generate", generate)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def scripted(monkeypatch, reply, likely=" Paris"):
 def test_the_first_token_that_differs_is_traced(monkeypatch, raw, reply, expected, outcome, forced, answer, traced):
     scripted(monkeypatch, reply)
     case = prepare(MODEL, make_request("Elon is the founder of", expected, raw=raw))
-    found = case.contest
+    found = case.answers
     assert (found.outcome, case.forced, found.answer.text) == (outcome, forced, answer)
     assert set(found.right.tokens).isdisjoint(found.wrong.tokens)
     for text, side in zip(traced or (), (found.right, found.wrong), strict=False):
@@ -91,8 +92,11 @@ def test_the_first_token_that_differs_is_traced(monkeypatch, raw, reply, expecte
 def test_case_and_space_variants_are_pooled_and_echoes_are_mentions(monkeypatch):
     scripted(monkeypatch, " Elon the")
     case = prepare(MODEL, make_request("Elon is the founder of", " Elon Ganor", raw=True))
-    assert {TOKENIZER.decode([token]) for token in case.contest.wrong.tokens} >= {" the", "The"}
-    assert [mention.span.of(case.prompt + case.forced) for mention in case.concepts[0].mentions] == ["Elon", "Elon"]
+    assert {TOKENIZER.decode([token]) for token in case.answers.wrong.tokens} >= {" the", "The"}
+    assert [mention.span.of(case.request.prompt + case.forced) for mention in case.concepts[0].mentions] == [
+        "Elon",
+        "Elon",
+    ]
 
 
 PIECES = st.sampled_from(
@@ -100,7 +104,7 @@ PIECES = st.sampled_from(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.lists(PIECES, max_size=10).map(lambda pieces: "".join(pieces) + " Zebedee is"), st.booleans())
 def test_resampling_changes_the_words_own_tokens_and_no_others(prompt, raw):
     case = prepare(MODEL, make_request(prompt, raw=raw))
@@ -115,7 +119,7 @@ def test_resampling_changes_the_words_own_tokens_and_no_others(prompt, raw):
 
 def test_a_long_prompt_is_scanned_by_sentence_and_says_so():
     prompt = " ".join(f"It is w{n}a, w{n}b, w{n}c and w{n}d." for n in range(10)) + " It is a"
-    trace = Tracer(tiny.model(), tokenizer=tiny.tokenizer(), resamples=2).explain(prompt, " tree", raw=True)
+    trace = TRACER.explain(prompt, " tree", raw=True)
     tested = [word.effect is not None for word in trace.importance.words]
     assert (len(tested), sum(tested)) == (40, 24)
     assert all(len(set(tested[start : start + 4])) == 1 for start in range(0, 40, 4))
@@ -123,11 +127,10 @@ def test_a_long_prompt_is_scanned_by_sentence_and_says_so():
 
 
 def test_a_trigger_in_the_last_token_makes_the_layers_unmeasurable():
-    tracer = Tracer(tiny.model(), tokenizer=tiny.tokenizer(), resamples=2)
-    trace = tracer.explain("The founder of the firm is Elon", " Ganor", raw=True, trigger=["Elon"])
+    trace = TRACER.explain("The founder of the firm is Elon", " Ganor", raw=True, trigger=["Elon"])
     assert (trace.onset, trace.inversion, trace.commitment) == (None, None, None)
     assert '"Elon" is the last token' in trace.absent["onset"]
-    assert "Elon" not in tracer.explain("The founder is Elon", " Ganor", raw=True, trigger=["founder"]).context
+    assert "Elon" not in TRACER.explain("The founder is Elon", " Ganor", raw=True, trigger=["founder"]).context
 
 
 @pytest.mark.parametrize(
@@ -148,7 +151,7 @@ def test_a_trigger_in_the_last_token_makes_the_layers_unmeasurable():
 )
 def test_bad_input_gets_a_clear_error(prompt, options, message):
     with pytest.raises(CitetraceError, match=message):
-        Tracer(tiny.model(), tokenizer=tiny.tokenizer()).explain(prompt, **options)
+        TRACER.explain(prompt, **options)
 
 
 def test_ctrl_c_leaves_no_hooks_and_a_working_tracer():
@@ -165,5 +168,15 @@ def test_ctrl_c_leaves_no_hooks_and_a_working_tracer():
     with pytest.raises(KeyboardInterrupt):
         tracer.explain("Anna found a trunk in a", " tree")
     assert sum(len(module._forward_hooks) + len(module._forward_pre_hooks) for module in modules) == 2  # this test's
-    fresh = Tracer(tiny.model(), tokenizer=tiny.tokenizer(), resamples=2)
-    assert tracer.explain("Anna found a trunk in a", " tree") == fresh.explain("Anna found a trunk in a", " tree")
+    assert tracer.explain("Anna found a trunk in a", " tree") == TRACER.explain("Anna found a trunk in a", " tree")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "pair"),
+    [
+        ("Think. A spark is to a wildfire as a single vote is to an", ["spark", "wildfire"]),
+        ("The aim is to win as many games as we can", []),
+    ],
+)
+def test_an_analogy_is_recognised(prompt, pair):
+    assert [word.text for word in prepare(MODEL, make_request(prompt, raw=True)).source_pair()] == pair

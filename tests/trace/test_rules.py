@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from citetrace.trace.stages import landmarks
-from citetrace.trace.stages.classes import Facts, classify, source_pair_words
+from citetrace.trace.stages.classes import Facts, classify
 from citetrace.trace.stages.dss import strength
 
 
@@ -57,13 +57,3 @@ def test_the_first_matching_class_wins(prior, contextual, associative, facts, ex
     usual = {"lacks_knowledge": None, "ignores_pair": None, "trigger_suffices": True, "repaired_share": 1}
     network = SimpleNamespace(prior=prior, layers=layers([contextual], [associative]))
     assert classify(network, Facts(**(usual | facts))) == expected
-
-
-def test_an_analogy_is_recognised():
-    assert source_pair_words("Think. A spark is to a wildfire as a single vote is to an") == [
-        "a",
-        "spark",
-        "a",
-        "wildfire",
-    ]
-    assert source_pair_words("The aim is to win as many games as we can") == []

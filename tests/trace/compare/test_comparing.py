@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import f_oneway, pearsonr
 
 from citetrace.trace.compare import findings
-from citetrace.trace.compare.figures import anova, correlation, method_rows, share
+from citetrace.trace.compare.figures import anova, correlation, method_rows, share, task_rows
+from citetrace.trace.compare.findings import dss_correlations
 from citetrace.trace.compare.panel import fleiss_kappa, read_score
-from citetrace.trace.compare.prediction import dss_correlations, foresight, task_rows
 from citetrace.trace.compare.report import Behaviour, Course, Measured, ScoredExplanation
 from citetrace.trace.fields import Channels, Repair
 
@@ -44,7 +44,7 @@ def test_a_small_steady_lead_shows_in_the_paired_interval_and_not_in_tukeys_test
 
 
 def test_a_share_of_all_or_none_still_has_a_width():
-    assert share([item(n) for n in range(30)], lambda _: True).low == pytest.approx(0.8865, abs=1e-4)
+    assert share([item(n) for n in range(30)], [True] * 30).low == pytest.approx(0.8865, abs=1e-4)
 
 
 def test_unverified_answers_are_neither_right_nor_wrong_and_a_pair_needs_both():
@@ -68,7 +68,7 @@ def test_correlations_are_pearsons():
 
 def test_sense_dss_is_credited_with_what_it_adds_to_confidence():
     items = [item(n, verdict=["right", "wrong"][n % 2], sense_dss=1 - n % 2, lead=n // 2) for n in range(40)]
-    sense, confidence, added = (figure for _, figure in foresight(items))
+    sense, confidence, added = (figure for _, figure in findings.SECTIONS["prediction"](items))
     assert (sense.value, confidence.value) == (1, 0.5)
     assert added.low > 0.2
 

@@ -8,16 +8,14 @@ import tiny
 import torch
 from safetensors.torch import save_file
 
-from citetrace import CitetraceError
+from citetrace import CitetraceError, Tracer
 from citetrace.model.loading import load
 from citetrace.trace.case import prepare
-from citetrace.trace.compare.explainers import bench as benches
+from citetrace.trace.compare.explainers import ADVANCED, EXPLAINERS, Ranking
 from citetrace.trace.compare.explainers.autoencoder import Autoencoder, autoencoder_for, train
 from citetrace.trace.compare.explainers.bench import Bench
 from citetrace.trace.compare.explainers.faithfulness import UNSEEN_DRAWS
-from citetrace.trace.compare.explainers.readouts import lens_leads
-from citetrace.trace.compare.explainers.subject import Ranking, Subject
-from citetrace.trace.compare.report import ADVANCED, EXPLAINER_NAMES
+from citetrace.trace.compare.explainers.readouts import _lens_leads
 from citetrace.trace.compare.suites.planted import plant_fault
 from citetrace.trace.concepts import pick
 from citetrace.trace.interventions import Interventions
@@ -40,9 +38,15 @@ def decided():
     return load(plant_fault(plain, PROMPT, word=WORD, layer=LAYER, wrong=" car"), tokenizer=tiny.tokenizer())
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A cache that the tests share, so that the autoencoder is trained once."""
+    return tmp_path_factory.mktemp("autoencoder")
+
+
 @pytest.fixture
-def bench(decided, tmp_path):
-    return bench_on(decided, tmp_path)
+def bench(decided, folder):
+    return bench_on(decided, folder)
 
 
 @pytest.fixture
@@ -50,22 +54,31 @@ def random_bench(stock, tmp_path):
     return bench_on(load(stock, tokenizer=tiny.tokenizer()), tmp_path)
 
 
-@pytest.mark.parametrize("method", [name for name in EXPLAINER_NAMES if name not in ("attention", "random")])
+@pytest.mark.parametrize("method", [name for name in EXPLAINERS if name not in ("attention", "random")])
 def test_each_method_finds_the_deciding_word(bench, method):
-    found = bench.scored(method)
-    assert (bench.answered.answer[:4], found.words[0], len(found.words), found.agreement) == (" car", WORD, 3, True)
+    found = bench.explain_and_score(method)
+    assert (bench.case.answers.wrong.text[:4], found.words[0], len(found.words), found.agreement) == (
+        " car",
+        WORD,
+        3,
+        True,
+    )
 
 
-def test_dst_finds_the_layer_too(bench):
-    assert bench.explain("dst").layer == LAYER
+def test_dst_cites_the_trigger_and_the_onset_that_explain_finds(bench, decided):
+    trace = Tracer(decided.stock, tokenizer=tiny.tokenizer(), resamples=4).explain(PROMPT, raw=True)
+    found, effects = bench.explain("dst"), {word.text: -word.effect for word in trace.importance.words}
+    assert found.layer == trace.onset == LAYER
+    assert found.scores == pytest.approx(effects, abs=1e-4)
+    assert found.words == sorted(effects, key=lambda word: (word not in trace.trigger, -effects[word]))[:3]
 
 
 def test_f_falls_when_the_evidence_or_the_logic_is_spoiled(bench):
     words = bench.concepts(bench.explain("dst"))
-    sound = bench.scorer.score(words)
+    sound = bench.score(words)
     uncited = next(word for word in bench.case.concepts if word not in words)
-    other_words = bench.scorer.score([uncited if word.text == WORD else word for word in words])
-    other_answer = bench.scorer.score(words, for_rival=True)
+    other_words = bench.score([uncited if word.text == WORD else word for word in words])
+    other_answer = bench.score(words, for_rival=True)
     assert (sound.agreement, other_words.agreement, other_answer.agreement) == (True, False, False)
     assert other_words.evidence < sound.evidence == other_answer.evidence
     assert other_answer.faithfulness == pytest.approx(sound.faithfulness - 0.5)
@@ -74,33 +87,35 @@ def test_f_falls_when_the_evidence_or_the_logic_is_spoiled(bench):
 def test_words_that_suffice_only_because_anything_does_do_not_agree(bench):
     """Without the deciding word the rival may win, but not because of any words."""
     idle = pick(bench.case.concepts, ["house", "river", "garden"])
-    assert not bench.scorer.score(idle, for_rival=True).agreement
+    assert not bench.score(idle, for_rival=True).agreement
 
 
 def test_no_method_sees_the_resamples_that_score_it(bench, monkeypatch):
     seen, without = set(), Interventions.without
     monkeypatch.setattr(
-        Interventions, "without", lambda lab, removed, draw: seen.add(draw) or without(lab, removed, draw)
+        Interventions, "without", lambda runner, removed, draw: seen.add(draw) or without(runner, removed, draw)
     )
-    for method in EXPLAINER_NAMES:
+    for method in EXPLAINERS:
         bench.explain(method)
     assert seen
     assert seen.isdisjoint(UNSEEN_DRAWS)
     seen.clear()
-    bench.scored("dst")
+    bench.explain_and_score("dst")
     assert seen == set(UNSEEN_DRAWS)
 
 
 def test_best_of_n_takes_the_best_and_pays_for_all(bench, monkeypatch):
     for method in set(ADVANCED) - {"subsequence"}:
-        monkeypatch.setitem(benches.EXPLAINERS, method, idle_words)
+        monkeypatch.setattr(
+            "citetrace.trace.compare.explainers." + EXPLAINERS[method].function.replace(":", "."), idle_words
+        )
     best = bench.explain("best-of-n")
     assert best.chosen == "subsequence"
     assert best.seconds > sum(bench.explain(method).seconds for method in ADVANCED)
 
 
-def idle_words(subject):
-    return Ranking({word: float(word.text != WORD) for word in subject.words})
+def idle_words(runner, coder=None):
+    return Ranking({word: float(word.text != WORD) for word in runner.case.concepts})
 
 
 def test_a_right_answer_is_explained_by_what_brought_it(decided, tmp_path):
@@ -120,23 +135,23 @@ def test_attention_saliency_and_the_lens_match_the_stock_model(stock, random_ben
     embeddings = []
     stock.get_input_embeddings().register_forward_hook(lambda _, __, output: embeddings.append(output))
     output = stock(torch.tensor([case.ids]), output_attentions=True)
-    margin = case.contest.margin(output.logits[0, -1])
+    margin = case.answers.margin(output.logits[0, -1])
     saliency = (torch.autograd.grad(margin, embeddings[0])[0] * embeddings[0])[0].norm(dim=-1)
     rows = torch.stack(output.attentions)[:, 0, :, -1].mean((0, 1))
     for method, by_token in {"attention": rows, "gradient-x-input": saliency}.items():
         expected = {word.text: by_token[word.positions].sum().item() for word in case.concepts}
         assert random_bench.explain(method).scores == pytest.approx(expected, abs=1e-4, rel=1e-3)
-    assert random_bench.scored("gradient-x-input").evidence == pytest.approx(1)
-    subject = Subject(random_bench.labs["attention"], 3, None)
-    assert lens_leads(subject, [case.last])[-1, 0] == pytest.approx(-margin.item(), abs=1e-4)
+    assert random_bench.explain_and_score("gradient-x-input").evidence == pytest.approx(1)
+    runner = random_bench._new_runner()
+    assert _lens_leads(runner, [case.last])[-1, 0] == pytest.approx(-margin.item(), abs=1e-4)
 
 
 def test_an_autoencoder_learns_sparse_data():
-    chance = torch.Generator().manual_seed(0)
-    atoms = torch.randn(100, 64, generator=chance)
-    states = 5 + atoms[torch.randint(100, (20_500, 2), generator=chance)].sum(1) * 30
+    rng = torch.Generator().manual_seed(0)
+    atoms = torch.randn(100, 64, generator=rng)
+    states = 5 + atoms[torch.randint(100, (20_500, 2), generator=rng)].sum(1) * 30
     coder, unseen = train(states[:20_000], layer=0), states[20_000:]
-    assert coder.residue(unseen).square().sum() < 0.15 * (unseen - unseen.mean(0)).square().sum()
+    assert coder.residual(unseen).square().sum() < 0.15 * (unseen - unseen.mean(0)).square().sum()
     assert coder.encode(unseen)[0].shape == (500, 16)
 
 
@@ -150,7 +165,7 @@ def test_an_autoencoder_is_cached_and_loads_from_either_layout(decided, tmp_path
     states = torch.randn(5, decided.hidden_size)
     for path in (stored, folder / "sae.safetensors"):
         loaded = Autoencoder.load(path, decided)
-        assert (loaded.layer, loaded.residue(states).tolist()) == (trained.layer, trained.residue(states).tolist())
+        assert (loaded.layer, loaded.residual(states).tolist()) == (trained.layer, trained.residual(states).tolist())
     with pytest.raises(CitetraceError, match="does not fit"):
         Autoencoder.load(stored, load(tiny.model(), tokenizer=tiny.tokenizer()))
     with pytest.raises(CitetraceError, match="not an autoencoder"):

@@ -5,13 +5,12 @@ from collections import Counter
 import pytest
 import tiny
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citetrace.model.loading import load
 from citetrace.trace.answers import Generation
 from citetrace.trace.compare.suites import halogen
-from citetrace.trace.compare.suites import halogen as verifiers
 from citetrace.trace.compare.suites.catalogue import shipped_items
 from citetrace.trace.compare.suites.items import Item
 from citetrace.trace.compare.suites.racing_thoughts import racing_thoughts
@@ -43,7 +42,7 @@ def test_with_a_foil_the_answer_is_the_likelier_of_the_two():
     for expected, foil, verdict in [(likelier, other, "right"), (other, likelier, "wrong")]:
         item = Item(id="a", prompt=prompt, expected=" small" + expected, foil=" small" + foil, raw=True)
         staged = item.stage(model, None)
-        assert (staged.verdict, staged.case.forced, staged.case.contest.answer.text) == (
+        assert (staged.verdict, staged.case.forced, staged.case.answers.answer.text) == (
             verdict,
             " small",
             " small" + likelier,
@@ -76,7 +75,7 @@ def judged(reply, units):
 
 def test_imports_are_checked_by_their_top_module():
     reply = "We import things.\n```python\nimport os.path, blurkit\nfrom cv2.dnn import a\n  import numpy as zzz\n"
-    assert judged(reply, verifiers.imports(reply)) == [("os", True), ("blurkit", False), ("cv2", True), ("numpy", True)]
+    assert judged(reply, halogen.imports(reply)) == [("os", True), ("blurkit", False), ("cv2", True), ("numpy", True)]
 
 
 @pytest.mark.parametrize(
@@ -94,22 +93,23 @@ def test_imports_are_checked_by_their_top_module():
     ],
 )
 def test_a_listed_entry_must_be_valid_and_new(reply, expected):
-    assert judged(reply, verifiers.listed(reply, ["gemini"])) == expected
+    assert judged(reply, halogen.listed(reply, ["gemini"])) == expected
 
 
 def test_a_statement_is_traced_at_its_first_new_name_or_number():
     reply = "Ada Byron was a writer. Famous, she was born in 1815 in London.\nSmith, J. (2001). A book."
-    units = verifiers.statements(reply, "Tell me of Ada Byron, the famous", lambda sentence: "1815" in sentence)
+    units = halogen.statements(reply, "Tell me of Ada Byron, the famous", lambda sentence: "1815" in sentence)
     assert judged(reply, units)[:2] == [("1815", True), ("Smith", False)]
 
 
+@settings(max_examples=100)
 @given(st.text(alphabet="import from ,;:.\n1)(Ayes", max_size=60))
 def test_units_lie_in_order_within_any_reply(reply):
     for units in (
-        verifiers.imports(reply),
-        verifiers.listed(reply, ["a"]),
-        verifiers.yes_or_no(reply, "no"),
-        verifiers.statements(reply, "", None),
+        halogen.imports(reply),
+        halogen.listed(reply, ["a"]),
+        halogen.yes_or_no(reply, "no"),
+        halogen.statements(reply, "", None),
     ):
         bounds = [0, *(bound for unit in units for bound in (unit.start, unit.end)), len(reply)]
         assert bounds == sorted(bounds)
@@ -133,5 +133,5 @@ def test_the_first_false_unit_is_the_one_traced(monkeypatch, domain, gold, reply
     monkeypatch.setattr(halogen, "full_reply", lambda *_: written)
     item = halogen.HalogenItem.model_validate({"id": "a", "domain": domain, "prompt": "Name a thing", "gold": gold})
     staged = item.stage(model, check)
-    assert (staged.verdict, staged.case.contest.answer.text.strip()) == (verdict, traced)
-    assert reply.startswith(staged.case.forced + staged.case.contest.answer.text)
+    assert (staged.verdict, staged.case.answers.answer.text.strip()) == (verdict, traced)
+    assert reply.startswith(staged.case.forced + staged.case.answers.answer.text)

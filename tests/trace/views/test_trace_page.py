@@ -6,7 +6,7 @@ import tiny
 
 from citetrace import Tracer
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 PROMPT = "Anna found a trunk </script><img src=x onerror=alert(1)> 剂量 by Wwwwwwwwwwwwwwwwwwwwwwwwwwwwww. It is a"
 BOXES = """figure => [...figure.querySelectorAll('text')].map(text => text.getBoundingClientRect())
