@@ -1,7 +1,6 @@
 """Store arrays without pickles: labelled ones as a NumPy archive, plain ones as safetensors."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
+
+from citetrace.io.stored import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -35,11 +36,8 @@ class Arrays:
 
 
 def save_arrays(path: Path, arrays: dict[str, NDArray[Any]], metadata: dict[str, str] | None = None) -> None:
-    """Write a safetensors file atomically: whole, or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(f".{os.getpid()}.part")
-    unfinished.write_bytes(save(arrays, metadata))
-    unfinished.replace(path)
+    """Write a safetensors file atomically."""
+    write_atomically(path, save(arrays, metadata))
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]] | None:

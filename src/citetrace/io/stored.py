@@ -1,7 +1,8 @@
-"""Read the JSON files that citetrace writes, with short errors that name the file."""
+"""Read and write the files that citetrace stores, with short errors that name the file."""
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -34,6 +35,14 @@ def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
         return shape.model_validate(data)
     except ValidationError as error:
         raise CitetraceError(f"{path}: not {what}: {describe(error)}") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, making its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(f".{os.getpid()}.part")
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
 
 
 def digest(parts: object) -> str:

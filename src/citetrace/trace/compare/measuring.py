@@ -1,6 +1,5 @@
 """Measure one item of a suite. Each part is cached as it is finished, so that a stopped run can resume."""
 
-import os
 import random
 import timeit
 import zlib
@@ -14,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from scipy.stats import spearmanr
 
-from citetrace.io.stored import digest
+from citetrace.io.stored import digest, write_atomically
 from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.model.loading import load
 from citetrace.model.planting import with_shuffled_weights
@@ -123,9 +122,7 @@ class Measurer:
             return shape.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             part = make()
-        unfinished = path.with_suffix(f".{os.getpid()}.part")
-        unfinished.write_text(part.model_dump_json(), encoding="utf-8")
-        unfinished.replace(path)
+        write_atomically(path, part.model_dump_json().encode())
         return part
 
     def _fact_check(self, statement: str) -> bool | None:

@@ -1,7 +1,6 @@
 """A TopK sparse autoencoder (Gao et al. 2024) on the residual stream after one block."""
 
 import json
-import os
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +18,7 @@ from torch.nn.functional import embedding_bag, linear, normalize
 
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
-from citetrace.io.stored import digest
+from citetrace.io.stored import digest, write_atomically
 from citetrace.model.runs import Run
 from citetrace.model.transformer import PASS_TOKENS, Transformer
 from citetrace.trace.case import encode_prompt
@@ -61,10 +60,8 @@ class Autoencoder:
     def save(self, path: Path) -> None:
         """Write a safetensors file, atomically."""
         tensors = dict(zip(_TENSORS, (self.encoder, self.thresholds, self.decoder, self.centre), strict=True))
-        unfinished = path.with_suffix(f".{os.getpid()}.part")
         metadata = {"format_version": _FORMAT_VERSION, "layer": str(self.layer), "k": str(self.active)}
-        unfinished.write_bytes(save(tensors, metadata))
-        unfinished.replace(path)
+        write_atomically(path, save(tensors, metadata))
 
     @classmethod
     def load(cls, path: Path, model: Transformer) -> Self:
