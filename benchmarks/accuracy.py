@@ -249,9 +249,9 @@ def test_sentences() -> Iterator[tuple[dict, dict, list]]:
     for record in workplace.records("test"):
         answer = Answer.of(LabelledRecord.model_validate(record))
         for fault in record["faults"]:
-            spans = ((claim, answer.parsed.claims[claim].span) for claim in answer.claims)
+            spans = ((claim, answer.parsed.sentences[claim].span) for claim in answer.claims)
             claims = [claim for claim, span in spans if span.start < fault["end"] and fault["start"] < span.end]
-            mentions = [m for claim in claims for m in answer.citing.get(claim, ()) if not answer.obstacle(m)]
+            mentions = [m for claim in claims for m in answer.citing.get(claim, ()) if not answer.unreadable_reason(m)]
             yield record, fault, [*map(answer.about_claim, claims), *map(answer.about_citation, mentions)]
 
 

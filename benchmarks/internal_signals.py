@@ -12,9 +12,9 @@ import rebuild
 import sets
 
 from citetrace import defaults, stats
-from citetrace.check.detector import PRESETS, Replay
 from citetrace.check.scorers.loading import internal_scorer
 from citetrace.check.scorers.replay import Extras
+from citetrace.check.scorers.settings import PRESETS, Replay
 from citetrace.check.training import ridge
 from citetrace.check.training.dataset import UNKNOWN, Dataset, score_cases
 from citetrace.model.loading import load

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from citetrace import defaults
-from citetrace.check.detector import Replay
 from citetrace.check.evaluation.crossval import cross_validate
 from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.settings import Replay
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
 from citetrace.check.training.labelled import Study, read_labelled
 from citetrace.check.training.learners import LEARNERS

@@ -29,7 +29,7 @@ def supported_pairs(records: list[LabelledRecord]) -> dict[str, tuple[str, str]]
         answer = Answer.of(record)
         full = {label.start for label in record.labels if label.support == "full"}
         for mention in answer.parsed.mentions:
-            if not answer.obstacle(mention) and mention.span.start in full:
+            if not answer.unreadable_reason(mention) and mention.span.start in full:
                 source, claim = answer.pair(mention)
                 if len(source.text) <= LONGEST_PASSAGE:
                     pairs[record.group] = source.text, claim

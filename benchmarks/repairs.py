@@ -41,7 +41,9 @@ def trials(records: Sequence[dict]) -> Iterator[Trial]:
     for record in map(LabelledRecord.model_validate, records):
         answer = Answer.of(record)
         claim_at = {
-            one.span.start: one.claim for one in answer.parsed.mentions if one.span and not answer.obstacle(one)
+            one.span.start: one.claim
+            for one in answer.parsed.mentions
+            if one.span and not answer.unreadable_reason(one)
         }
         for label in (label for label in record.labels if label.support != "none" and label.start in claim_at):
             cited = {record.source(source).text for source in answer.cited_by(claim_at[label.start])}

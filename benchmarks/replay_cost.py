@@ -16,8 +16,9 @@ import torch
 
 from citetrace import defaults
 from citetrace.check.answers import Answer
-from citetrace.check.detector import Extras, Replay
+from citetrace.check.detector import Extras
 from citetrace.check.scorers.replay import Replayer
+from citetrace.check.scorers.settings import Replay
 from citetrace.io.records import Record
 from citetrace.model.loading import load
 from citetrace.model.tokens import transcribe

@@ -53,7 +53,7 @@ def not_claims(name: str, records: list[dict[str, Any]]) -> Iterator[tuple[str, 
     """Yield the group and label of the sentences that `check` passes over, sampled as the claims are."""
     for record in map(LabelledRecord.model_validate, records):
         answer = Answer.of(record)
-        for index, span in enumerate(sentence.span for sentence in answer.parsed.claims):
+        for index, span in enumerate(sentence.span for sentence in answer.parsed.sentences):
             bad = any(one.start < span.end and span.start < one.end for one in record.unsupported_spans)
             if index not in answer.claims and draw(record.id, index) < READ[name][not bad]:
                 yield record.group, int(bad)

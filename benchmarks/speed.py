@@ -51,7 +51,7 @@ def ours(name: str, records: list[LabelledRecord]) -> str:
         return plain
     wait = statistics.median(seconds(lambda record=record: checker.check(record)) for record in records[:9])
     sources = list(dict.fromkeys(source.text for record in records for source in record.sources))
-    claims = list(dict.fromkeys(claim.text for record in records for claim in Answer.of(record).parsed.claims))
+    claims = list(dict.fromkeys(claim.text for record in records for claim in Answer.of(record).parsed.sentences))
 
     def cost(source_count: int, sentences: int) -> float:
         answer = "\n".join(f"{claim} [{n % 5 + 1}]." for n, claim in enumerate(claims[:sentences]))

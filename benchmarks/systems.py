@@ -11,11 +11,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from citetrace.check.answers import Query
-from citetrace.check.detector import Heads, Pinned, load_detector
+from citetrace.check.detector import load_detector
+from citetrace.check.heads import Heads
 from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.probe import Probe
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Score
+from citetrace.check.scorers.settings import Pinned
 from citetrace.check.scorers.verifier import Entailment, Verification, Verifier, apply_probes
 from citetrace.check.training.dataset import UNKNOWN
 from citetrace.check.training.verifier import FOLDS, EncodedQuery

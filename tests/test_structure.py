@@ -34,7 +34,7 @@ def test_a_plain_check_runs_code_in_at_most_25_files(verifier_file):
     assert len(own) <= 25, own
 
 
-def test_a_new_scorer_needs_only_a_row_in_the_table(detector_file, tmp_path, monkeypatch):
+def test_a_new_scorer_adds_its_signals_with_one_row_in_the_table(detector_file, tmp_path, monkeypatch):
     class Length:
         def score(self, queries):
             evidence = Evidence(source="1", start=0, end=0)

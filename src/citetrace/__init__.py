@@ -1,4 +1,4 @@
-"""Look inside a language model to find false citations and the causes of wrong answers.
+"""Say which citations in a RAG answer should not be trusted, and why a model gave a wrong answer.
 
 The names in `__all__` are the public interface; submodules are not.
 """

@@ -4,7 +4,7 @@ from citetrace.text.claims import asserts_something, parse_answer
 
 
 def claims(answer):
-    return [one.text for one in parse_answer(answer, []).claims if asserts_something(answer, one)]
+    return [one.text for one in parse_answer(answer, []).sentences if asserts_something(answer, one)]
 
 
 @pytest.mark.parametrize(

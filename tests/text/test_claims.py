@@ -12,7 +12,7 @@ from citetrace.text.claims import parse_answer
 
 def cited(answer, ids=("1", "2", "3")):
     parsed = parse_answer(answer, ids)
-    return [(mention.source, parsed.claims[mention.claim].text) for mention in parsed.mentions]
+    return [(mention.source, parsed.sentences[mention.claim].text) for mention in parsed.mentions]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ STYLES = {
 def test_every_style_gives_the_same_claims(ids, marker):
     answer = f"It is safe {marker}. It is cheap."
     assert cited(answer) == [(source, "It is safe") for source in ids]
-    assert [claim.text for claim in parse_answer(answer, []).claims] == ["It is safe", "It is cheap"]
+    assert [claim.text for claim in parse_answer(answer, []).sentences] == ["It is safe", "It is cheap"]
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_structured_citation_belongs_to_the_sentences_that_it_covers():
     parsed = parse_answer(
         "It is safe. It is old. It is cheap.", [], [Attribution(start=s, end=e, source=x) for s, e, x in spans]
     )
-    assert [(m.source, parsed.claims[m.claim].text) for m in parsed.mentions] == [
+    assert [(m.source, parsed.sentences[m.claim].text) for m in parsed.mentions] == [
         ("a", "It is safe"),
         ("b", "It is old. It is cheap"),
     ]
@@ -178,7 +178,7 @@ def test_repair_keeps_the_markers_style(answer, expected):
 def test_a_megabyte_of_anything_is_parsed_or_refused(unit):
     """A parser that took quadratic time would need hours here."""
     try:
-        assert len(parse_answer(unit * (10**6 // len(unit)), []).claims) <= Limits.sentences
+        assert len(parse_answer(unit * (10**6 // len(unit)), []).sentences) <= Limits.sentences
     except CitetraceError as error:
         assert re.match("over the limit .* (citations|sentences)", str(error))  # noqa: PT017
 
@@ -217,9 +217,9 @@ ANSWERS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25
 @given(ANSWERS | st.text())
 def test_spans_are_ordered_and_slice_to_what_they_name(answer):
     parsed = parse_answer(answer, ["1", "2"])
-    bounds = [bound for claim in parsed.claims for bound in (claim.span.start, claim.span.end)]
+    bounds = [bound for claim in parsed.sentences for bound in (claim.span.start, claim.span.end)]
     assert [0, *bounds, len(answer)] == sorted([0, *bounds, len(answer)])
-    for claim in parsed.claims:
+    for claim in parsed.sentences:
         written = iter(claim.span.of(answer))
         assert claim.text
         assert all(character in written for character in claim.text[2:])

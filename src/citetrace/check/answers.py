@@ -119,8 +119,8 @@ class Answer:
 
     @cached_property
     def claims(self) -> list[int]:
-        """The sentences that cite or assert something."""
-        sentences, text = enumerate(self.parsed.claims), self.record.answer
+        """The indexes of the sentences that cite or assert something."""
+        sentences, text = enumerate(self.parsed.sentences), self.record.answer
         return [index for index, sentence in sentences if index in self.citing or asserts_something(text, sentence)]
 
     @cached_property
@@ -128,23 +128,23 @@ class Answer:
         """Each sentence's text, with the places of its characters."""
         return [
             _written_words(self.record.answer, sentence, [m.marker for m in self.citing.get(index, ()) if m.marker])
-            for index, sentence in enumerate(self.parsed.claims)
+            for index, sentence in enumerate(self.parsed.sentences)
         ]
 
     @cached_property
     def in_context(self) -> list[ClaimInContext]:
         """Each sentence with its context."""
-        return _in_context(self.record.answer, self.parsed.claims, self.written)
+        return _in_context(self.record.answer, self.parsed.sentences, self.written)
 
     def cited_by(self, claim: int) -> tuple[str, ...]:
         """List the readable sources that a sentence cites."""
-        return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.obstacle(m)))
+        return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.unreadable_reason(m)))
 
     def citations(self) -> list["Query"]:
         """Make a query of each citation that can be read."""
-        return [self.about_citation(mention) for mention in self.parsed.mentions if not self.obstacle(mention)]
+        return [self.about_citation(mention) for mention in self.parsed.mentions if not self.unreadable_reason(mention)]
 
-    def obstacle(self, mention: Mention) -> str | None:
+    def unreadable_reason(self, mention: Mention) -> str | None:
         """Give the reason why no model could read a citation, or None."""
         if not mention.readable:
             return "malformed_marker"
@@ -191,16 +191,16 @@ class Query:
     """Do these sources support that sentence?"""
 
     answer: Answer
-    claim: int
+    claim: int  # an index into the answer's sentences
     sources: tuple[str, ...]
-    beside: tuple[str, ...] = ()  # what else the sentence cites
+    co_cited: tuple[str, ...] = ()  # the sentence's other sources
     part: Span | None = None  # of the answer, if the sources vouch for only that part of the sentence
     occurrence: int = 0  # among the sentence's markers for this source, which replay reads one by one
 
     @property
     def text(self) -> str:
         """The sentence, without its markers."""
-        return self.answer.parsed.claims[self.claim].text
+        return self.answer.parsed.sentences[self.claim].text
 
     def passage(self, characters: int | None) -> Passage:
         """Choose the text of the sources that fits in `characters`, by the words that it shares with the claim."""
@@ -210,20 +210,20 @@ class Query:
         return answer.passages[key]
 
     @property
-    def compared(self) -> Passage:
+    def overlap_passage(self) -> Passage:
         """The passage whose words are compared with the claim's."""
         return self.passage(_COMPARED_CHARACTERS)
 
     @property
-    def compared_beside(self) -> list[Passage]:
+    def co_cited_passages(self) -> list[Passage]:
         """The same for each other source that the sentence cites."""
-        return [replace(self, sources=(source,)).compared for source in self.beside[:_MOST_BESIDE]]
+        return [replace(self, sources=(source,)).overlap_passage for source in self.co_cited[:_MOST_BESIDE]]
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
         """The details in which the claim differs from its passage."""
-        beside = [quote for passage in self.compared_beside for quote in passage.quotes]
-        return find_conflicts(self.text, self.compared.quotes, self.compared.titles, beside)
+        beside = [quote for passage in self.co_cited_passages for quote in passage.quotes]
+        return find_conflicts(self.text, self.overlap_passage.quotes, self.overlap_passage.titles, beside)
 
 
 _Item = TypeVar("_Item", bound=Answer | Record | Failure)

@@ -49,7 +49,7 @@ class Checker:
     """Says which citations and claims of an answer should not be trusted, and repairs what it can.
 
     Args:
-        detector: "default", "fast", "reread", "reread-fast", "factum", or a file made by `citetrace fit`.
+        detector: "default", "reread", "reread-fast" (or "fast"), "factum", or a file made by `citetrace fit`.
         max_false_alarms: The share of good citations, and of good claims, that may be flagged; 0.1 by default.
         citations_only: Give no verdicts on claims, and seek no better sources.
         marker: A regular expression for markers in a style of your own; its first group holds the ids.
@@ -57,7 +57,7 @@ class Checker:
         limits: Other limits on one record, by name, as in `{"sources": 5000}`.
         model: Where to find the detector's language model, if not under its own name: a Hub name, a folder or a
             loaded model. A loaded model is never changed. Any model but the detector's own is refused. "default"
-            and "fast" have no language model; with one, they stand for "reread" and "reread-fast".
+            has no language model; given one, it stands for "reread".
         tokenizer: For a loaded model whose tokenizer cannot be found from its name.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model stays where it is.
         precision: By default the verifier runs in "bfloat16" on a CPU that has it, and else in "float32". A language

@@ -106,7 +106,7 @@ class Escalation:
 
 def _overrule(assessed: Assessed, query: Query, fault: Kind | None, judge: str) -> None:
     """Apply a judge's verdict to a claim, and to its citations if it cites one source. Risks stay as they are."""
-    alone = (one for one in query.answer.citations() if one.claim == query.claim and not one.beside)
+    alone = (one for one in query.answer.citations() if one.claim == query.claim and not one.co_cited)
     for same in {query, *alone}:
         if isinstance(one := assessed[same], Assessment):
             flags = one.flags_citation if fault == "partly_supported" else fault is not None

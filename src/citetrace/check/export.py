@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from citetrace.check.answers import RecordParser, batches
-from citetrace.check.detector import SIGNALS_VERSION, WAYS
+from citetrace.check.detector import SIGNALS_VERSION
 from citetrace.check.scorers.features import AXES, REPLAY_ONLY, REREAD_ONLY, SUMMARIES, features
 from citetrace.check.scorers.loading import internal_scorer
+from citetrace.check.scorers.settings import WAYS
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.io.arrays import Arrays

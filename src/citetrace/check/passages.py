@@ -1,35 +1,21 @@
-"""Choose the text that a claim is read against: a passage by shared words, or a premise by meaning and words."""
+"""Index a source, and choose the passage that reread and replay compare with a claim, by shared words."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from heapq import nlargest
-
-import numpy as np
-from numpy.typing import NDArray
 
 from citetrace.check.result import Evidence
 from citetrace.io.records import Source, Span
-from citetrace.text.markup import without_markup
 from citetrace.text.sentences import Statement, outline, short_sentences
 from citetrace.text.words import stems
 
-_LONGEST_TITLE = 120
-_ALREADY_COVERED = 0.3
+LONGEST_TITLE = 120
+ALREADY_COVERED = 0.3
 _CANDIDATES = 24
 _BEST_STATEMENTS = 8
-
-Embed = Callable[[Sequence[str]], NDArray[np.float32]]
-CountTokens = Callable[[Sequence[str]], list[int]]
-# Of more statements than this, only those that share most words with the claim are embedded.
-_MOST_EMBEDDED = 1000
-_SHORTLISTED = 100
-_SOURCES_KEPT = 256
-_PREMISE_CANDIDATES = 40
-# A statement gains this share of a chosen neighbour's merit: it may hold the exception, or what "it" stands for.
-_NEIGHBOUR = 0.15
 
 
 @dataclass(frozen=True)
@@ -122,7 +108,7 @@ def _by_merit(claim: str, sources: Sequence[Indexed]) -> Iterator[tuple[int, int
     while waiting:
         best = max(waiting, key=merit)
         waiting.remove(best)
-        weights.update({stem: weights[stem] * _ALREADY_COVERED for stem in shared[best]})
+        weights.update({stem: weights[stem] * ALREADY_COVERED for stem in shared[best]})
         yield best
     for distance in range(_CANDIDATES):
         for index in (centre - distance, centre + distance):
@@ -138,7 +124,7 @@ def _assemble(sources: Sequence[Indexed], chosen: Sequence[Sequence[int]], *, wh
         source, title = one.source, one.source.title
         titles.append(title)
         text += "\n\n" * bool(text)
-        if title and (whole or (len(title) <= _LONGEST_TITLE and "://" not in title)):
+        if title and (whole or (len(title) <= LONGEST_TITLE and "://" not in title)):
             text += f"{title}\n"
         done = 0
         for span in (one.sentences[index] for index in indices):
@@ -147,98 +133,3 @@ def _assemble(sources: Sequence[Indexed], chosen: Sequence[Sequence[int]], *, wh
             origins.append(Evidence(source=source.id, start=span.start, end=span.end))
             text, done = text + span.of(source.text), span.end
     return Passage(text, "\n".join(titles), tuple(sentences), tuple(origins))
-
-
-@dataclass(frozen=True)
-class Premise:
-    """The statements that the verifier reads."""
-
-    text: str
-    evidence: Evidence  # the statement that comes closest to the claim
-    quotes: tuple[str, ...]
-
-
-class Retriever:
-    """Keeps the embeddings of recent sources. Each source is embedded alone, so no result depends on other records."""
-
-    def __init__(self, embed: Embed) -> None:
-        self._embed = lru_cache(_SOURCES_KEPT)(embed)
-
-    def premise(self, claim: str, sources: Sequence[Indexed], count: CountTokens, tokens: int) -> Premise:
-        """Take the best statements that fit in `tokens`, each with its title and heading, in their own order."""
-        places = _places(sources)
-        chosen: dict[tuple[int, int], str] = {}
-        closest = None
-        for row in self._by_merit(claim, sources):
-            owner, index = places[row]
-            statements = sources[owner].statements
-            texts = {(owner, at): statements[at].text for at in (*statements[index].under, index)}
-            added = {
-                at: text for at, text in (texts | {(owner, -1): _title(sources[owner])}).items() if at not in chosen
-            }
-            if added and ((cost := sum(count(list(added.values())))) <= tokens or not chosen):
-                chosen, tokens = chosen | added, tokens - cost
-            closest = closest or Evidence(
-                source=sources[owner].source.id, start=statements[index].start, end=statements[index].end
-            )
-        assert closest is not None
-        quotes = tuple(text for _, text in sorted(chosen.items()) if text)
-        return Premise(" ".join(quotes), closest, quotes)
-
-    def rank(self, claim: str, sources: Sequence[Indexed]) -> list[float]:
-        """Score each source by its best statement."""
-        shared, weights = _shared_words(claim, sources)
-        words = [math.fsum(weights[stem] for stem in found) for found in shared]
-        merits = self._similarities(claim, sources, words) + words
-        return [
-            float(part.max()) for part in np.split(merits, np.cumsum([len(one.statements) for one in sources])[:-1])
-        ]
-
-    def _by_merit(self, claim: str, sources: Sequence[Indexed]) -> Iterator[int]:
-        """Yield rows of `_places`, best first. Words that are covered already count less."""
-        shared, weights = _shared_words(claim, sources)
-
-        def by_words(row: int) -> float:
-            return math.fsum(weights[stem] for stem in shared[row])
-
-        words = list(map(by_words, range(len(shared))))
-        meaning = self._similarities(claim, sources, words)
-        waiting = set(np.argsort(-meaning - words, kind="stable")[:_PREMISE_CANDIDATES].tolist())
-        done: set[int] = set()
-        while waiting and len(done) < _PREMISE_CANDIDATES:
-            best = max(waiting, key=lambda row: (meaning[row] + by_words(row), -row))
-            yield best
-            done.add(best)
-            beside = [row for row in (best - 1, best + 1) if 0 <= row < len(shared)]
-            meaning[beside] += _NEIGHBOUR * max(0, meaning[best] + by_words(best))
-            weights.update({stem: weights[stem] * _ALREADY_COVERED for stem in shared[best]})
-            waiting = waiting.union(beside) - done
-
-    def _similarities(self, claim: str, sources: Sequence[Indexed], words: Sequence[float]) -> NDArray[np.float64]:
-        by_source = [tuple(statement.text for statement in one.statements) for one in sources]
-        wanted, similarities = self._embed((claim,))[0], np.zeros(len(words))
-        if len(words) <= _MOST_EMBEDDED:
-            return np.asarray(np.concatenate([self._embed(texts) for texts in by_source]) @ wanted, dtype=np.float64)
-        texts = [text for of_one in by_source for text in of_one]
-        rows = np.argsort(np.negative(words), kind="stable")[:_SHORTLISTED]
-        similarities[rows] = self._embed(tuple(texts[row] for row in rows)) @ wanted
-        return similarities
-
-
-def _places(sources: Sequence[Indexed]) -> list[tuple[int, int]]:
-    return [(owner, index) for owner, one in enumerate(sources) for index in range(len(one.statements))]
-
-
-def _shared_words(claim: str, sources: Sequence[Indexed]) -> tuple[list[list[str]], dict[str, float]]:
-    """List the claim's stems in each statement, and weigh them by rarity so that all of the claim's sum to 1."""
-    wanted = dict.fromkeys(stems(claim))
-    shared = [[stem for stem in found if stem in wanted] for one in sources for found in one.statement_stems]
-    holders = Counter(stem for found in shared for stem in found)
-    rarity = {stem: math.log(1 + len(shared) / max(1, holders[stem])) for stem in wanted}
-    total = math.fsum(rarity.values())
-    return shared, {stem: value / total for stem, value in rarity.items()}
-
-
-def _title(one: Indexed) -> str:
-    title = one.source.title
-    return "" if len(title) > _LONGEST_TITLE or "://" in title or not title.strip() else f"{without_markup(title)}:"

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from citetrace.check.detector import Thresholds
+from citetrace.check.heads import Thresholds
 from citetrace.check.scorers.scorer import Assessment
 from citetrace.text.claims import Mention
 from citetrace.text.markers import SUPERSCRIPTS
 
-# Of the doubted source's risk. A near tie is no reason to change an answer.
+# A replacement's risk must be under this share of the cited source's: a near tie is no reason to change an answer.
 _MOST_RISK = 0.5
 # Changing an answer takes more doubt than flagging it: this share of the way from the threshold to certainty.
 _MARGIN = 0.07
@@ -25,7 +25,7 @@ def better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Thr
         one
         for one in read
         if one.citation_risk < min(thresholds.citation, risk * _MOST_RISK)
-        and (one.query.beside or thresholds.claim is None or (one.claim_risk or 0) < thresholds.claim)
+        and (one.query.co_cited or thresholds.claim is None or (one.claim_risk or 0) < thresholds.claim)
     ]
     return min(sound, key=lambda one: one.claim_risk or one.citation_risk, default=None)
 

@@ -8,7 +8,7 @@ Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"
 Kind = Literal["contradicted", "unsupported", "partly_supported"]
 
 # Who decided a verdict, unless an endpoint did.
-LOCAL = "detector"
+BY_DETECTOR = "detector"
 
 REASONS = {
     "malformed_marker": "the marker's ids cannot be read",
@@ -40,7 +40,7 @@ class Citation(Frozen):
     start: int | None
     end: int | None
     marker: Span | None
-    claim: int | None
+    claim: int | None  # an index into the result's claims
     verdict: Verdict
     risk: float | None = None
     reason: str | None = None

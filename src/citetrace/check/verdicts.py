@@ -7,7 +7,7 @@ from typing import Any
 from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
 from citetrace.check.detector import Detector
-from citetrace.check.result import LOCAL, Citation, Claim, Kind, Result
+from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result
 from citetrace.check.scorers.scorer import Assessed, Assessment, Score
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
@@ -16,7 +16,7 @@ _SOURCES_SAMPLED = 20
 
 
 class Rules:
-    """What a detector judges, and at which thresholds. Nothing here runs a model."""
+    """Chooses the queries, assesses their scores at a detector's thresholds and builds the result. It runs no model."""
 
     def __init__(self, detector: Detector, budget: float | None = None, *, citations_only: bool = False) -> None:
         self.detector, self._thresholds = detector, detector.thresholds(budget)
@@ -24,7 +24,7 @@ class Rules:
         self._repairs = not detector.replays and not citations_only
         self.claim_threshold = self._thresholds.claim if self._repairs else None  # None if claims are not judged
         self._judges_claims = self.claim_threshold is not None
-        # A lone citation moves with its claim. Without a verifier, a claim's risk is too weak a reason for that.
+        # If a claim is flagged, a better source may replace its only citation. Reread's risks are too weak for that.
         self._follows_claims = self._judges_claims and detector.verifier is not None
 
     def queries(self, answer: Answer) -> list[Query]:
@@ -52,7 +52,7 @@ class Rules:
     def flagged(self, answer: Answer, assessed: Assessed) -> Iterator[Query]:
         """Yield the citations and cited claims for which a better source is sought."""
         for mention in answer.parsed.mentions if self._repairs else ():
-            one = answer.obstacle(mention) or assessed[answer.about_citation(mention)]
+            one = answer.unreadable_reason(mention) or assessed[answer.about_citation(mention)]
             if isinstance(one, Assessment) and one.flags_citation:
                 yield one.query
             elif one == "no_such_source" and mention.claim is not None:
@@ -70,11 +70,12 @@ class Rules:
             return [one for other in alternatives.get(query, ()) if isinstance(one := assessed[other], Assessment)]
 
         mentions, text = answer.parsed.mentions, answer.record.answer
+        # A result numbers only the sentences that are claims.
         numbers: dict[int | None, int] = {sentence: number for number, sentence in enumerate(answer.claims)}
         citations: list[Citation] = []
         by_claim: dict[int | None, list[Citation]] = {}
         for mention in mentions:
-            one = answer.obstacle(mention) or assessed[answer.about_citation(mention)]
+            one = answer.unreadable_reason(mention) or assessed[answer.about_citation(mention)]
             earlier = by_claim.setdefault(mention.claim, [])
             taken = {citation.better_source for citation in earlier if citation.source != mention.source}
             query = one.query if isinstance(one, Assessment) else _sourceless(answer, mention)
@@ -101,7 +102,7 @@ class Rules:
         if isinstance(one, Assessment):
             flagged = one.flags_citation
             better = repair.better_for_citation(one.citation_risk, others, self._thresholds) if flagged else None
-            if self._follows_claims and not better and not one.query.beside and (flagged or one.flags_claim):
+            if self._follows_claims and not better and not one.query.co_cited and (flagged or one.flags_claim):
                 better = repair.better_for_claim(max(one.citation_risk, one.claim_risk or 0), others, self._thresholds)
             fields["verdict"] = "wrong_source" if better else "suspect" if flagged else "ok"
             fields |= {"risk": one.citation_risk, "evidence": one.score.evidence, "decided_by": one.decided_by}
@@ -115,7 +116,7 @@ class Rules:
         return Citation(**fields)
 
     def _claim(self, query: Query, citations: list[Citation], assessed: Assessed, others: list[Assessment]) -> Claim:
-        span = query.answer.parsed.claims[query.claim].span
+        span = query.answer.parsed.sentences[query.claim].span
         fields: dict[str, Any] = {"start": span.start, "end": span.end, "cited": bool(citations)}
         if not self._judges_claims:
             return Claim(**fields)
@@ -130,7 +131,7 @@ class Rules:
         risks = [citation.risk for citation in citations if citation.risk is not None]
         risk, evidence = max(one.claim_risk or 0, min(risks, default=0)), one.score.evidence
         fields["decided_by"] = one.decided_by
-        if not one.flags_claim and (not citations or "ok" in verdicts or one.decided_by != LOCAL):
+        if not one.flags_claim and (not citations or "ok" in verdicts or one.decided_by != BY_DETECTOR):
             to_cite = None if citations else evidence.source
             return Claim(**fields, verdict="ok", risk=risk, unsupported=[], better_source=to_cite, evidence=evidence)
         if "unchecked" in verdicts:  # what could not be read may hold the rest

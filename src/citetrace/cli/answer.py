@@ -132,10 +132,10 @@ def _load(
 def _recorded(
     events: "Iterable[Event]", writer: "Transformer", cache: Path | None, tally: Tally, file: Path
 ) -> "Iterator[Event]":
-    from citetrace.check.detector import Replay
     from citetrace.check.generation.draft import Report
     from citetrace.check.scorers.readings import ReadingFiles
     from citetrace.check.scorers.replay import ReplayScorer
+    from citetrace.check.scorers.settings import Replay
 
     (folder := cache or defaults.cache_folder()).mkdir(parents=True, exist_ok=True)
     scorer = ReplayScorer(writer, Replay(), store=ReadingFiles(folder, writer))

@@ -72,12 +72,12 @@ def check(
     if example == (file is not None):
         raise CitetraceError("give either a FILE of answers or --example")
     file = file or defaults.EXAMPLE
-    chosen = streams.choose_format(named_format, output, FORMAT_BY_SUFFIX)
-    _require_consistent(file, output, chosen, resume=resume, overwrite=overwrite)
-    given = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
-    streams.guard_output(output, given, overwrite=overwrite or resume, hint=", or --resume to finish it")
-    given_as = options.input_options(sources, fields, first_id, most)
-    records = read_records(file, Record, given_as)
+    output_format = streams.choose_format(named_format, output, FORMAT_BY_SUFFIX)
+    _require_consistent(file, output, output_format, resume=resume, overwrite=overwrite)
+    inputs = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
+    streams.guard_output(output, inputs, overwrite=overwrite or resume, hint=", or --resume to finish it")
+    input_options = options.input_options(sources, fields, first_id, most)
+    records = read_records(file, Record, input_options)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
     from citetrace.batch import jobs, ray_engine
@@ -88,18 +88,34 @@ def check(
     former = defaults.REREADING.get(detector)
     if former and output and resume and begun_with(output).get("detector") == load_detector(former).hash:
         detector = former
-    how = options.checker_arguments(context.params) | {"detector": detector}
+    # The options that `Checker` takes reach it by name, through the context.
+    checker_arguments = options.checker_arguments(context.params) | {"detector": detector}
     if engine == "local" and (ray_address or workers):
         raise CitetraceError("--ray-address and --workers go with --engine ray")
-    run = ray_engine.RayEngine(how, ray_address, workers).run if engine == "ray" else jobs.local_engine(how)
-    deciding = [max_false_alarms, citations_only, marker, vars(given_as.limits), precision, fields, first_id, chosen]
-    deciding += [escalate, escalate_model, escalate_share] if escalate else []
+    run = (
+        ray_engine.RayEngine(checker_arguments, ray_address, workers).run
+        if engine == "ray"
+        else jobs.local_engine(checker_arguments)
+    )
+    affect_results = [
+        max_false_alarms,
+        citations_only,
+        marker,
+        vars(input_options.limits),
+        precision,
+        fields,
+        first_id,
+        output_format,
+    ]
+    affect_results += [escalate, escalate_model, escalate_share] if escalate else []
 
     tally, overview = Tally(), Summary()
     with ExitStack() as stack:
         journal = None
         if output and (output.is_file() or not output.exists()):
-            unopened = _journal(output, chosen, file, sources, load_detector(detector, model).hash, deciding)
+            unopened = _journal(
+                output, output_format, file, sources, load_detector(detector, model).hash, affect_results
+            )
             journal = stack.enter_context(unopened.opened(resume=resume, overwrite=overwrite))
             if journal.exit_status is not None:
                 streams.report(f"{output} is complete.")
@@ -108,14 +124,14 @@ def check(
         stored, keep = (journal.stored(), journal.keep) if journal else ((), None)
         checked = jobs.checked_after(stored, records, run, keep)
         checked = _counted(streams.progress(checked, count_records(file), "Checking"), tally, overview, file)
-        if journal and chosen == "jsonl":
+        if journal and output_format == "jsonl":
             deque(checked, maxlen=0)
         else:
-            write_checked(checked, chosen, output, file.name)
+            write_checked(checked, output_format, output, file.name)
         worst = streams.BAD_INPUT if tally.unreadable else streams.FLAGGED if tally.not_passed else 0
         if journal:
             journal.finish(worst)
-    console = streams.console_for(sys.stdout) if chosen == "text" and not output else streams.stderr
+    console = streams.console_for(sys.stdout) if output_format == "text" and not output else streams.stderr
     console.print(*[summary_view(overview)] * summary, str(tally), sep="\n", soft_wrap=True)
     raise typer.Exit(_status(worst, fail_on_flag))
 
@@ -124,18 +140,20 @@ def _status(worst: int, fail_on_flag: bool) -> int:
     return 0 if worst == streams.FLAGGED and not fail_on_flag else worst
 
 
-def _require_consistent(file: Path, output: Path | None, chosen: str, *, resume: bool, overwrite: bool) -> None:
-    if output is None and (resume or chosen == "parquet"):
+def _require_consistent(file: Path, output: Path | None, output_format: str, *, resume: bool, overwrite: bool) -> None:
+    if output is None and (resume or output_format == "parquet"):
         raise CitetraceError(f"{'--resume' if resume else 'Parquet'} needs -o FILE")
     if resume and overwrite:
         raise CitetraceError("give either --resume or --overwrite")
     if resume and (str(file) == "-" or (file.exists() and not file.is_file())):
         raise CitetraceError("--resume needs its input in a file, to make sure that it is the same")
-    if chosen == "parquet":
+    if output_format == "parquet":
         require("pyarrow", "Parquet", extra="parquet")
 
 
-def _journal(output: Path, chosen: str, file: Path, sources: Path | None, detector: str, rest: object) -> "Journal":
+def _journal(
+    output: Path, output_format: str, file: Path, sources: Path | None, detector: str, rest: object
+) -> "Journal":
     from citetrace.batch.journal import Journal, fingerprint
 
     made_from = {
@@ -145,7 +163,7 @@ def _journal(output: Path, chosen: str, file: Path, sources: Path | None, detect
         "choice of options": json.dumps(rest, sort_keys=True),
         "version of citetrace": version("citetrace"),
     }
-    return Journal(output, made_from, is_jsonl=chosen == "jsonl")
+    return Journal(output, made_from, is_jsonl=output_format == "jsonl")
 
 
 def _counted(checked: Iterable[Checked], tally: Tally, summary: Summary, file: Path) -> Iterator[Checked]:

@@ -51,9 +51,10 @@ def evaluate(
     if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
         raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
-    from citetrace.check.detector import WAYS, load_detector
+    from citetrace.check.detector import load_detector
     from citetrace.check.evaluation.evaluate import evaluate_methods, evaluate_saved
     from citetrace.check.scorers.runtime import Runtime
+    from citetrace.check.scorers.settings import WAYS
     from citetrace.check.training.labelled import Study, read_labelled
     from citetrace.check.training.learners import require_library
 

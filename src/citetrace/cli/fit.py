@@ -77,8 +77,9 @@ def fit(
     if planted and not (is_own and reading == "reread"):
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
-    from citetrace.check.detector import PRESETS, WAYS, load_detector
+    from citetrace.check.detector import load_detector
     from citetrace.check.scorers.runtime import Runtime
+    from citetrace.check.scorers.settings import PRESETS, WAYS
     from citetrace.check.training import fit as fitting
     from citetrace.check.training.labelled import Study, read_for_planting, read_labelled
     from citetrace.check.training.learners import require_library

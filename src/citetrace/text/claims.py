@@ -97,7 +97,7 @@ class Mention:
 class ParsedAnswer:
     """An answer's sentences and citations."""
 
-    claims: list[Sentence]  # every sentence; `asserts_something` tells which of them assert anything
+    sentences: list[Sentence]  # `asserts_something` tells which of them assert anything
     mentions: list[Mention]
 
 

@@ -1,6 +1,6 @@
 """Find English numbers, amounts, dates and times, in a form in which "0.1 g" equals "100 mg".
 
-The conflict signals of stored detectors depend on exactly these readings; `figures` has a fuller parser.
+The conflict signals of stored detectors depend on exactly these readings; `numbers` has the verifier's fuller parser.
 """
 
 import math

@@ -92,7 +92,7 @@ def _sources(transcript: Transcript) -> list[Concept]:
 def _claim_words(transcript: Transcript, parsed: ParsedAnswer, cited: Mention, fork: int) -> list[Concept]:
     if cited.claim is None:
         return []
-    claim, answer = parsed.claims[cited.claim].span, transcript.record.answer
+    claim, answer = parsed.sentences[cited.claim].span, transcript.record.answer
     shown_at = len(transcript.prompt_text) + claim.start
     passage = Segment(answer, transcript.answer, claim.start, claim.end, shown_at, len(transcript.prompt))
     markers = [range(m.marker.start, m.marker.end) for m in parsed.mentions if m.marker and m.claim == cited.claim]

@@ -66,7 +66,7 @@ class Tracer:
         donor: str | None = None,
         seed: int = 0,
     ) -> Trace:
-        """Run all four stages, find the three layers and the failure class, and try the repair.
+        """Run all four stages, find the landmark layers and the failure class, and try the repair.
 
         Args:
             expected: The right answer. Without it, the model's answer is traced against its strongest rival.
@@ -144,13 +144,14 @@ class Tracer:
 def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Trace:
     """Run every step of the method on a prepared case. Prompts, citations and `compare` are all traced here."""
     case, answers, request = runner.case, runner.case.answers, runner.case.request
-    effects = word_effects(runner)
-    roles = find_roles(runner)
-    drifts = find_drifts(runner)
-    network = build_network(runner, roles, effects, drifts)
+    effects = word_effects(runner)  # stage 1, for words
+    roles = find_roles(runner)  # stage 3: which words are the trigger, and which the context
+    drifts = find_drifts(runner)  # stage 2
+    network = build_network(runner, roles, effects, drifts)  # stage 4
     marks = landmarks.curve_landmarks(runner, roles, network.layers)
     marks["commitment"], donor = landmarks.commitment(runner, roles, effects)
     facts = measure_facts(runner, roles) if answers.outcome == "wrong" else None
+    # Stage 1, for components, waits for the trigger.
     importance = causal_trace(runner, effects, roles.trigger if case.sources or roles.report.named else [])
     turn = turning_layer(network.layers, marks["commitment"].layer, marks["onset"].layer)
     repairs = try_repairs(runner, roles, effects, turn)

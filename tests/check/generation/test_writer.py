@@ -6,13 +6,14 @@ import tiny
 import torch
 
 from citetrace import Checker
-from citetrace.check.detector import Replay, load_detector
+from citetrace.check.detector import load_detector
 from citetrace.check.generation import writer
 from citetrace.check.generation.decoder import DecodingSettings
 from citetrace.check.generation.draft import LiveChecker, Report
 from citetrace.check.generation.writer import Begun, write_reports
 from citetrace.check.scorers.loading import internal_scorer, load_models
 from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.settings import Replay
 from citetrace.io.records import Failure, Question
 from citetrace.model.loading import load
 

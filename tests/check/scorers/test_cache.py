@@ -2,8 +2,8 @@ import numpy as np
 import tiny
 
 from citetrace.check.answers import Answer
-from citetrace.check.detector import Replay, Reread
 from citetrace.check.scorers.loading import internal_scorer
+from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.io.records import Record
 from citetrace.model.loading import load
 

@@ -8,9 +8,9 @@ import torch
 from torch.nn.functional import normalize
 
 from citetrace.check.answers import Answer
-from citetrace.check.detector import Replay, Reread
 from citetrace.check.scorers.loading import internal_scorer
 from citetrace.check.scorers.replay import Extras, ReplayScorer
+from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.io.batching import overlapping_starts
 from citetrace.io.records import Record
 from citetrace.model.loading import load

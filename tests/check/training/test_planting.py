@@ -26,7 +26,7 @@ def test_each_kind_of_fault_changes_the_claim_or_its_source_and_is_labelled(unla
         assert (original.kind, original.citation, original.claim) == ("assumed", 0, 0)
         for case in planted:
             kinds.add(case.kind)
-            same_source = case.query.compared.text == original.query.compared.text
+            same_source = case.query.overlap_passage.text == original.query.overlap_passage.text
             assert same_source == (case.query.text != original.query.text) == (case.kind not in ("swap", "removal"))
             assert (case.citation, case.claim) == {"harmless": (0, 0), "invention": (0, 1)}.get(case.kind, (1, 1))
     assert kinds == {"swap", "removal", "number", "name", "negation", "invention", "harmless"}

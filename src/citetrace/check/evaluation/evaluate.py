@@ -11,7 +11,7 @@ from citetrace.check.detector import Detector
 from citetrace.check.evaluation import figures, tables
 from citetrace.check.evaluation.crossval import Scored, cross_validate, score_baselines
 from citetrace.check.evaluation.report import Evaluation
-from citetrace.check.scorers.loading import InternalScorer, load_models
+from citetrace.check.scorers.loading import LanguageModelScorer, load_models
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset, require_both_classes
 from citetrace.check.training.fit import describe_file
 from citetrace.check.training.labelled import Study
@@ -24,7 +24,7 @@ _UNCERTAINTIES = ("perplexity", "ln_entropy", "energy")
 
 
 def evaluate_methods(
-    study: Study, scorer: InternalScorer, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
+    study: Study, scorer: LanguageModelScorer, *, classifiers: Sequence[str], skip: Sequence[str], nli_model: str
 ) -> Evaluation:
     """Cross-validate each method and classifier beside the baselines, as the FACTUM paper does."""
     examples = list(study.citations([scorer]).values())

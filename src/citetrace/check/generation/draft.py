@@ -119,7 +119,7 @@ class Draft:
         if self._decoder.inside_character or not _MAY_OPEN_A_MARKER.search(text, self._settled):
             return True
         answer = self._answer()
-        claims = answer.parsed.claims
+        claims = answer.parsed.sentences
         closed = max(self._decoder.closed, text.rfind("\n") + 1, claims[-1].span.start if claims else 0)
         waiting = [
             mention for mention in answer.parsed.mentions if mention.marker and mention.marker.end > self._settled

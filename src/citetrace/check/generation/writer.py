@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from citetrace.check.detector import Replay
 from citetrace.check.generation.decoder import ConstrainedDecoder, Decoder, DecodingSettings
 from citetrace.check.generation.draft import Draft, LiveChecker, Report
 from citetrace.check.scorers.replay import ReplayScorer
+from citetrace.check.scorers.settings import Replay
 from citetrace.defaults import REPORT_PROMPT
 from citetrace.io.records import Failure, Question, Record
 from citetrace.model.kv_cache import advance

@@ -58,7 +58,9 @@ def find_citations(
             for mention in parsed.mentions:
                 source = record.source(mention.source)
                 if mention.span and mention.claim is not None and source and source.text.strip():
-                    found.append(JudgedCitation(index, record, mention.span, source, parsed.claims[mention.claim].text))
+                    found.append(
+                        JudgedCitation(index, record, mention.span, source, parsed.sentences[mention.claim].text)
+                    )
     return found
 
 
@@ -114,8 +116,8 @@ def verifier_supports(
         answer = parser.answer(cited.record)
         mention = next(one for one in answer.parsed.mentions if one.span == cited.span)
         query = answer.about_citation(mention)
-        one = answer.obstacle(mention) or rules.assess(query, score_together(scorers, [query])[0])
+        one = answer.unreadable_reason(mention) or rules.assess(query, score_together(scorers, [query])[0])
         if isinstance(one, str):
             yield None
         else:
-            yield "none" if one.flags_citation else "partial" if one.flags_claim or query.beside else "full"
+            yield "none" if one.flags_citation else "partial" if one.flags_claim or query.co_cited else "full"

@@ -30,7 +30,7 @@ _PARAPHRASE_GAIN = 2.0
 
 def candidates(doubted: Query) -> list[Query]:
     """Put the same query to the few other sources whose words fit the claim better."""
-    answer, taken = doubted.answer, (*doubted.sources, *doubted.beside)
+    answer, taken = doubted.answer, (*doubted.sources, *doubted.co_cited)
     texts = {answer.sources[source].source.text.strip() for source in taken}
     shares = _shares(answer, doubted.text)
     others = [source for source, one in answer.sources.items() if one.source.text.strip() not in texts]
@@ -53,7 +53,7 @@ def _shares(answer: Answer, claim: str) -> dict[str, float]:
 def _merit(query: Query) -> float:
     """The share of the claim in the source and in its best sentence, less for a detail at odds."""
     wanted = set(stems(query.text))
-    share = len(wanted.intersection(stems(query.compared.text))) / max(1, len(wanted))
+    share = len(wanted.intersection(stems(query.overlap_passage.text))) / max(1, len(wanted))
     match = max((one.strength for one in query.conflicts if one.summary == "match"), default=0)
     firm = ("quantity_replaced", "quantity_misplaced", "name_replaced", "negation")
     return (share + match - max((one.strength for one in query.conflicts if one.summary in firm), default=0)) / 2
@@ -97,7 +97,11 @@ def _at_odds(query: Query) -> list[tuple[int, int]]:
 def _lacking(query: Query, reading: Reading) -> list[tuple[int, int]]:
     exact = [(one.start, one.end) for one in query.conflicts if one.summary in ("quantity_missing", "name_missing")]
     amounts = [range(one.start, one.end) for one in find_details(query.text) if one.kind == "quantity"]
-    words = [span for span in unshared_words(query.text, query.compared.text) if not any(span[0] in a for a in amounts)]
+    words = [
+        span
+        for span in unshared_words(query.text, query.overlap_passage.text)
+        if not any(span[0] in a for a in amounts)
+    ]
     raw = reading.arrays
     if "token_ends" in raw and "with_source" in raw and len(words) * 2 <= len(stems(query.text)):
         gains = by_word(raw["with_source"] - raw["without_source"], raw["token_ends"], words)

@@ -16,7 +16,7 @@ SUMMARIES = {
     "gain": GAIN_SUMMARIES,
     "weakest": WEAKEST_SUMMARIES,
     "overlap": OVERLAP_SUMMARIES,
-    "company": COMPANY_SUMMARIES,
+    "company": COMPANY_SUMMARIES,  # overlap, set against the co-cited sources' and the earlier sentences'
     "conflict": CONFLICT_SUMMARIES,
 }
 AXES: dict[str, tuple[str, ...]] = {
@@ -35,14 +35,14 @@ REREAD_ONLY = frozenset({"state", "novel_state", "state_shift", "weakest"})
 
 def features(query: Query, reading: Reading) -> dict[str, Array]:
     """Compute a query's signals, whose axes `AXES` names."""
-    raw, passage, answer = reading.arrays, query.compared, query.answer
+    raw, passage, answer = reading.arrays, query.overlap_passage, query.answer
     signals = {name: raw[name] for name in AXES if name in raw}
     if "with_source" in raw:
         signals["gain"] = gain_summaries(raw["with_source"], raw["without_source"])
     if "likeliest" in raw:
         signals["weakest"] = weakest_summaries(query.text, passage.text, raw)
-    earlier = [sentence.text for sentence in answer.parsed.claims[max(0, query.claim - 3) : query.claim]]
-    beside = [other.text for other in query.compared_beside]
+    earlier = [sentence.text for sentence in answer.parsed.sentences[max(0, query.claim - 3) : query.claim]]
+    beside = [other.text for other in query.co_cited_passages]
     return signals | {
         "conflict": conflict_summaries(query.conflicts),
         "overlap": overlap_summaries(query.text, passage.quotes, passage.titles, answer.record.question),

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from citetrace.check.detector import Detector, Replay, Reread
+from citetrace.check.detector import Detector
 from citetrace.check.scorers.probe import load_probes
 from citetrace.check.scorers.readings import ReadingFiles
 from citetrace.check.scorers.replay import Extras, ReplayScorer
 from citetrace.check.scorers.reread import RereadScorer
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Scorer
+from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.check.scorers.verifier import Entailment, Verifier
 from citetrace.errors import CitetraceError
 from citetrace.model.loading import is_cpu
 from citetrace.model.transformer import Transformer
 
-InternalScorer = RereadScorer | ReplayScorer  # those that look inside a language model
+LanguageModelScorer = RereadScorer | ReplayScorer
 
 
 class Models(NamedTuple):
@@ -27,9 +28,9 @@ class Models(NamedTuple):
     warnings: Sequence[str] = ()
 
     @property
-    def internal(self) -> InternalScorer | None:
+    def internal(self) -> LanguageModelScorer | None:
         """The scorer that has a language model."""
-        return next((scorer for scorer in self.scorers if isinstance(scorer, InternalScorer)), None)
+        return next((scorer for scorer in self.scorers if isinstance(scorer, LanguageModelScorer)), None)
 
 
 def load_models(detector: Detector, runtime: Runtime) -> Models:
@@ -51,7 +52,7 @@ def load_models(detector: Detector, runtime: Runtime) -> Models:
 
 def internal_scorer(
     model: Transformer, settings: Reread | Replay, cache: Path | None = None, extras: Extras | None = None
-) -> InternalScorer:
+) -> LanguageModelScorer:
     """Make the scorer of a way of reading."""
     store = ReadingFiles(cache, model) if cache else None
     if isinstance(settings, Reread):

@@ -7,7 +7,6 @@ from typing import Self
 import torch
 
 from citetrace.check.answers import Answer, Query
-from citetrace.check.detector import Replay
 from citetrace.check.scorers.evidence import score_reading
 from citetrace.check.scorers.features import REPLAY_ONLY
 from citetrace.check.scorers.readings import (
@@ -21,6 +20,7 @@ from citetrace.check.scorers.readings import (
     watch_source,
 )
 from citetrace.check.scorers.scorer import Score
+from citetrace.check.scorers.settings import Replay
 from citetrace.check.scorers.signals import baselines
 from citetrace.io.batching import batched
 from citetrace.io.stored import digest
@@ -70,13 +70,15 @@ class ReplayPlan:
 def _make_plan(answer: Answer, model: Transformer, template: str) -> ReplayPlan:
     mentions = answer.parsed.mentions
     if not answer.record.prompt_is_usable:
-        return ReplayPlan([], 0, [], [answer.obstacle(mention) or "prompt_not_text" for mention in mentions])
+        return ReplayPlan([], 0, [], [answer.unreadable_reason(mention) or "prompt_not_text" for mention in mentions])
     transcript = transcribe(answer.record, model.tokenizer, template)
     if len(transcript.ids) > model.window:
-        return ReplayPlan([], 0, [], [answer.obstacle(mention) or "too_long" for mention in mentions])
+        return ReplayPlan([], 0, [], [answer.unreadable_reason(mention) or "too_long" for mention in mentions])
     context = {position for source in transcript.source_starts for position in transcript.in_source(source)}
     markers = {position for m in mentions if m.marker for position in transcript.in_answer(m.marker)}
-    citations = [answer.obstacle(mention) or _locate(mention, answer, transcript, markers) for mention in mentions]
+    citations = [
+        answer.unreadable_reason(mention) or _locate(mention, answer, transcript, markers) for mention in mentions
+    ]
     return ReplayPlan(transcript.ids, len(transcript.prompt), sorted(context), citations)
 
 
@@ -86,7 +88,7 @@ def _locate(mention: Mention, answer: Answer, transcript: Transcript, markers: s
         return "no_id_token"
     if mention.source not in transcript.source_starts:
         return "source_not_in_prompt"
-    claim = tuple(p for p in transcript.in_answer(answer.parsed.claims[mention.claim].span) if p not in markers)
+    claim = tuple(p for p in transcript.in_answer(answer.parsed.sentences[mention.claim].span) if p not in markers)
     if not claim:
         return "no_claim"
     return CitationTokens(
@@ -130,7 +132,7 @@ class ReplayScorer:
             answer.about_citation(mention): reading
             for answer, of_answer in zip(answers, self.read(answers), strict=True)
             for mention, reading in zip(answer.parsed.mentions, of_answer, strict=True)
-            if not answer.obstacle(mention)
+            if not answer.unreadable_reason(mention)
         }
         return [score_reading(query, readings.get(query, Reading(reason="no_id_token")), None) for query in queries]
 

@@ -13,7 +13,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from citetrace.check.answers import Answer, Query
-from citetrace.check.detector import Reread
 from citetrace.check.scorers.evidence import candidates, score_reading
 from citetrace.check.scorers.readings import (
     Reading,
@@ -26,6 +25,7 @@ from citetrace.check.scorers.readings import (
     watch_source,
 )
 from citetrace.check.scorers.scorer import Score
+from citetrace.check.scorers.settings import Reread
 from citetrace.io.batching import batched, overlapping_starts
 from citetrace.io.stored import digest
 from citetrace.model.runs import Output, Run, Watch
@@ -94,7 +94,10 @@ class RereadScorer:
         """Take a reading of each citation of each answer."""
         found = iter(self._read_queries([query for answer in answers for query in answer.citations()]))
         return [
-            [Reading(reason=why) if (why := answer.obstacle(m)) else next(found) for m in answer.parsed.mentions]
+            [
+                Reading(reason=why) if (why := answer.unreadable_reason(m)) else next(found)
+                for m in answer.parsed.mentions
+            ]
             for answer in answers
         ]
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from citetrace.check.detector import Pinned
+from citetrace.check.scorers.settings import Pinned
 from citetrace.defaults import ATTENTION_MB
 from citetrace.model.encoders import CrossEncoder, SentenceEncoder
 from citetrace.model.loading import ModelSource, StockTokenizer, encoder_precision, load

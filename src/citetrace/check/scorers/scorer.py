@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from citetrace.check.answers import Query
-from citetrace.check.result import LOCAL, Evidence, Kind
+from citetrace.check.result import BY_DETECTOR, Evidence, Kind
 from citetrace.check.scorers.features import AXES
 from citetrace.io.arrays import Array
 from citetrace.io.records import Span
@@ -27,11 +27,11 @@ class Doubt(Span):
 class Score:
     """What a scorer measured for one query."""
 
-    signals: dict[str, Array]  # of support and contradiction; a detector's heads calibrate them into risks
+    signals: dict[str, Array]  # with no axis for queries; a detector's heads calibrate them into risks
     evidence: Evidence
-    doubts: list[Doubt]
-    at_odds: list[Doubt]  # the words to blame instead, should the claim be contradicted
-    kind: Kind | None = None  # of the fault, should there be one; None leaves that to the heads
+    unsupported_words: list[Doubt]
+    contradicted_words: list[Doubt]  # shown instead if the claim is contradicted
+    kind: Kind | None = None  # to report if the claim is flagged; None leaves it to the heads
 
     def summary(self) -> dict[str, float | None]:
         """Reduce each signal that people can read to one number: its first value, or its mean over layers and heads."""
@@ -53,13 +53,13 @@ class Assessment:
     claim_risk: float | None  # None if the detector does not judge claims
     flags_citation: bool
     flags_claim: bool
-    kind: Kind  # of the fault, should there be one
-    decided_by: str = LOCAL
+    kind: Kind  # to report if the claim is flagged
+    decided_by: str = BY_DETECTOR
 
     @property
     def doubted_words(self) -> list[Span]:
         """Runs of the most doubtful words."""
-        doubts = self.score.at_odds if self.kind == "contradicted" else self.score.doubts
+        doubts = self.score.contradicted_words if self.kind == "contradicted" else self.score.unsupported_words
         least = max((one.doubt for one in doubts), default=0) * _SHARE_OF_MOST_DOUBT
         runs: list[Span] = []
         for one in (one for one in doubts if one.doubt >= least):
@@ -72,10 +72,13 @@ Assessed = dict[Query, Assessment | str]  # a string is the reason why a query c
 
 
 class Scorer(Protocol):
-    """A way to score claims against sources. `loading.SCORERS` lists them."""
+    """A way to score claims against sources. `loading.SCORERS` lists them.
+
+    Of a detector's scorers, only the first supplies evidence, words in doubt and `alternatives`.
+    """
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
-        """Score each claim, in its context, against its sources. A string is the reason why one cannot be read."""
+        """Score each claim, in its context, against its sources. A key of `REASONS` leaves it unchecked."""
 
     def alternatives(self, doubted: Query) -> list[Query]:
         """Put the same claim to the few other sources that are worth reading for a repair."""

@@ -10,11 +10,11 @@ import regex
 from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
-from citetrace.check.detector import EntailmentModel, VerifierSettings
-from citetrace.check.passages import CountTokens, Premise, Retriever
+from citetrace.check.scorers.premises import CountTokens, Premise, Retriever
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Doubt, Score
+from citetrace.check.scorers.settings import EntailmentModel, VerifierSettings
 from citetrace.check.scorers.signals.numbers import NumberMatch, compare_numbers, number_summaries
 from citetrace.check.scorers.signals.overlap import company_summaries, overlap_summaries
 from citetrace.errors import CitetraceError
@@ -189,7 +189,7 @@ class Verifier:
     def alternatives(self, doubted: Query) -> list[Query]:
         """Put the claim to the three other sources that come closest in meaning and words."""
         answer = doubted.answer
-        taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.beside)}
+        taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.co_cited)}
         others = [one for one in answer.sources.values() if one.source.text.strip() not in taken]
         if len(others) > _ALTERNATIVES:
             merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, others)
@@ -220,7 +220,9 @@ def _text_signals(query: Query, pair: NliPair) -> dict[str, Array]:
     """Compute the signals that need no model. Unlike reread's, these see no markup."""
     answer, claim, passage = query.answer, pair.words.text, pair.passage
     beside = (
-        [] if query.part else [answer.sources[source].best_statements(claim) for source in query.beside[:_MOST_BESIDE]]
+        []
+        if query.part
+        else [answer.sources[source].best_statements(claim) for source in query.co_cited[:_MOST_BESIDE]]
     )
     earlier = [one.words.text for one in answer.in_context[max(0, query.claim - 3) : query.claim]]
     return {

@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from citetrace.check.classifiers import Classifier
-from citetrace.check.detector import Calibration, FlaggingHead, Match, either
+from citetrace.check.heads import Calibration, FlaggingHead, Match, either
 from citetrace.stats import Flags, Values
 
 _QUANTILES = 201

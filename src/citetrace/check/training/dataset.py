@@ -63,14 +63,14 @@ def _own_cases(record: LabelledRecord, answer: Answer, *, assume: bool) -> Itera
     labels = {label.start: label.support for label in record.labels}
     unlabelled = not labels and record.unsupported_spans is None
     for claim in answer.claims:
-        whole, span = answer.about_claim(claim), answer.parsed.claims[claim].span
+        whole, span = answer.about_claim(claim), answer.parsed.sentences[claim].span
         label = 0 if unlabelled and assume else UNKNOWN
         if record.unsupported_spans is not None:
             label = int(any(bad.start < span.end and bad.end > span.start for bad in record.unsupported_spans))
         kind = "assumed" if unlabelled else "labelled"
         for mention in answer.citing.get(claim, ()):
             support = "full" if unlabelled and assume else labels.get(mention.span.start if mention.span else -1)
-            if support and not answer.obstacle(mention):
+            if support and not answer.unreadable_reason(mention):
                 query = answer.about_citation(mention)
                 # "partial" means at least partly, so it says nothing about the claim as a whole.
                 alone = {"full": 0, "none": 1}.get(support, label) if label == UNKNOWN else label

@@ -106,16 +106,16 @@ def plant(query: Query, strangers: Sequence[Answer], chance: random.Random) -> I
 
     A kind is one of SWAPS or EDITS, "invention" or "harmless". Answers to other questions lend sources and words.
     """
-    overlap = _overlap(query.text, query.compared.text)
+    overlap = _overlap(query.text, query.overlap_passage.text)
     if overlap < _LEAST_OVERLAP or len(stems(query.text)) < 3:
         return
-    backed = backed_details(query.text, query.compared.quotes)
+    backed = backed_details(query.text, query.overlap_passage.quotes)
     for kind, edit in [*_CONTRADICTIONS.items(), ("harmless", _reword)]:
         if edited := edit(query.text, backed, chance):
             yield kind, _with_claim(query, edited)
     stranger = chance.choice(strangers) if strangers else None
     if stranger and stranger.claims and chance.random() < 0.5:
-        borrowed = stranger.parsed.claims[chance.choice(stranger.claims)].text.split()[-_BORROWED_WORDS:]
+        borrowed = stranger.parsed.sentences[chance.choice(stranger.claims)].text.split()[-_BORROWED_WORDS:]
         yield "invention", _with_claim(query, f"{query.text}, and {' '.join(borrowed)}")
     alone = len(query.sources) == 1
     if alone and (other := _other_source(query, stranger, overlap * _MOST_LEFT, chance)):
@@ -131,7 +131,7 @@ def _overlap(claim: str, text: str) -> float:
 
 def _other_source(query: Query, stranger: Answer | None, most: float, chance: random.Random) -> Source | None:
     """Pick a source that lacks the claim; from the same answer if possible, since that is harder to tell."""
-    own = [one for source, one in query.answer.sources.items() if source not in (*query.sources, *query.beside)]
+    own = [one for source, one in query.answer.sources.items() if source not in (*query.sources, *query.co_cited)]
     for pool in (own, list(stranger.sources.values()) if stranger else []):
         if unfit := [one.source for one in pool[:20] if _overlap(query.text, one.source.text) <= most]:
             return chance.choice(unfit)
@@ -139,16 +139,16 @@ def _other_source(query: Query, stranger: Answer | None, most: float, chance: ra
 
 
 def _without_evidence(query: Query, most: float) -> Source | None:
-    sentences = query.compared.quotes
-    while sentences and _overlap(query.text, " ".join([query.compared.titles, *sentences])) > most:
+    sentences = query.overlap_passage.quotes
+    while sentences and _overlap(query.text, " ".join([query.overlap_passage.titles, *sentences])) > most:
         sentences.remove(max(sentences, key=lambda sentence: _overlap(query.text, sentence)))
-    return Source(id="", title=query.compared.titles, text=" ".join(sentences)) if sentences else None
+    return Source(id="", title=query.overlap_passage.titles, text=" ".join(sentences)) if sentences else None
 
 
 def _with_claim(query: Query, text: str) -> Query:
     parsed = query.answer.parsed
-    claims = [replace(claim, text=text) if n == query.claim else claim for n, claim in enumerate(parsed.claims)]
-    return replace(query, answer=replace(query.answer, parsed=replace(parsed, claims=claims)))
+    claims = [replace(claim, text=text) if n == query.claim else claim for n, claim in enumerate(parsed.sentences)]
+    return replace(query, answer=replace(query.answer, parsed=replace(parsed, sentences=claims)))
 
 
 def _with_source(query: Query, source: Source) -> Query:

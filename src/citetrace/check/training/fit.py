@@ -8,21 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from citetrace import defaults, stats
-from citetrace.check.detector import (
-    DataFile,
-    Detector,
-    EntailmentModel,
-    FittedOn,
-    FittedVerifier,
-    Heads,
-    ModelIdentity,
-    Pinned,
-    Reread,
-    VerifierSettings,
-)
-from citetrace.check.scorers.loading import InternalScorer, load_models
+from citetrace.check.detector import DataFile, Detector, FittedOn, FittedVerifier, ModelIdentity
+from citetrace.check.heads import Heads
+from citetrace.check.scorers.loading import LanguageModelScorer, load_models
 from citetrace.check.scorers.probe import save_probes
 from citetrace.check.scorers.runtime import Runtime
+from citetrace.check.scorers.settings import EntailmentModel, Pinned, Reread, VerifierSettings
 from citetrace.check.scorers.verifier import Entailment
 from citetrace.check.training import heads as training
 from citetrace.check.training import ridge
@@ -46,12 +37,12 @@ class Fit:
     heads: Heads
     data: Dataset
     held_out: tuple[Values, Flags] | None  # None if there is enough data to fit, but not with a fold left out
-    scorer: InternalScorer | None = None
+    scorer: LanguageModelScorer | None = None
     verifier: FittedVerifier | None = None
     probes: bytes | None = None
 
 
-def fit_internal(study: Study, scorer: InternalScorer, method: str, classifier: str, *, planted: bool) -> Fit:
+def fit_internal(study: Study, scorer: LanguageModelScorer, method: str, classifier: str, *, planted: bool) -> Fit:
     """Fit to a language model's signals, by one of the paper's methods or by citetrace's own."""
 
     def by_paper(data: Dataset) -> Heads:
@@ -74,7 +65,7 @@ def recalibrate(study: Study, base: Detector) -> Fit:
     return replace(fit, verifier=base.verifier, probes=base.read_probes())
 
 
-def fit_entailment(study: Study, model: str, retriever: str | None, scorer: InternalScorer | None) -> Fit:
+def fit_entailment(study: Study, model: str, retriever: str | None, scorer: LanguageModelScorer | None) -> Fit:
     """Fit probes to an entailment model. A `scorer`'s signals are added where held-out folds show that they help."""
     chosen = defaults.VERIFIER if model == "default" else (model, None)
     entailment = pin([chosen], (retriever, None) if retriever else defaults.RETRIEVER, study.runtime)
@@ -157,7 +148,7 @@ def write_detector(detector: Detector, probes: bytes | None, output: Path) -> No
     output.write_text(detector.to_json(), encoding="utf-8")
 
 
-def _fit(study: Study, data: Dataset, train: Callable[[Dataset], Heads], scorer: InternalScorer | None) -> Fit:
+def _fit(study: Study, data: Dataset, train: Callable[[Dataset], Heads], scorer: LanguageModelScorer | None) -> Fit:
     heads = train(data)
     try:
         return Fit(heads, data, training.cross_validate(data, train, study.progress), scorer)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 from citetrace.check.classifiers import Linear
-from citetrace.check.detector import FlaggingHead, Head, Heads, Match, ceiling
+from citetrace.check.heads import FlaggingHead, Head, Heads, Match, ceiling
 from citetrace.check.scorers.signals.source import WEAKEST_SUMMARIES
 from citetrace.check.training import ridge
 from citetrace.check.training.calibration import calibrate, platt

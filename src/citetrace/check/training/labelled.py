@@ -8,10 +8,10 @@ from pathlib import Path
 
 from citetrace import defaults
 from citetrace.check.answers import DEFAULT_PARSER, Query, RecordParser
-from citetrace.check.detector import Replay, Reread
-from citetrace.check.scorers.loading import InternalScorer, internal_scorer
+from citetrace.check.scorers.loading import LanguageModelScorer, internal_scorer
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Score, Scorer
+from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.check.training.dataset import (
     LEAST_QUESTIONS,
     UNKNOWN,
@@ -37,7 +37,7 @@ class Study:
     progress: Progress = lambda items, *_: items
     parser: RecordParser = DEFAULT_PARSER
 
-    def scorer(self, settings: Reread | Replay) -> InternalScorer:
+    def scorer(self, settings: Reread | Replay) -> LanguageModelScorer:
         """Load the chosen language model, or else the one that suits the records, to read in this way."""
         name = str(self.runtime.model or reading_model(self.records, settings.way))
         return internal_scorer(self.runtime.language_model(name), settings, self.runtime.cache)
@@ -69,8 +69,8 @@ class Study:
             labelled = [
                 (m, int(faulty[m.span.start])) for m in answer.parsed.mentions if m.span and m.span.start in faulty
             ]
-            obstacles += [why for mention, _ in labelled if (why := answer.obstacle(mention))]
-            readable = ((answer.about_citation(m), label) for m, label in labelled if not answer.obstacle(m))
+            obstacles += [why for mention, _ in labelled if (why := answer.unreadable_reason(mention))]
+            readable = ((answer.about_citation(m), label) for m, label in labelled if not answer.unreadable_reason(m))
             by_record.append([LabelledQuery(record, query, "labelled", label, UNKNOWN) for query, label in readable])
         return by_record, obstacles
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import config_context
 
 from citetrace.check.classifiers import Feature, Values
-from citetrace.check.detector import Heads
+from citetrace.check.heads import Heads
 from citetrace.check.training.calibration import calibrate
 from citetrace.check.training.dataset import Dataset
 from citetrace.check.training.learners import LEARNERS

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from citetrace.check.classifiers import Linear, as_columns
-from citetrace.check.detector import Heads
+from citetrace.check.heads import Heads
 from citetrace.check.training.calibration import calibrate
 from citetrace.check.training.dataset import Dataset
 from citetrace.stats import Flags, Values, plain_auc

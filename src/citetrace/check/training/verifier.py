@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from citetrace.check.classifiers import Linear
-from citetrace.check.detector import Calibration, FlaggingHead, Heads
+from citetrace.check.heads import Calibration, FlaggingHead, Heads
 from citetrace.check.scorers.probe import Probe, load_probes, save_probes
 from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.scorers.verifier import Entailment, Verification, apply_probes

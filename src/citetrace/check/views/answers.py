@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from citetrace.check.result import LOCAL, REASONS, Citation, Claim, Result
+from citetrace.check.result import BY_DETECTOR, REASONS, Citation, Claim, Result
 from citetrace.io.records import Failure, Record
 from citetrace.io.terminal import count
 
@@ -53,7 +53,7 @@ def verdict_in_words(judged: Citation | Claim) -> str:
         return f"{words}: {REASONS.get(judged.reason, judged.reason)}"
     words += f" ({judged.kind.replace('_', ' ')})" if isinstance(judged, Claim) and judged.kind else ""
     words += "" if judged.risk is None else f", risk {judged.risk:.2f}"
-    words += f", decided by {judged.decided_by}" if judged.decided_by not in (None, LOCAL) else ""
+    words += f", decided by {judged.decided_by}" if judged.decided_by not in (None, BY_DETECTOR) else ""
     return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
 
 

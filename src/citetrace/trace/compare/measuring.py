@@ -22,6 +22,7 @@ from citetrace.model.transformer import Transformer
 from citetrace.trace.answers import full_reply
 from citetrace.trace.case import Case, encode_prompt, prepare
 from citetrace.trace.compare import report
+from citetrace.trace.compare.explainers import ADVANCED
 from citetrace.trace.compare.explainers.autoencoder import autoencoder_for
 from citetrace.trace.compare.explainers.bench import Bench, answered
 from citetrace.trace.compare.suites.items import Item, Staged
@@ -116,8 +117,9 @@ class Measurer:
         setup = self._setup
         verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity]
         key = [_VERSION, self._model.checksum, item.model_dump(), setup.seed, setup.resamples, verifier]
-        variant = self._autoencoder_key if name in ("autoencoder", "best-of-n") else _REVISIONS.get(name)
-        path = setup.cache / f"compared-{digest([key, [name, variant] if variant else name])}.json"
+        made_of = [name, *ADVANCED] if name == "best-of-n" else [name]
+        variant = [{one: _REVISIONS.get(one) for one in made_of}, "autoencoder" in made_of and self._autoencoder_key]
+        path = setup.cache / f"compared-{digest([key, variant])}.json"
         try:
             return shape.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.text.figures import Figure, find_figures
+from citetrace.text.numbers import Figure, find_figures
 from citetrace.text.quantities import CURRENCIES, UNITS, Quantity
 
 Status = Literal["stated", "converted", "derived", "asked", "other_unit", "missing"]

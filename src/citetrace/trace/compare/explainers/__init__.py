@@ -27,7 +27,8 @@ class Ranking:
 class _Explainer:
     title: str
     function: str  # "module:function" in this package
-    kind: Literal["basic", "advanced", "reference"] = "basic"  # best-of-n chooses among the advanced
+    # The paper's two groups, of which best-of-n chooses among the advanced; a reference is a baseline of ours.
+    kind: Literal["basic", "advanced", "reference"] = "basic"
     needs_captum: bool = False
 
 
