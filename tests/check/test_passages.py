@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from citetrace.check.passages import Indexed, choose_passage
+from citetrace.check.passages import choose_passage
+from citetrace.check.retrieval import Indexed
 from citetrace.io.records import Source
 
 FILLER = "Boats leave the harbour every hour. " * 300

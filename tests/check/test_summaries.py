@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from citetrace.check.passages import Indexed, choose_passage
+from citetrace.check.passages import choose_passage
+from citetrace.check.retrieval import Indexed
 from citetrace.check.scorers.evidence import closest_sentence
 from citetrace.check.scorers.readings import Reading
 from citetrace.check.scorers.signals.overlap import OVERLAP_SUMMARIES, overlap_summaries

@@ -9,7 +9,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self, TypeVar
 
-from citetrace.check.passages import Indexed, Passage, choose_passage
+from citetrace.check.passages import Passage, choose_passage
+from citetrace.check.retrieval import Indexed
 from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched

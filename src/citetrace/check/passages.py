@@ -1,62 +1,16 @@
-"""Index a source, and choose the passage that reread and replay compare with a claim, by shared words."""
+"""Choose the passage that reread and replay compare with a claim, by shared words."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from heapq import nlargest
 
 from citetrace.check.result import Evidence
-from citetrace.io.records import Source, Span
-from citetrace.text.sentences import Statement, outline, short_sentences
+from citetrace.check.retrieval import ALREADY_COVERED, LONGEST_TITLE, Indexed
+from citetrace.io.records import Span
 from citetrace.text.words import stems
 
-LONGEST_TITLE = 120
-ALREADY_COVERED = 0.3
 _CANDIDATES = 24
-_BEST_STATEMENTS = 8
-
-
-@dataclass(frozen=True)
-class Indexed:
-    """A source, split and stemmed once for all the claims of an answer."""
-
-    source: Source
-
-    @cached_property
-    def sentences(self) -> list[Span]:
-        """Its sentences, with long ones cut."""
-        text = self.source.text
-        return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
-
-    @cached_property
-    def statements(self) -> list[Statement]:
-        """Its sentences, table rows and JSON fields, as the verifier reads them."""
-        whole = Statement(0, len(self.source.text), self.source.text)
-        return outline(self.source.text) or [whole]
-
-    @cached_property
-    def statement_stems(self) -> list[frozenset[str]]:
-        """The stems of each statement."""
-        return [frozenset(stems(statement.text)) for statement in self.statements]
-
-    def best_statements(self, claim: str) -> str:
-        """Join the few statements that share most words with a claim."""
-        wanted = set(stems(claim))
-        best = nlargest(
-            _BEST_STATEMENTS, range(len(self.statements)), key=lambda at: len(wanted & self.statement_stems[at])
-        )
-        return " ".join(self.statements[at].text for at in best)
-
-    @cached_property
-    def places(self) -> dict[str, list[int]]:
-        """The sentences in which each stem stands."""
-        places = defaultdict(list)
-        for index, span in enumerate(self.sentences):
-            for stem in set(stems(span.of(self.source.text))):
-                places[stem].append(index)
-        return dict(places)
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ class SentenceEncoder:
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         vectors = np.zeros((len(texts), self._model.config.hidden_size), dtype=np.float32)
         by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-        for rows in batched(by_length, lambda _: 1, _SENTENCES_AT_ONCE):
+        for rows in (by_length[at : at + _SENTENCES_AT_ONCE] for at in range(0, len(texts), _SENTENCES_AT_ONCE)):
             stop_if_unwanted()
             with self._lock:
                 inputs = self._tokenize([texts[row] for row in rows], max_length=_SENTENCE_TOKENS, return_tensors="pt")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citetrace.check.answers import Answer
-from citetrace.check.scorers.premises import Retriever
+from citetrace.check.retrieval import Retriever
 from citetrace.check.scorers.verifier import make_pair
 from citetrace.io.records import Record
 

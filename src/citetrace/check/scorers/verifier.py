@@ -10,7 +10,7 @@ import regex
 from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
-from citetrace.check.scorers.premises import CountTokens, Premise, Retriever
+from citetrace.check.retrieval import CountTokens, Premise, Retriever
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Doubt, Score

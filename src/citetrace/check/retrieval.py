@@ -1,21 +1,26 @@
-"""Choose the statements of its sources that the verifier reads a claim after, by meaning and by words."""
+"""Index sources, and retrieve the statements that bear on a claim, by meaning and by words."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from heapq import nlargest
 
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.check.passages import ALREADY_COVERED, LONGEST_TITLE, Indexed
 from citetrace.check.result import Evidence
+from citetrace.io.records import Source, Span
 from citetrace.text.markup import without_markup
+from citetrace.text.sentences import Statement, outline, short_sentences
 from citetrace.text.words import stems
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 CountTokens = Callable[[Sequence[str]], list[int]]
+LONGEST_TITLE = 120
+ALREADY_COVERED = 0.3
+_BEST_STATEMENTS = 8
 # Of more statements than this, only those that share most words with the claim are embedded.
 _MOST_EMBEDDED = 1000
 _SHORTLISTED = 100
@@ -23,6 +28,47 @@ _SOURCES_KEPT = 256
 _PREMISE_CANDIDATES = 40
 # A statement gains this share of a chosen neighbour's merit: it may hold the exception, or what "it" stands for.
 _NEIGHBOUR = 0.15
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """A source, split and stemmed once for all the claims of an answer."""
+
+    source: Source
+
+    @cached_property
+    def sentences(self) -> list[Span]:
+        """Its sentences, with long ones cut."""
+        text = self.source.text
+        return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """Its sentences, table rows and JSON fields, as the verifier reads them."""
+        whole = Statement(0, len(self.source.text), self.source.text)
+        return outline(self.source.text) or [whole]
+
+    @cached_property
+    def statement_stems(self) -> list[frozenset[str]]:
+        """The stems of each statement."""
+        return [frozenset(stems(statement.text)) for statement in self.statements]
+
+    def best_statements(self, claim: str) -> str:
+        """Join the few statements that share most words with a claim."""
+        wanted = set(stems(claim))
+        best = nlargest(
+            _BEST_STATEMENTS, range(len(self.statements)), key=lambda at: len(wanted & self.statement_stems[at])
+        )
+        return " ".join(self.statements[at].text for at in best)
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The sentences in which each stem stands."""
+        places = defaultdict(list)
+        for index, span in enumerate(self.sentences):
+            for stem in set(stems(span.of(self.source.text))):
+                places[stem].append(index)
+        return dict(places)
 
 
 @dataclass(frozen=True)
