@@ -173,7 +173,8 @@ class Benchmark:
         note("modern, left out: good flagged", "default", groups, stats.rate, risks >= system.thresholds[1])
 
     def read(self, queries) -> list[systems.Read]:
-        found = ((query, self.recipe.entailment.read(query)) for query in dict.fromkeys(queries) if query.sources)
+        queries = [query for query in dict.fromkeys(queries) if query.sources]
+        found = zip(queries, self.recipe.entailment.read(queries), strict=True)
         return [(query, read) for query, read in found if not isinstance(read, str)]
 
     def workplace(self) -> None:

@@ -1,6 +1,6 @@
-"""Fit the default detector again, and write it with its probes into the package.
+"""Fit `default` or `fast` again, and write it with its probes into the package.
 
-Usage: python benchmarks/rebuild.py --data FOLDER [--cache FOLDER]
+Usage: python benchmarks/rebuild.py --data FOLDER [--cache FOLDER] [--detector fast]
 """
 
 import argparse
@@ -20,6 +20,9 @@ FITTED = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2
 # About the share of faults in each of the public sets.
 PREVALENCE = 0.14
 MULTILINGUAL = ("MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7", "b5113eb38ab63efdd7f280f8c144ea8b13f978ce")
+BASE = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
+# Each detector's entailment models and retriever.
+MODELS = {"default": ([defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER), "fast": ([BASE], None)}
 LANGUAGES = ["Chinese", "English", "French", "German", "Japanese", "Spanish"]
 CREDIT = (
     "Labels by people: Worledge, Hashimoto and Guestrin 2024 (Apache-2.0); WiCE, Kamoi et al. 2023 (ODC-BY); "
@@ -28,11 +31,11 @@ CREDIT = (
 
 
 class Recipe:
-    """The default detector's models, reading through a cache, and the way from examples to a detector."""
+    """A shipped detector's models, reading through a cache, and the way from examples to a detector."""
 
-    def __init__(self, data: Path, cache: Path) -> None:
-        self.runtime = Runtime(cache=cache)
-        self.entailment = pin([defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER, self.runtime)
+    def __init__(self, data: Path, cache: Path, name: str = "default", precision: str | None = None) -> None:
+        self.name, self.runtime = name, Runtime(cache=cache, precision=precision)
+        self.entailment = pin(*MODELS[name], self.runtime)
         self.records, self._data = sets.read(data), data
 
     def examples(self, name: str, share: float = 1, most: int | None = None) -> list[EncodedQuery]:
@@ -47,7 +50,7 @@ class Recipe:
         fit = with_probes(fitted, self.entailment.settings, self.runtime)
         files = [self._data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
         study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.runtime)
-        detector = as_detector(fit, study, name="default", credit=CREDIT)
+        detector = as_detector(fit, study, name=self.name, credit=CREDIT)
         fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES})
         return detector.model_copy(update={"fitted_on": fitted_on}), fit.probes
 
@@ -56,14 +59,17 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("--data", type=Path, required=True, help="the folder of spectrum.jsonl and the others")
     options.add_argument("--cache", type=Path, default=defaults.cache_folder())
+    options.add_argument("--detector", choices=list(MODELS), default="default")
     return options
 
 
 def main() -> None:
     arguments = parser(__doc__).parse_args()
-    recipe = Recipe(arguments.data, arguments.cache)
+    recipe = Recipe(arguments.data, arguments.cache, arguments.detector)
     fitted = fit_verifier([example for name in FITTED for example in recipe.examples(name)], PREVALENCE)
-    write_detector(*recipe.detector(fitted), Path(defaults.__file__).parent / "data" / "detectors" / "default.json")
+    write_detector(
+        *recipe.detector(fitted), Path(defaults.__file__).parent / "data" / "detectors" / f"{recipe.name}.json"
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from citetrace import Checker, defaults
 from citetrace.check.answers import Answer
 from citetrace.io.files import read_all
 from citetrace.io.records import LabelledRecord
-from citetrace.model.encoders import Entailer
+from citetrace.model.entailer import Entailer
 
 PEERS = {"large": defaults.VERIFIER[0]}
 REPAIR = " with claims and repair"

@@ -62,7 +62,9 @@ class HeldOutVerifier(Verifier):
         self._folds = folds
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
-        found = ((self._entailment.read(query), self._folds.get(query.answer.record.group)) for query in queries)
+        found = zip(
+            self._entailment.read(queries), (self._folds.get(q.answer.record.group) for q in queries), strict=True
+        )
         return [read if isinstance(read, str) else apply_probes(self._probes, read, fold) for read, fold in found]
 
 
@@ -88,7 +90,7 @@ def large() -> System:
 
 def base(runtime: Runtime) -> System:
     encoder = cache(lambda: runtime.cross_encoder(BASE))
-    return as_it_comes(lambda one: encoder().encode(one.pair.premise, one.pair.hypothesis).log_odds[0])
+    return as_it_comes(lambda one: encoder().encode([(one.pair.premise, one.pair.hypothesis)])[0].log_odds[0])
 
 
 def word_overlap() -> System:

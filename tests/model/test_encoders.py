@@ -12,7 +12,7 @@ from citetrace.model.encoders import CrossEncoder, SentenceEncoder
 HYPOTHESIS = "The water is old."
 
 
-@pytest.fixture(scope="module", params=["deberta", "bert"])
+@pytest.fixture(scope="module", params=["deberta", "bert", "electra"])
 def folder(request, tmp_path_factory):
     return tiny.save_entailment_model(tmp_path_factory.mktemp("nli"), request.param)
 
@@ -30,7 +30,7 @@ def test_a_pair_is_read_as_the_stock_model_reads_it(folder, repeats):
         expected = stock(**inputs, output_hidden_states=True)
     states = np.stack([expected.hidden_states[layer][0] for layer in encoder.kept_layers])
 
-    encoding = encoder.encode(premise, HYPOTHESIS)
+    encoding = encoder.encode([(premise, HYPOTHESIS)])[0]
     assert encoding.log_odds == pytest.approx(expected.logits[0].softmax(-1)[[1, 0]].logit(), abs=1e-3)
     assert encoding.summary == pytest.approx(states[:, 0], abs=5e-3)
     assert encoding.states == pytest.approx(states[:, [one == 1 for one in inputs.sequence_ids()]], abs=5e-3)
@@ -39,7 +39,9 @@ def test_a_pair_is_read_as_the_stock_model_reads_it(folder, repeats):
 
 def test_half_precision_is_close_and_has_the_same_fingerprint(folder):
     full, half = (CrossEncoder(str(folder), device="cpu", precision=one) for one in ("float32", "bfloat16"))
-    states = [encoder.encode("The house has a garden.", HYPOTHESIS).states.astype(float) for encoder in (full, half)]
+    states = [
+        encoder.encode([("The house has a garden.", HYPOTHESIS)])[0].states.astype(float) for encoder in (full, half)
+    ]
     assert 0 < np.abs(states[0] - states[1]).mean() < 0.1
     assert full.fingerprint == half.fingerprint
 
@@ -62,10 +64,10 @@ def test_a_cached_result_is_the_same_and_needs_no_forward_pass(folder, tmp_path,
     cross, sentence = CrossEncoder(str(folder), **options), SentenceEncoder(str(folder), **options)
 
     def read(text):
-        return vars(cross.encode(text, HYPOTHESIS)), sentence.embed([text])
+        return vars(cross.encode([(text, HYPOTHESIS)])[0]), sentence.embed([text])
 
     first = read("A house.")
-    monkeypatch.setattr("citetrace.model.encoders.stop_if_unwanted", lambda: 1 / 0)  # called before each pass
+    monkeypatch.setattr("citetrace.model.encoders.forward_pass", lambda: 1 / 0)  # called before each pass
     np.testing.assert_equal(read("A house."), first)
     with pytest.raises(ZeroDivisionError):
         read("A garden.")

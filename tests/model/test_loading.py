@@ -31,7 +31,7 @@ def not_cached(cause):
     ],
 )
 def test_each_failure_of_the_hub_has_its_own_message(monkeypatch, error, message):
-    monkeypatch.setattr("citetrace.model.loading.hf_hub_download", Mock(side_effect=error))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=error))
     with pytest.raises(CitetraceError, match=message):
         load("someone/model")
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from citetrace.model.interruption import stop_if_unwanted
+from citetrace.model.interruption import forward_pass
 from citetrace.server.queue import BatchQueue, FullError
 
 
@@ -14,7 +14,8 @@ def held():
     def work(tasks):
         begun.set()
         go.wait()
-        stop_if_unwanted()
+        with forward_pass():
+            pass
         batches.append(tasks)
         return [1 / task for task in tasks]
 

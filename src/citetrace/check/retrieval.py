@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from heapq import nlargest
 
 import numpy as np
@@ -24,7 +24,6 @@ _BEST_STATEMENTS = 8
 # Of more statements than this, only those that share most words with the claim are embedded.
 _MOST_EMBEDDED = 1000
 _SHORTLISTED = 100
-_SOURCES_KEPT = 256
 _PREMISE_CANDIDATES = 40
 # A statement gains this share of a chosen neighbour's merit: it may hold the exception, or what "it" stands for.
 _NEIGHBOUR = 0.15
@@ -81,10 +80,10 @@ class Premise:
 
 
 class Retriever:
-    """Keeps the embeddings of recent sources. Each source is embedded alone, so no result depends on other records."""
+    """Each source is embedded alone, so no result depends on other records. With no `embed`, only words count."""
 
-    def __init__(self, embed: Embed) -> None:
-        self._embed = lru_cache(_SOURCES_KEPT)(embed)
+    def __init__(self, embed: Embed | None) -> None:
+        self._embed = embed
 
     def premise(self, claim: str, sources: Sequence[Indexed], count: CountTokens, tokens: int) -> Premise:
         """Take the best statements that fit in `tokens`, each with its title and heading, in their own order."""
@@ -137,6 +136,8 @@ class Retriever:
             waiting = waiting.union(beside) - done
 
     def _similarities(self, claim: str, sources: Sequence[Indexed], words: Sequence[float]) -> NDArray[np.float64]:
+        if self._embed is None:
+            return np.zeros(len(words))
         by_source = [tuple(statement.text for statement in one.statements) for one in sources]
         wanted, similarities = self._embed((claim,))[0], np.zeros(len(words))
         if len(words) <= _MOST_EMBEDDED:

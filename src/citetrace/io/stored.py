@@ -3,6 +3,9 @@
 import hashlib
 import json
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -37,12 +40,22 @@ def as_stored(data: Any, shape: type[_Shape], path: Path, what: str) -> _Shape:
         raise CitetraceError(f"{path}: not {what}: {describe(error)}") from None
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all, making its folder if need be."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only once it is whole. The folder is made."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(f".{os.getpid()}.part")
-    unfinished.write_bytes(content)
-    unfinished.replace(path)
+    unfinished = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.part")
+    try:
+        yield unfinished
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(content)
 
 
 def digest(parts: object) -> str:

@@ -8,7 +8,7 @@ import torch
 
 from citetrace.io.batching import batched, overlapping_starts
 from citetrace.judges.judge import ATTESTATION, TRUTH, Judge, Pair, Trial, Wording
-from citetrace.model.encoders import Entailer
+from citetrace.model.entailer import Entailer
 from citetrace.model.loading import identify, load
 from citetrace.model.runs import Run
 from citetrace.model.transformer import PASS_TOKENS, Transformer

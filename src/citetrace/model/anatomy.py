@@ -4,12 +4,14 @@ import copy
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
-from transformers import PreTrainedModel
 
 from citetrace.errors import CitetraceError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class _Call:
     output: Tensor | None
 
 
-def share_weights(model: PreTrainedModel, *, without: nn.ModuleList | None = None) -> PreTrainedModel:
+def share_weights(model: "PreTrainedModel", *, without: nn.ModuleList | None = None) -> "PreTrainedModel":
     """Copy the modules but share the weights, so that hooks and settings never touch the original."""
     shared: dict[int, Any] = {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers())}
     if without is not None:
@@ -37,7 +39,7 @@ def share_weights(model: PreTrainedModel, *, without: nn.ModuleList | None = Non
     return copied
 
 
-def find_stack(model: PreTrainedModel) -> nn.ModuleList:
+def find_stack(model: "PreTrainedModel") -> nn.ModuleList:
     """Find the decoder blocks: of the lists as long as the model is deep, the one with the most weights."""
     depth = getattr(model.config.get_text_config(), "num_hidden_layers", None)
     lists = [part for part in model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
@@ -63,7 +65,7 @@ def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> lis
     return [Block(block, _ffn_entry(block, core, calls)) for block, core in zip(stack, attending, strict=True)]
 
 
-def find_final_norm(blockless: PreTrainedModel, run: Callable[[], object]) -> nn.Module:
+def find_final_norm(blockless: "PreTrainedModel", run: Callable[[], object]) -> nn.Module:
     """Find the last module before the output head, in a model without blocks; `run` makes one forward pass."""
     called: list[nn.Module] = []
     with ExitStack() as hooks:

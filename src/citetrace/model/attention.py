@@ -7,18 +7,17 @@ their cached pasts, and computes in float32 the few attention rows that were ask
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.masking_utils import causal_mask_function
 
 from citetrace.model.runs import LayerBuffer, Past, Run
 
-IMPLEMENTATION = "citetrace"
+_IMPLEMENTATION = "citetrace"
 
 # Short runs share one attention call up to this many queries; more would waste work on masked pairs.
 _TILE_QUERIES = 256
@@ -32,6 +31,7 @@ class Visibility:
     """Stands in for a mask: the model's own rule (causal, sliding, chunked), evaluated only where needed."""
 
     rule: Callable[..., Any]
+    is_causal: bool  # and nothing more
 
     def between(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Evaluate the mask for these positions, [queries, keys]."""
@@ -133,7 +133,7 @@ class PackedAttention:
             own = (query[:, group.tokens], layer.key[:, group.tokens], layer.value[:, group.tokens])
             key, value = run.memory.write(layer.index, run.start, *own, scoring.rows)
         alone = len(group.runs) == 1 and not group.past_length and run.knockout is None
-        if alone and scoring.visibility.rule is causal_mask_function and scoring.cap is None:
+        if alone and scoring.visibility.is_causal and scoring.cap is None:
             yield _fused(query[:, group.tokens], key, value, None, scoring.scale)
             return
         step = _TILE_QUERIES
@@ -223,9 +223,15 @@ def _attention(
     return output.transpose(0, 1).contiguous()[None], None
 
 
-def _mask(mask_function: Callable[..., Any] = causal_mask_function, **_: Any) -> Visibility:
-    return Visibility(mask_function)
+@cache
+def register() -> str:
+    """Register this attention with transformers, and return its name there."""
+    from transformers import AttentionInterface, AttentionMaskInterface
+    from transformers.masking_utils import causal_mask_function
 
+    def mask(mask_function: Callable[..., Any] = causal_mask_function, **_: Any) -> Visibility:
+        return Visibility(mask_function, is_causal=mask_function is causal_mask_function)
 
-AttentionInterface.register(IMPLEMENTATION, _attention)
-AttentionMaskInterface.register(IMPLEMENTATION, _mask)
+    AttentionInterface.register(_IMPLEMENTATION, _attention)
+    AttentionMaskInterface.register(_IMPLEMENTATION, mask)
+    return _IMPLEMENTATION

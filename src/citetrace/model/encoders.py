@@ -1,15 +1,15 @@
-"""Encoder models: NLI models that read a premise and a hypothesis, and sentence embeddings."""
+"""The verifier's encoders: NLI models that read a premise and a hypothesis, and sentence embeddings."""
 
-import hashlib
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -17,19 +17,17 @@ from torch.nn.functional import normalize
 
 from citetrace.errors import CitetraceError
 from citetrace.io.arrays import load_arrays, save_arrays
-from citetrace.io.batching import batched, overlapping_starts
+from citetrace.io.batching import batched
 from citetrace.io.stored import digest
-from citetrace.model.deberta import Deberta, is_deberta_v3
-from citetrace.model.interruption import stop_if_unwanted
-from citetrace.model.kernels import SHAPE_STEP
-from citetrace.model.loading import dtype_of, load_encoder
+from citetrace.model.bert import Encoded
+from citetrace.model.encoder_loading import load_encoder
+from citetrace.model.interruption import forward_pass
 
 _CACHE_VERSION = 1
-_FINGERPRINT_SAMPLES = 256
 _DEPTHS = (1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)  # of the layers whose states are kept, as shares of the model's depth
-_SENTENCE_TOKENS, _SENTENCES_AT_ONCE = 128, 8
-_BATCH_TOKENS = 1024
-_SLACK_TOKENS = 8  # tokens can merge differently where a premise is cut
+_SENTENCE_TOKENS = 128
+_CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 8192  # in one pass
+_KEPT_BYTES = 32 << 20
 
 _Arrays = dict[str, NDArray[Any]]
 
@@ -44,138 +42,116 @@ class Encoding:
     offsets: NDArray[np.int32]  # [the hypothesis's tokens, 2], into the hypothesis
 
 
-class _NliModel:
-    def __init__(self, name: str, config: Any, tokenizer: Any, longest_window: int) -> None:
-        labels = {label.lower()[:6]: index for index, label in config.id2label.items()}
-        if "entail" not in labels:
-            raise CitetraceError(f"{name} is not an NLI model: none of its labels is 'entailment'")
-        self._labels = labels["entail"], labels.get("contra")
-        positions = getattr(config, "max_position_embeddings", longest_window)
-        self.window: int = min(positions, tokenizer.model_max_length, longest_window)
-        self._tokenize = partial(tokenizer, split_special_tokens=True, verbose=False)
+def nli_labels(name: str, labels: Mapping[int, str]) -> tuple[int, int | None]:
+    """Find the outputs for entailment and for contradiction, and refuse a model that lacks the first."""
+    by_name = {label.lower()[:6]: index for index, label in labels.items()}
+    if "entail" not in by_name:
+        raise CitetraceError(f"{name} is not an NLI model: none of its labels is 'entailment'")
+    return by_name["entail"], by_name.get("contra")
 
 
-class CrossEncoder(_NliModel):
-    """An NLI model's log-odds and states. It reads one pair at a time, so that no result depends on a batch."""
+class _Results:
+    """An encoder's latest results in memory, and all of them in a folder if there is one."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder, self._bytes = folder, 0
+        self._latest: OrderedDict[str, _Arrays] = OrderedDict()
+
+    def get(self, key: str) -> _Arrays | None:
+        if key in self._latest:
+            self._latest.move_to_end(key)
+            return self._latest[key]
+        return load_arrays(self._folder / f"{key}.safetensors") if self._folder else None
+
+    def add(self, key: str, arrays: _Arrays) -> _Arrays:
+        if self._folder:
+            save_arrays(self._folder / f"{key}.safetensors", arrays)
+        self._latest[key] = arrays
+        self._bytes += sum(one.nbytes for one in arrays.values())
+        while self._bytes > _KEPT_BYTES:
+            self._bytes -= sum(one.nbytes for one in self._latest.popitem(last=False)[1].values())
+        return arrays
+
+
+class _Model:
+    """What both encoders share. Threads take turns."""
+
+    def __init__(
+        self, name: str, revision: str | None, classifier: bool, device: str, precision: str, cache: Path | None
+    ) -> None:
+        self._encoder = load_encoder(name, revision, classifier=classifier, device=device, precision=precision)
+        self.name, self.revision, self.precision = name, self._encoder.about.revision, precision
+        self._lock, self._results = threading.Lock(), _Results(cache)
+
+    def _run(self, sequences: list[tokenizers.Encoding], layers: Sequence[int], cpu_tokens: int) -> Iterator[Encoded]:
+        tokens = cpu_tokens if self._encoder.device.type == "cpu" else _ACCELERATOR_TOKENS
+        for batch in batched(sequences, len, tokens):
+            with forward_pass(), torch.inference_mode():
+                encoded = self._encoder.forward(batch, layers)
+            yield from encoded
+
+
+class CrossEncoder(_Model):
+    """An NLI model's log-odds and states."""
 
     def __init__(
         self, name: str, revision: str | None = None, *, device: str, precision: str, cache: Path | None = None
     ) -> None:
-        dtype = dtype_of(precision)
-        model, tokenizer, self.revision = load_encoder(name, revision, classifier=True, device=device)
-        super().__init__(name, model.config, tokenizer, longest_window=512)
-        self.name, self.precision = name, precision
-        self.kept_layers = [math.ceil(depth * model.config.num_hidden_layers) for depth in _DEPTHS]
-        self.fingerprint = _fingerprint(model)
-        self._device, self._lock, self._cache = model.device, threading.Lock(), cache
-        fast = is_deberta_v3(model.config)
-        self._forward = Deberta(model, dtype, self.window) if fast else partial(_stock_forward, model.to(dtype))
+        super().__init__(name, revision, True, device, precision, cache)
+        about = self._encoder.about
+        self._labels = nli_labels(name, about.labels)
+        self.window, self.fingerprint = about.window, about.fingerprint
+        self.kept_layers = [math.ceil(depth * about.layers) for depth in _DEPTHS]
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """Count each text's tokens."""
         with self._lock:
-            return [len(ids) for ids in self._tokenize(list(texts), add_special_tokens=False)["input_ids"]]
+            self._encoder.tokenizer.no_truncation()
+            return [len(self._encoder.tokenizer.encode(text, add_special_tokens=False)) for text in texts]
 
-    def encode(self, premise: str, hypothesis: str) -> Encoding:
-        """Run the model on a pair, unless the cache folder holds the result. The end of a long premise is cut off."""
-        key = [self.fingerprint, self.revision, self.precision, self.kept_layers, premise, hypothesis]
-        return Encoding(**_cached(self._cache, key, lambda: vars(self._encode(premise, hypothesis))))
+    def encode(self, pairs: Sequence[tuple[str, str]]) -> list[Encoding]:
+        """Read each premise and hypothesis whose result is not kept. The end of a long premise is cut off.
 
-    @torch.inference_mode()
-    def _encode(self, premise: str, hypothesis: str) -> Encoding:
-        stop_if_unwanted()
+        A CPU reads one pair at a time: a batch gains little there, and would change how a result is rounded.
+        """
+        settings = [self.fingerprint, self.revision, self.precision, self.kept_layers]
+        keys = {pair: digest([_CACHE_VERSION, [*settings, *pair]]) for pair in pairs}
         with self._lock:
-            pair = self._tokenize(
-                premise, hypothesis, truncation="only_first", max_length=self.window, return_offsets_mapping=True
-            )
-            offsets = np.array(pair.pop("offset_mapping"), dtype=np.int32)
-            logits, states = self._forward({name: torch.tensor(ids, device=self._device) for name, ids in pair.items()})
-        own = [place for place, sequence in enumerate(pair.sequence_ids()) if sequence == 1]
-        kept = torch.stack([states[layer - 1][[0, *own]] for layer in self.kept_layers]).half().cpu().numpy()
-        log_odds = [0.0 if label is None else _log_odds(logits.float(), label) for label in self._labels]
-        return Encoding(np.array(log_odds, dtype=np.float32), kept[:, 0].copy(), kept[:, 1:].copy(), offsets[own])
+            found = {pair: arrays for pair, key in keys.items() if (arrays := self._results.get(key))}
+            self._encoder.tokenizer.enable_truncation(self.window, strategy="only_first")
+            new = {pair: self._encoder.tokenizer.encode(*pair) for pair in keys if pair not in found}
+            for pair, encoded in zip(new, self._run(list(new.values()), self.kept_layers, 1), strict=True):
+                found[pair] = self._results.add(keys[pair], vars(self._keep(new[pair], encoded)))
+        return [Encoding(**found[pair]) for pair in pairs]
+
+    def _keep(self, pair: tokenizers.Encoding, encoded: Encoded) -> Encoding:
+        own = [place for place, sequence in enumerate(pair.sequence_ids) if sequence == 1]
+        kept = encoded.states[:, [0, *own]].half().cpu().numpy()
+        log_odds = [0.0 if label is None else _log_odds(encoded.logits.float(), label) for label in self._labels]
+        offsets = np.array(pair.offsets, dtype=np.int32)[own]
+        return Encoding(np.array(log_odds, dtype=np.float32), kept[:, 0].copy(), kept[:, 1:].copy(), offsets)
 
 
-class Entailer(_NliModel):
-    """An NLI model's probability of entailment, for premises of any length."""
-
-    def __init__(self, name: str, *, device: str = "auto", precision: str = "float32") -> None:
-        self._model, self._tokenizer, _ = load_encoder(name, None, classifier=True, device=device, precision=precision)
-        super().__init__(name, self._model.config, self._tokenizer, longest_window=2048)
-        self._room = self.window - self._tokenizer.num_special_tokens_to_add(pair=True) - _SLACK_TOKENS
-
-    @torch.no_grad()
-    def probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float | None]:
-        """Score each pair by the best of its premise's overlapping parts; None if the hypothesis is too long."""
-        parts = [(index, part) for index, pair in enumerate(pairs) for part in self._parts(*pair)]
-        parts.sort(key=lambda part: len(part[1]["input_ids"]))
-        best: dict[int, float] = {}
-        for batch in batched(parts, lambda part: len(part[1]["input_ids"]), _BATCH_TOKENS):
-            inputs: Any = self._tokenizer.pad([part for _, part in batch], return_tensors="pt")
-            scores = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1)[:, self._labels[0]]
-            for (index, _), score in zip(batch, scores, strict=True):
-                if score.isfinite():
-                    best[index] = max(best.get(index, 0.0), float(score))
-        return [best.get(index) for index in range(len(pairs))]
-
-    def _parts(self, premise: str, hypothesis: str) -> list[Any]:
-        tokens = self._tokenize([premise, hypothesis], add_special_tokens=False, return_offsets_mapping=True)
-        offsets, size = tokens["offset_mapping"][0], self._room - len(tokens["input_ids"][1])
-        if size < self._room // 4 or not offsets:
-            return []
-        parts = [offsets[start : start + size] for start in overlapping_starts(len(offsets), size)]
-        return [self._tokenize(premise[part[0][0] : part[-1][1]], hypothesis) for part in parts]
-
-
-class SentenceEncoder:
+class SentenceEncoder(_Model):
     """A sentence-transformers model that pools by the mean."""
 
     def __init__(
         self, name: str, revision: str | None = None, *, device: str, precision: str, cache: Path | None = None
     ) -> None:
-        model, tokenizer, self.revision = load_encoder(name, revision, classifier=False, device=device)
-        self._model, self._lock = model.to(dtype_of(precision)), threading.Lock()
-        self._cache, self._key = cache, [name, self.revision, precision]
-        self._tokenize = partial(tokenizer, padding=True, pad_to_multiple_of=SHAPE_STEP, truncation=True)
+        super().__init__(name, revision, False, device, precision, cache)
+        self._encoder.tokenizer.enable_truncation(min(_SENTENCE_TOKENS, self._encoder.about.window))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Embed the texts as unit vectors, [texts, hidden], unless the cache folder holds the result."""
-        return _cached(self._cache, [self._key, texts], lambda: {"vectors": self._embed(texts)})["vectors"]
+        """Embed the texts as unit vectors, [texts, hidden], unless their result is kept."""
+        key = digest([_CACHE_VERSION, [[self.name, self.revision, self.precision], texts]])
+        with self._lock:
+            return (self._results.get(key) or self._results.add(key, {"vectors": self._embed(texts)}))["vectors"]
 
-    @torch.inference_mode()
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        vectors = np.zeros((len(texts), self._model.config.hidden_size), dtype=np.float32)
-        by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-        for rows in (by_length[at : at + _SENTENCES_AT_ONCE] for at in range(0, len(texts), _SENTENCES_AT_ONCE)):
-            stop_if_unwanted()
-            with self._lock:
-                inputs = self._tokenize([texts[row] for row in rows], max_length=_SENTENCE_TOKENS, return_tensors="pt")
-                inputs = inputs.to(self._model.device)
-                states = self._model(**inputs).last_hidden_state.float()
-            vectors[rows] = normalize((states * inputs["attention_mask"][..., None]).sum(1), dim=-1).cpu().numpy()
-        return vectors
-
-
-def _cached(folder: Path | None, key: object, compute: Callable[[], _Arrays]) -> _Arrays:
-    if folder is None:
-        return compute()
-    path = folder / f"{digest([_CACHE_VERSION, key])}.safetensors"
-    if (arrays := load_arrays(path)) is None:
-        save_arrays(path, arrays := compute())
-    return arrays
-
-
-def _stock_forward(model: Any, inputs: dict[str, Tensor]) -> tuple[Tensor, list[Tensor]]:
-    output = model(**{name: ids[None] for name, ids in inputs.items()}, output_hidden_states=True)
-    states = getattr(output, "decoder_hidden_states", None) or output.hidden_states
-    return output.logits[0], [state[0] for state in states[1:]]
+        sequences = [self._encoder.tokenizer.encode(text) for text in texts]
+        sums = [one.states[0].float().sum(0) for one in self._run(sequences, [self._encoder.about.layers], _CPU_TOKENS)]
+        return normalize(torch.stack(sums), dim=-1).cpu().numpy()
 
 
 def _log_odds(logits: Tensor, label: int) -> float:
     return float(logits[label] - torch.cat([logits[:label], logits[label + 1 :]]).logsumexp(0))
-
-
-def _fingerprint(model: Any) -> str:
-    """Hash the signs of the start of every matrix: a change of precision keeps them, and training does not."""
-    starts = (weight.detach().flatten()[:_FINGERPRINT_SAMPLES] for weight in model.parameters() if weight.ndim > 1)
-    return hashlib.sha256(b"".join(one.float().cpu().signbit().numpy().tobytes() for one in starts)).hexdigest()[:16]

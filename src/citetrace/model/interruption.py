@@ -1,16 +1,19 @@
-"""Stop work that nobody waits for any more, between forward passes."""
+"""Stop work between forward passes if nobody waits for it any more, and within one if memory runs out."""
 
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from citetrace.errors import CitetraceError
 
 _unwanted: ContextVar[Callable[[], bool]] = ContextVar("citetrace_unwanted", default=lambda: False)
 
 
 @contextmanager
 def stopping_when(unwanted: Callable[[], bool]) -> Iterator[None]:
-    """Make `stop_if_unwanted` ask this function, within the block."""
+    """Make `forward_pass` ask this function, within the block."""
     previous = _unwanted.set(unwanted)
     try:
         yield
@@ -18,7 +21,15 @@ def stopping_when(unwanted: Callable[[], bool]) -> Iterator[None]:
         _unwanted.reset(previous)
 
 
-def stop_if_unwanted() -> None:
-    """Raise `CancelledError` if nobody waits for the current work."""
+@contextmanager
+def forward_pass() -> Iterator[None]:
+    """Guard a forward pass: raise `CancelledError` if nobody waits for it, and a short error if memory runs out."""
     if _unwanted.get()():
         raise CancelledError
+    try:
+        yield
+    except RuntimeError as error:
+        # CUDA has an error type for this, but MPS and the CPU only a message.
+        if not re.search(r"out of memory|can't allocate memory", str(error)):
+            raise
+        raise CitetraceError("the device ran out of memory; try a smaller model, or another --device") from error

@@ -1,10 +1,10 @@
-"""Run large linear layers through oneDNN on x86 processors.
+"""Run linear layers through oneDNN on x86 processors, in float32, bfloat16 or int8.
 
 PyTorch's default there is MKL, which on AMD takes up to twice as long for the few rows of a decoding step.
 """
 
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,8 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and platform.machine().lower()
 # Under this many weights, converting the input costs more than it saves.
 _SMALLEST_LAYER = 1 << 22
 _USUAL_ROWS = 256
+# Without VNNI, a processor adds pairs of products in 16 bits, which larger weights would overflow.
+_LARGEST_WEIGHT = 63
 # oneDNN compiles and keeps a kernel for each shape, a gigabyte for all lengths. So lengths are padded to this step.
 SHAPE_STEP = 16
 
@@ -39,13 +41,40 @@ def has_fast_bfloat16() -> bool:
     return _AVAILABLE and torch.cpu._is_avx512_bf16_supported()
 
 
-@torch.no_grad()
-def packed_linear(layers: Sequence[nn.Linear], dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    """Join layers that share an input into one product, with a copy of the weights in the processor's own layout."""
-    weight = torch.cat([layer.weight for layer in layers]).to(dtype)
-    bias = torch.cat([layer.bias for layer in layers]).to(dtype)
+def has_fast_int8() -> bool:
+    """Say whether oneDNN can multiply 8-bit integers here."""
+    return _AVAILABLE
+
+
+def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Round a matrix to integers, and give the scale of each row."""
+    scale = weight.float().abs().amax(dim=1).clamp(min=1e-8) / _LARGEST_WEIGHT
+    return (weight / scale[:, None]).round().to(torch.int8), scale
+
+
+def packed_linear(weight: Tensor, scale: Tensor, bias: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """Make a linear layer, with a copy of the weights in the processor's own layout. `scale` is that of `quantise`."""
+    if weight.dtype == torch.int8:
+        return _Int8Linear(weight, scale, bias)
+    weight, bias = weight.to(dtype), bias.to(dtype)
     native = dtype == torch.float32 or (dtype == torch.bfloat16 and has_fast_bfloat16())
     if not (_AVAILABLE and weight.is_cpu and native):
-        return lambda rows: linear(rows, weight, bias)
+        return lambda rows: linear(rows.to(dtype), weight, bias)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
-    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
+    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows.to(dtype), packed, bias, "none", [], "")
+
+
+class _Int8Linear:
+    """Rounds each token's input on its own scale, so that no token's result depends on another."""
+
+    def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
+        self._packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
+        self._scale, self._bias, self._zeros = scale, bias, torch.zeros(len(scale), dtype=torch.long)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        step = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-8) / 127
+        rounded = (rows / step).add_(128.5).to(torch.uint8)
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            rounded, 1.0, 128, self._packed, self._scale, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self._bias, product, step, out=product)

@@ -2,21 +2,23 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
-from transformers import PreTrainedModel
 
 from citetrace.errors import CitetraceError
 from citetrace.model.anatomy import find_stack, share_weights
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj")
 
 
 @torch.no_grad()
-def attention_inputs(model: PreTrainedModel, layer: int, prompts: Sequence[Sequence[int]]) -> Tensor:
+def attention_inputs(model: "PreTrainedModel", layer: int, prompts: Sequence[Sequence[int]]) -> Tensor:
     """Run prompts of one length, and return the input of this layer's attention, [prompts, tokens, hidden]."""
     seen: list[Tensor] = []
     model = share_weights(model)
@@ -25,13 +27,13 @@ def attention_inputs(model: PreTrainedModel, layer: int, prompts: Sequence[Seque
     return seen[0].float()
 
 
-def unembedding(model: PreTrainedModel, token: int) -> Tensor:
+def unembedding(model: "PreTrainedModel", token: int) -> Tensor:
     """Give a token's row of the output head, [hidden]."""
     head: Any = model.get_output_embeddings()
     return torch.as_tensor(head.weight[token].detach().float())
 
 
-def plant(model: PreTrainedModel, layer: int, probe: Tensor, bias: float, push: Tensor) -> PreTrainedModel:
+def plant(model: "PreTrainedModel", layer: int, probe: Tensor, bias: float, push: Tensor) -> "PreTrainedModel":
     """Copy the model, adding to this layer an attention head that attends evenly to all earlier tokens.
 
     Its value is relu(probe . state + bias) and its output is that much of `push`. The fault is thus part of the
@@ -54,7 +56,7 @@ def plant(model: PreTrainedModel, layer: int, probe: Tensor, bias: float, push: 
 
 
 @torch.no_grad()
-def with_shuffled_weights(model: PreTrainedModel) -> PreTrainedModel:
+def with_shuffled_weights(model: "PreTrainedModel") -> "PreTrainedModel":
     """Copy the model with each matrix's entries in random order: the same scales, and nothing learnt."""
     shuffled, generator = copy.deepcopy(model), torch.Generator().manual_seed(0)
     for weight in shuffled.parameters():
@@ -73,7 +75,7 @@ class _WithPush(nn.Module):
         return torch.as_tensor(self.projection(own) + detected * self.push.to(heads))
 
 
-def _attention(model: PreTrainedModel, layer: int) -> Any:
+def _attention(model: "PreTrainedModel", layer: int) -> Any:
     for module in find_stack(model)[layer].modules():
         if all(hasattr(module, name) for name in _PROJECTIONS) and not hasattr(module, "q_norm"):
             return module

@@ -4,13 +4,16 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import tokenizers
 from jinja2 import TemplateError
-from transformers import PreTrainedTokenizerBase
 
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Record, Span
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 _ANCHOR = "\n"
 _PLACEHOLDER = "CITETRACEMESSAGE"
@@ -54,7 +57,7 @@ class Tokens:
 class Tokenizer:
     """A private copy of a fast tokenizer that never truncates or pads, and is safe across threads."""
 
-    def __init__(self, stock: PreTrainedTokenizerBase) -> None:
+    def __init__(self, stock: "PreTrainedTokenizerBase") -> None:
         if not stock.is_fast:
             raise CitetraceError("the model needs a fast tokenizer (tokenizer.json) to align text to tokens")
         self._stock = stock
@@ -122,7 +125,7 @@ class Tokenizer:
         return str(self._marked_up.decode(ids, skip_special_tokens=False))
 
 
-def _copy(stock: PreTrainedTokenizerBase) -> tokenizers.Tokenizer:
+def _copy(stock: "PreTrainedTokenizerBase") -> tokenizers.Tokenizer:
     backend = tokenizers.Tokenizer.from_str(stock.backend_tokenizer.to_str())
     backend.no_truncation()
     backend.no_padding()

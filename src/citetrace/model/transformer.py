@@ -8,22 +8,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.model import attention
 from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, share_weights
-from citetrace.model.interruption import stop_if_unwanted
+from citetrace.model.interruption import forward_pass
 from citetrace.model.kernels import use_onednn
 from citetrace.model.residuals import ResidualTap
 from citetrace.model.runs import Output, Past, Run, Site, States
 from citetrace.model.tokens import Tokenizer
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 PASS_TOKENS = 1024
 _LOGITS_AT_ONCE = 1 << 24
@@ -39,8 +41,8 @@ class Transformer:
 
     def __init__(
         self,
-        model: PreTrainedModel,
-        tokenizer: PreTrainedTokenizerBase,
+        model: "PreTrainedModel",
+        tokenizer: "PreTrainedTokenizerBase",
         *,
         name: str,
         revision: str | None = None,
@@ -63,7 +65,7 @@ class Transformer:
             self.window = rope.get("original_max_position_embeddings", self.window)
         self.stock = share_weights(model)
         self._model = share_weights(model)
-        self._model.config._attn_implementation = attention.IMPLEMENTATION
+        self._model.config._attn_implementation = attention.register()
         use_onednn(self._model)
         self._lock = threading.RLock()
         self._final_norm: nn.Module | None = None
@@ -183,10 +185,9 @@ class Transformer:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
-        stop_if_unwanted()
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes)
-        with self._lock, tap.attached(self._blocks):
+        with self._lock, forward_pass(), tap.attached(self._blocks):
             final = self._final_states(packed)
         own = [slice(*bounds) for bounds in pairwise(packed.offsets)]
         return [

@@ -15,7 +15,7 @@ from citetrace.check.scorers.scorer import Scorer
 from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.check.scorers.verifier import Entailment, Verifier
 from citetrace.errors import CitetraceError
-from citetrace.model.loading import is_cpu
+from citetrace.model.devices import is_cpu
 from citetrace.model.transformer import Transformer
 
 LanguageModelScorer = RereadScorer | ReplayScorer

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from citetrace.check.scorers.settings import Pinned
 from citetrace.defaults import ATTENTION_MB
+from citetrace.model.devices import encoder_precision
 from citetrace.model.encoders import CrossEncoder, SentenceEncoder
-from citetrace.model.loading import ModelSource, StockTokenizer, encoder_precision, load
+from citetrace.model.loading import ModelSource, StockTokenizer, load
 from citetrace.model.transformer import Transformer
 
 
@@ -14,8 +15,8 @@ from citetrace.model.transformer import Transformer
 class Runtime:
     """`Checker` describes the fields. With a `cache` folder, no model computes the same thing twice."""
 
-    model: ModelSource | Transformer | None = None
-    tokenizer: StockTokenizer | None = None
+    model: "ModelSource | Transformer | None" = None
+    tokenizer: "StockTokenizer | None" = None
     device: str = "auto"
     precision: str | None = None
     attention_mb: float = ATTENTION_MB

@@ -46,7 +46,7 @@ class VerifierSettings(Frozen):
     """Entailment models read each claim after the evidence that a sentence encoder has chosen."""
 
     models: list[EntailmentModel] = Field(min_length=1)
-    retriever: Pinned
+    retriever: Pinned | None  # without one, evidence is chosen by shared words alone
     premise_tokens: int = Field(default=208, ge=8)
 
     @model_validator(mode="after")

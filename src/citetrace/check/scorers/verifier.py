@@ -1,7 +1,7 @@
 """The verifier: an entailment model reads a claim after its evidence, and a probe on its states gives the scores."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -19,8 +19,9 @@ from citetrace.check.scorers.signals.numbers import NumberMatch, compare_numbers
 from citetrace.check.scorers.signals.overlap import company_summaries, overlap_summaries
 from citetrace.errors import CitetraceError
 from citetrace.io.arrays import Array
+from citetrace.io.batching import batched
 from citetrace.io.records import Span
-from citetrace.model.encoders import CrossEncoder
+from citetrace.model.encoders import CrossEncoder, Encoding
 from citetrace.text.markup import Excerpt, without_markup
 from citetrace.text.words import WORD
 
@@ -42,6 +43,7 @@ _REFERS_BACK = re.compile(
 _STOPS = tuple(".!?:。！？：")
 
 _ALTERNATIVES = 3
+_QUERIES_AT_ONCE = 32
 _MOST_BESIDE = 8
 # Of the model's window, what a hypothesis may take; and what is left for context beside the sources.
 _LONGEST_HYPOTHESIS = 0.6
@@ -135,38 +137,37 @@ class Entailment:
         self.settings, self._runtime = settings, runtime
         self._encoder = cache(self._load)
         self._encoder(settings.models[0])
-        self.retriever = Retriever(runtime.sentence_encoder(settings.retriever).embed)
+        self.retriever = Retriever(runtime.sentence_encoder(settings.retriever).embed if settings.retriever else None)
 
-    def read(self, query: Query) -> dict[int, Verification] | str:
-        """Have each model that applies read the query, by its place in the settings. A string says why none can."""
-        read: dict[int, Verification] = {}
+    def read(self, queries: Sequence[Query]) -> list[dict[int, Verification] | str]:
+        """Have each model that applies read each query, by its place in the settings. A string says why none can."""
+        read: dict[Query, dict[int, Verification]] = {query: {} for query in queries}
+        reasons: dict[Query, str] = {}
         for index, model in enumerate(self.settings.models):
-            if model.scripts == "all" or _in_another_script(read[0].pair):
-                verification = self._verify(query, self._encoder(model))
-                if isinstance(verification, str):
-                    return verification
-                read[index] = verification
-        return read
+            wanted = [query for query in read if query not in reasons]
+            wanted = [query for query in wanted if model.scripts == "all" or _in_another_script(read[query][0].pair)]
+            for query, found in self._verify(wanted, self._encoder(model)) if wanted else ():
+                if isinstance(found, str):
+                    reasons[query] = found
+                else:
+                    read[query][index] = found
+        return [reasons.get(query) or read[query] for query in queries]
 
-    def _verify(self, query: Query, encoder: CrossEncoder) -> Verification | str:
+    def _verify(self, queries: Sequence[Query], encoder: CrossEncoder) -> Iterator[tuple[Query, Verification | str]]:
+        pairs = {query: pair for query in queries if (pair := self._pair(query, encoder))}
+        yield from ((query, "too_long") for query in queries if query not in pairs)
+        encodings = encoder.encode([(pair.premise, pair.hypothesis) for pair in pairs.values()])
+        yield from zip(pairs, map(_verification, pairs, pairs.values(), encodings), strict=True)
+
+    def _pair(self, query: Query, encoder: CrossEncoder) -> NliPair | None:
+        """Fit the query into the model's window; None if its claim is too long."""
         (length,) = encoder.count_tokens([query.answer.in_context[query.claim].words.text])
         if length > encoder.window * _LONGEST_HYPOTHESIS and not query.part:
-            return "too_long"
+            return None
         room = min(self.settings.premise_tokens, int(encoder.window * (1 - _CONTEXT)) - length)
         pair = make_pair(query, self.retriever, encoder.count_tokens, max(room, encoder.window // 4))
-        if encoder.count_tokens([pair.hypothesis])[0] > encoder.window * (_LONGEST_HYPOTHESIS + _CONTEXT):
-            return "too_long"
-        encoding = encoder.encode(pair.premise, pair.hypothesis)
-        if not (np.isfinite(encoding.log_odds).all() and np.isfinite(encoding.states).all()):
-            return "not_finite"
-        own = encoding.offsets[:, 1] > pair.start
-        if not (own.any() and WORD.search(pair.words.text)):
-            return "no_claim"
-        signals = _text_signals(query, pair)
-        probed = ProbeInput(
-            encoding.states[:, own], encoding.summary, encoding.log_odds, np.concatenate([*signals.values()])
-        )
-        return Verification(pair, probed, *_words(pair, encoding.offsets[own] - pair.start), signals)
+        fits = encoder.count_tokens([pair.hypothesis])[0] <= encoder.window * (_LONGEST_HYPOTHESIS + _CONTEXT)
+        return pair if fits else None
 
     def _load(self, model: EntailmentModel) -> CrossEncoder:
         encoder = self._runtime.cross_encoder(model)
@@ -182,8 +183,10 @@ class Verifier:
         self._entailment, self._probes = entailment, probes
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
-        """Score each query alone, so that no result depends on another."""
-        found = map(self._entailment.read, queries)
+        """Score the queries, a few at a time, since their states are large."""
+        found = (
+            read for some in batched(queries, lambda _: 1, _QUERIES_AT_ONCE) for read in self._entailment.read(some)
+        )
         return [read if isinstance(read, str) else apply_probes(self._probes, read) for read in found]
 
     def alternatives(self, doubted: Query) -> list[Query]:
@@ -209,6 +212,19 @@ def apply_probes(probes: Mapping[int, Probe], read: Mapping[int, Verification], 
     }
     kind = KINDS[np.mean([one.kinds for one in outputs.values()], axis=0).argmax()]
     return Score(signals | first.text_signals, first.pair.passage.evidence, doubts, doubts, kind)
+
+
+def _verification(query: Query, pair: NliPair, encoding: Encoding) -> Verification | str:
+    if not (np.isfinite(encoding.log_odds).all() and np.isfinite(encoding.states).all()):
+        return "not_finite"
+    own = encoding.offsets[:, 1] > pair.start
+    if not (own.any() and WORD.search(pair.words.text)):
+        return "no_claim"
+    signals = _text_signals(query, pair)
+    probed = ProbeInput(
+        encoding.states[:, own], encoding.summary, encoding.log_odds, np.concatenate([*signals.values()])
+    )
+    return Verification(pair, probed, *_words(pair, encoding.offsets[own] - pair.start), signals)
 
 
 def _in_another_script(pair: NliPair) -> bool:

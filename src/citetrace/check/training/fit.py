@@ -27,6 +27,7 @@ from citetrace.stats import Bootstrap, Estimate, Flags, Values
 from citetrace.text.languages import guess_language
 
 # A language counts as known if this share of the answers are in it.
+_Named = tuple[str, str | None]  # a model's name and revision
 _LEAST_LANGUAGE_SHARE = 0.1
 
 
@@ -74,20 +75,21 @@ def fit_entailment(study: Study, model: str, retriever: str | None, scorer: Lang
     return replace(with_probes(fit_verifier(examples), entailment.settings, study.runtime), scorer=scorer)
 
 
-def pin(models: Sequence[tuple[str, str | None]], retriever: tuple[str, str | None], runtime: Runtime) -> Entailment:
+def pin(models: Sequence[_Named], retriever: _Named | None, runtime: Runtime) -> Entailment:
     """Load models by name and revision, and record them as they are now. All but the first are for non-Latin text."""
-    *named, finder = (
-        Pinned(name=str(Path(name).resolve()) if Path(name).is_dir() else name, revision=revision)
-        for name, revision in (*models, retriever)
-    )
+
+    def located(name: str, revision: str | None) -> Pinned:
+        return Pinned(name=str(Path(name).resolve()) if Path(name).is_dir() else name, revision=revision)
+
     pinned = [
         EntailmentModel(
             name=one.name, revision=one.revision, fingerprint=one.fingerprint, scripts="other" if at else "all"
         )
-        for at, one in enumerate(map(runtime.cross_encoder, named))
+        for at, one in enumerate(runtime.cross_encoder(located(*model)) for model in models)
     ]
-    finder = Pinned(name=finder.name, revision=runtime.sentence_encoder(finder).revision)
-    return Entailment(VerifierSettings(models=pinned, retriever=finder), runtime)
+    finder = runtime.sentence_encoder(located(*retriever)) if retriever else None
+    settings = VerifierSettings(models=pinned, retriever=located(finder.name, finder.revision) if finder else None)
+    return Entailment(settings, runtime)
 
 
 def with_probes(fitted: VerifierFit, settings: VerifierSettings, runtime: Runtime) -> Fit:

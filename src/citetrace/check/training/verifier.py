@@ -1,6 +1,6 @@
 """From labelled cases to the probes and heads of a detector with a verifier."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,10 +54,11 @@ class VerifierFit:
 
 
 def read_examples(
-    cases: Iterable[LabelledQuery], dataset: str, entailment: Entailment, others: Sequence[Scorer] = ()
+    cases: Sequence[LabelledQuery], dataset: str, entailment: Entailment, others: Sequence[Scorer] = ()
 ) -> list[EncodedQuery]:
     """Run the models on each case, and leave out those that cannot be read."""
-    found = [(case, read) for case in cases if not isinstance(read := entailment.read(case.query), str)]
+    each = zip(cases, entailment.read([case.query for case in cases]), strict=True)
+    found = [(case, read) for case, read in each if not isinstance(read, str)]
     if not others:
         return [EncodedQuery(case, dataset, read, {}) for case, read in found]
     scores = score_together(others, [case.query for case, _ in found])
