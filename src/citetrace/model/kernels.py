@@ -3,8 +3,10 @@
 PyTorch's default there is MKL, which on AMD takes up to twice as long for the few rows of a decoding step.
 """
 
+import math
 import platform
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +16,7 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and platform.machine().lower()
 # Under this many weights, converting the input costs more than it saves.
 _SMALLEST_LAYER = 1 << 22
 _USUAL_ROWS = 256
-# Without VNNI, a processor adds pairs of products in 16 bits, which larger weights would overflow.
-_LARGEST_WEIGHT = 63
+_ROTATED_TOGETHER = 64
 # oneDNN compiles and keeps a kernel for each shape, a gigabyte for all lengths. So lengths are padded to this step.
 SHAPE_STEP = 16
 
@@ -47,8 +48,9 @@ def has_fast_int8() -> bool:
 
 
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """Round a matrix to integers, and give the scale of each row."""
-    scale = weight.float().abs().amax(dim=1).clamp(min=1e-8) / _LARGEST_WEIGHT
+    """Rotate a matrix's rows as its inputs will be, and round them to integers. Give the scale of each row too."""
+    weight = _rotate(weight.float())
+    scale = weight.abs().amax(dim=1).clamp(min=1e-8) / 127
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
@@ -70,11 +72,40 @@ class _Int8Linear:
     def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
         self._packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
         self._scale, self._bias, self._zeros = scale, bias, torch.zeros(len(scale), dtype=torch.long)
+        # Without VNNI, a processor adds pairs of products in 16 bits, which an eighth bit would overflow.
+        self._zero = 128 if torch.cpu._is_vnni_supported() else 64
 
     def __call__(self, rows: Tensor) -> Tensor:
-        step = rows.abs().amax(dim=1, keepdim=True).clamp_(min=1e-8) / 127
-        rounded = (rows / step).add_(128.5).to(torch.uint8)
+        rows = _rotate(rows)
+        step = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-8) / (
+            self._zero - 1
+        )
+        rounded = rows.div_(step).add_(self._zero + 0.5).to(torch.uint8)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, 128, self._packed, self._scale, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            rounded,
+            1.0,
+            self._zero,
+            self._packed,
+            self._scale,
+            self._zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )
         return torch.addcmul(self._bias, product, step, out=product)
+
+
+def _rotate(rows: Tensor) -> Tensor:
+    """Spread the few very large features over their neighbours, as QuaRot does. Dot products stay the same."""
+    size = math.gcd(rows.shape[-1], _ROTATED_TOGETHER)
+    return (rows.reshape(-1, size) @ _hadamard(size)).view(rows.shape)
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    signs = [[(-1) ** (row & column).bit_count() for column in range(size)] for row in range(size)]
+    return torch.tensor(signs) / math.sqrt(size)
