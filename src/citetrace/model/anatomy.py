@@ -1,8 +1,8 @@
 """Find a transformer's parts by their structure and by watching it run, never by class name."""
 
 import copy
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,21 @@ class Block:
 
     module: nn.Module
     ffn_entry: nn.Module | None  # reads the residual stream after attention; None if the FFN runs in parallel
+    returns_tuple: bool
+
+    @contextmanager
+    def skipped(self) -> Iterator[None]:
+        """Pass the stream on unchanged, for the length of a `with` statement. The block's hooks still run."""
+
+        def identity(*args: Any, **kwargs: Any) -> Any:
+            stream = first_tensor((*args, *kwargs.values()))
+            return (stream,) if self.returns_tuple else stream
+
+        forward, self.module.forward = self.module.forward, identity
+        try:
+            yield
+        finally:
+            self.module.forward = forward
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class _Call:
     module: nn.Module
     input: Tensor | None
     output: Tensor | None
+    returned_tuple: bool
 
 
 def share_weights(model: "PreTrainedModel", *, without: nn.ModuleList | None = None) -> "PreTrainedModel":
@@ -53,7 +69,9 @@ def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> lis
     calls: list[_Call] = []
 
     def record(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Any) -> None:
-        calls.append(_Call(module, first_tensor((*args, *kwargs.values())), first_tensor(output)))
+        calls.append(
+            _Call(module, first_tensor((*args, *kwargs.values())), first_tensor(output), isinstance(output, tuple))
+        )
 
     with ExitStack() as hooks:
         for block in stack:
@@ -62,7 +80,9 @@ def find_blocks(stack: nn.ModuleList, run: Callable[[], list[nn.Module]]) -> lis
         attending = run()
     if len(attending) != len(stack):
         raise CitetraceError("its blocks do not each call transformers' attention interface once")
-    return [Block(block, _ffn_entry(block, core, calls)) for block, core in zip(stack, attending, strict=True)]
+    tuples = {call.module for call in calls if call.returned_tuple}
+    cores = zip(stack, attending, strict=True)
+    return [Block(block, _ffn_entry(block, core, calls), block in tuples) for block, core in cores]
 
 
 def find_final_norm(blockless: "PreTrainedModel", run: Callable[[], object]) -> nn.Module:

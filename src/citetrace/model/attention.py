@@ -90,6 +90,7 @@ class PackedAttention:
 
     def __init__(self, runs: Sequence[Run], layers: int, device: torch.device, budget: int) -> None:
         self.runs = runs
+        self.first_layer = min(run.first_layer for run in runs)  # the blocks before it are skipped
         self.offsets = [0, *accumulate(len(run.tokens) for run in runs)]
         self.positions = torch.tensor([p for run in runs for p in range(run.start, run.end)], device=device)
         self.modules: list[nn.Module] = []
@@ -117,7 +118,7 @@ class PackedAttention:
 
     def attend(self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, scoring: _Scoring) -> Tensor:
         """Compute the next layer's attention, [heads, tokens, size], and capture what the runs ask for."""
-        layer = _Layer(len(self.modules), query, key, value, scoring)
+        layer = _Layer(self.first_layer + len(self.modules), query, key, value, scoring)
         self.modules.append(module)
         for index, run in enumerate(self.runs):
             if run.remember or run.watches:

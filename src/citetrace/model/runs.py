@@ -89,6 +89,14 @@ class Run:
             raise ValueError("a run can only record or patch its own tokens")
 
     @property
+    def first_layer(self) -> int:
+        """The first block that matters. A lone token whose state is replaced needs none up to there."""
+        records = self.remember or self.states_at or self.watches or self.memory or self.stream_after is not None
+        if records or len(self.tokens) > 1:
+            return 0
+        return max((patch.layer + 1 for patch in self.patches if patch.site == "residual"), default=0)
+
+    @property
     def end(self) -> int:
         """The position after the last token."""
         return self.start + len(self.tokens)

@@ -5,6 +5,7 @@ import json
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -84,10 +85,10 @@ class Transformer:
         self.hidden_size: int = config.hidden_size
         self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
 
-    def run(self, runs: Iterable[Run]) -> list[Output]:
+    def run(self, runs: Iterable[Run], pass_tokens: int = PASS_TOKENS) -> list[Output]:
         """Run the sequences, as many to a forward pass as fit. None affects another."""
         with torch.no_grad():
-            passes = batched(runs, lambda run: len(run.tokens), PASS_TOKENS)
+            passes = batched(runs, lambda run: len(run.tokens), pass_tokens)
             return [output for batch in passes for output in self._forward(batch)]
 
     def gradients(self, run: Run, objective: Callable[[Tensor], Tensor]) -> tuple[States, dict[Site, Tensor]]:
@@ -187,7 +188,9 @@ class Transformer:
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes)
-        with self._lock, forward_pass(), tap.attached(self._blocks):
+        with self._lock, forward_pass(), tap.attached(self._blocks), ExitStack() as skipped:
+            for block in self._blocks[: packed.first_layer]:
+                skipped.enter_context(block.skipped())
             final = self._final_states(packed)
         own = [slice(*bounds) for bounds in pairwise(packed.offsets)]
         return [

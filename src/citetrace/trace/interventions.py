@@ -4,7 +4,8 @@ import random
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import cycle, islice
+from itertools import compress, count, cycle, islice
+from operator import ne
 
 import numpy as np
 import torch
@@ -12,9 +13,9 @@ from torch import Tensor
 
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
-from citetrace.model.runs import Output, Patch, Run, Site, States
+from citetrace.model.runs import Output, Past, Patch, Run, Site, States
 from citetrace.model.tokens import Tokenizer
-from citetrace.model.transformer import Transformer
+from citetrace.model.transformer import PASS_TOKENS, Transformer
 from citetrace.stats import Values
 from citetrace.text.neutral import neutral_words
 from citetrace.text.words import words
@@ -26,6 +27,11 @@ from citetrace.trace.concepts import Concept, Occurrence, group, is_name
 _FEWEST_CHOICES = 3
 LEAST_TAU = 0.1
 _RUNS_AT_ONCE = 512
+_CPU_PASS_TOKENS = 384  # more would not stay in the processor's cache
+# Of a longer prompt, only one copy's keys and values are kept.
+_LONGEST_REMEMBERED = 256
+# Patches go in this many bands of layers. A pass skips the blocks below its band.
+_BANDS = 5
 # Draws from here on are never used to choose anything.
 _FIRST_FRESH_DRAW = 1000
 
@@ -36,11 +42,23 @@ class CachedPrompt:
     def __init__(self, model: Transformer, ids: Sequence[int]) -> None:
         self.model = model
         self.ids = ids
-        self._past = model.run([Run(ids, remember=True)])[0].past
+        self._pasts: dict[tuple[int, ...], Past | None] = {}
+        self.remember([ids])
+
+    def remember(self, prompts: Iterable[Sequence[int]]) -> None:
+        """Cache these prompts too. A run continues from the one with which it shares most."""
+        new = [ids for ids in dict.fromkeys(map(tuple, prompts)) if ids not in self._pasts]
+        outputs = self.model.run(Run(ids, remember=True) for ids in new)
+        self._pasts.update(zip(new, (output.past for output in outputs), strict=True))
 
     def run(self, runs: Iterable[Run]) -> list[Output]:
         """Run whole sequences. An output's `final` ends at the last token, but omits the cached prefix."""
-        return self.model.run(map(self.shorten, runs))
+        shortened, pasts = list(map(self.shorten, runs)), list(self._pasts.values())
+        # Neighbours that share a past share one call to attention.
+        order = sorted(range(len(shortened)), key=lambda index: pasts.index(shortened[index].past))
+        tokens = _CPU_PASS_TOKENS if self.model.device.type == "cpu" else PASS_TOKENS
+        outputs = dict(zip(order, self.model.run((shortened[index] for index in order), tokens), strict=True))
+        return [outputs[index] for index in range(len(order))]
 
     def last_states(self, runs: Iterable[Run]) -> Tensor:
         """Run whole sequences, and return the output head's input after each: [runs, hidden]."""
@@ -56,17 +74,21 @@ class CachedPrompt:
 
     def shorten(self, run: Run) -> Run:
         """Replace with the cache the prefix that a run shares with the prompt and does not touch."""
-        start = min(len(run.tokens) - 1, len(self.ids))
-        if run.tokens is not self.ids:
-            start = next((i for i in range(start) if run.tokens[i] != self.ids[i]), start)
         touched = [
             *run.states_at,
             *(position for watch in run.watches for position in watch.positions),
             *(patch.position for patch in run.patches),
             *(run.knockout.positions if run.knockout else ()),
         ]
-        start = min([start, *touched])
-        return replace(run, tokens=run.tokens[start:], past=self._past, start=start)
+        most = min([len(run.tokens) - 1, *touched])
+        starts = ((min(most, _shared(run.tokens, ids)), past) for ids, past in self._pasts.items())
+        start, past = max(starts, key=lambda option: option[0])
+        return replace(run, tokens=run.tokens[start:], past=past, start=start)
+
+
+def _shared(first: Sequence[int], second: Sequence[int]) -> int:
+    differences = compress(count(), map(ne, first, second))
+    return next(differences, min(len(first), len(second)))
 
 
 class Fillers:
@@ -154,7 +176,7 @@ class Interventions:
         taken = words(f"{case.request.prompt} {case.forced} {case.answers.right.text} {case.answers.wrong.text}")
         self._fillers = Fillers(model.tokenizer, case.concepts, set(taken), seed)
         self._scored: dict[tuple[int, ...], Values] = {}
-        self._states: dict[tuple[frozenset[Concept], int], States] = {}
+        self._states: dict[tuple[int, ...], States] = {}  # at the last token
         self.clean = self.score([Run(case.ids)])
         self.margin = float(self.clean.margin[0])
 
@@ -173,7 +195,7 @@ class Interventions:
     def score_without(self, removals: Sequence[Collection[Concept]], draws: Sequence[int] | None = None) -> Scores:
         """Score the prompt with each set of concepts resampled: [removals, draws]."""
         draws = self.draws if draws is None else draws
-        prompts = [self.without(removed, draw) for removed in removals for draw in draws]
+        prompts = self._prompts(removals, draws)
         new = [ids for ids in dict.fromkeys(prompts) if ids not in self._scored]
         self._scored.update(zip(new, self._table(map(Run, new)), strict=True))
         return Scores(*np.array([self._scored[ids] for ids in prompts]).T.reshape(3, len(removals), len(draws)))
@@ -181,36 +203,46 @@ class Interventions:
     def states_without(self, removals: Sequence[Collection[Concept]], position: int | None = None) -> list[States]:
         """Record a position's states, by default the last's, for each removal: [layers, draws, hidden]."""
         position = self.case.last if position is None else position
-        keys = [(frozenset(removed), position) for removed in removals]
-        new = [key for key in dict.fromkeys(keys) if key not in self._states]
-        prompts = [[self.without(removed, draw)[: position + 1] for draw in self.draws] for removed, _ in new]
-        distinct = list(dict.fromkeys(ids for draws in prompts for ids in draws))
-        outputs = self.prompt.run(Run(ids, states_at=[position]) for ids in distinct)
-        found = {ids: output.states for ids, output in zip(distinct, outputs, strict=True)}
-        for key, draws in zip(new, prompts, strict=True):
-            parts = zip(*((found[ids].before, found[ids].middle, found[ids].after) for ids in draws), strict=True)
-            self._states[key] = States(*(torch.cat(part, dim=1) for part in parts))
-        return [self._states[key] for key in keys]
+        prompts = [ids[: position + 1] for ids in self._prompts(removals, self.draws)]
+        new = [ids for ids in dict.fromkeys(prompts) if ids not in self._states]
+        outputs = self.prompt.run(Run(ids, states_at=[position]) for ids in new)
+        self._states.update(zip(new, (output.states for output in outputs), strict=True))
+        if new and position == self.case.last:
+            scored = zip(new, self._rows(torch.stack([output.final[-1] for output in outputs])), strict=True)
+            self._scored = dict(scored) | self._scored
+        found = (vars(self._states[ids]).values() for ids in prompts)
+        joined = (torch.cat(part, dim=1).split(len(self.draws), dim=1) for part in zip(*found, strict=True))
+        return [States(*parts) for parts in zip(*joined, strict=True)]
 
     def score_patched(self, states: Tensor, prompt: CachedPrompt | None = None) -> Scores:
         """Patch each of `states`, [layers, columns, hidden], into the last position: [layers, columns]."""
         ids = (prompt or self.prompt).ids
         layers, columns = states.shape[:2]
-        runs = (
-            Run(ids, patches=[Patch(layer, len(ids) - 1, states[layer, column])])
-            for layer in range(layers)
-            for column in range(columns)
-        )
-        return Scores(*self._table(runs, prompt).T.reshape(3, layers, columns))
+        bands = np.array_split(range(layers), min(_BANDS, columns))
+        patches = ([Patch(n, len(ids) - 1, state) for n in band.tolist() for state in states[n]] for band in bands)
+        tables = [self._table((Run(ids, patches=[patch]) for patch in band), prompt) for band in patches]
+        return Scores(*np.concatenate(tables).T.reshape(3, layers, columns))
+
+    def _prompts(self, removals: Sequence[Collection[Concept]], draws: Sequence[int]) -> list[tuple[int, ...]]:
+        """Resample each set in each draw. A prompt that keeps few words begins as its draw's frame does, so cache that."""
+        concepts = self.case.concepts
+        if len(self.case.ids) <= _LONGEST_REMEMBERED and any(len(removed) * 2 > len(concepts) for removed in removals):
+            self.prompt.remember(
+                self.without(concepts, draw) for draw in draws if draw in (*self.draws, *self.fresh_draws)
+            )
+        return [self.without(removed, draw) for removed in removals for draw in draws]
 
     def _table(self, runs: Iterable[Run], prompt: CachedPrompt | None = None) -> Values:
-        answers = self.case.answers
-        rows = [np.zeros((0, 3))]
-        for batch in batched(runs, lambda _: 1, _RUNS_AT_ONCE):
-            for scores in self.model.distributions((prompt or self.prompt).last_states(batch)):
-                sides = [scores[:, side.tokens].logsumexp(1) for side in (answers.right, answers.wrong)]
-                top = torch.maximum(*sides) if answers.closed else scores.amax(1)
-                rows.append(torch.stack([*sides, top], dim=1).cpu().numpy())
+        finals = map((prompt or self.prompt).last_states, batched(runs, lambda _: 1, _RUNS_AT_ONCE))
+        return np.concatenate([np.zeros((0, 3)), *map(self._rows, finals)])
+
+    def _rows(self, final: Tensor) -> Values:
+        """Score the two answers and the likeliest token after each final state: [states, 3]."""
+        answers, rows = self.case.answers, []
+        for scores in self.model.distributions(final):
+            sides = [scores[:, side.tokens].logsumexp(1) for side in (answers.right, answers.wrong)]
+            top = torch.maximum(*sides) if answers.closed else scores.amax(1)
+            rows.append(torch.stack([*sides, top], dim=1).cpu().double().numpy())
         table = np.concatenate(rows)
         if not np.isfinite(table).all():
             raise CitetraceError("the model's scores overflowed; try a wider precision")

@@ -32,7 +32,9 @@ def word_effects(runner: Interventions) -> Effects:
     while len(kept) > _MOST_WORDS:
         kept = _scan(runner, kept)
     concepts = [concept for concept in runner.case.concepts if concept in kept or concept in always]
-    margins = runner.score_without([[concept] for concept in concepts]).margin
+    removals = [[concept] for concept in concepts]
+    runner.states_without(removals)  # the same passes give the scores, and stage 4 needs the states
+    margins = runner.score_without(removals).margin
     return dict(zip(concepts, runner.margin - margins, strict=True))
 
 

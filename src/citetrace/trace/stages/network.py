@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
 
 from citetrace.model.runs import States
 from citetrace.stats import Values
@@ -104,8 +105,8 @@ def final_dss(runner: Interventions, roles: Roles) -> float | None:
 def _patched(runner: Interventions, removals: Sequence[Sequence[Concept]]) -> dict[frozenset[Concept], Values]:
     """log P_l(B; x without each set): [layers, draws, answers]."""
     distinct = list(dict.fromkeys(map(frozenset, removals)))
-    scores = (runner.score_patched(states.after) for states in runner.states_without(distinct))
-    return {removed: np.stack([s.right, s.wrong], axis=-1) for removed, s in zip(distinct, scores, strict=True)}
+    scores = runner.score_patched(torch.cat([states.after for states in runner.states_without(distinct)], dim=1))
+    return dict(zip(distinct, np.split(np.stack([scores.right, scores.wrong], axis=-1), len(distinct), 1), strict=True))
 
 
 def _channels(
@@ -119,9 +120,10 @@ def _channels(
         return [None] * runner.model.layers
     embedded = start.after + (end.before[0] - start.before[0])
     same_token = end.before[0].equal(start.before[0])
-    at_embedded = at_start if same_token else runner.score_patched(embedded).margin
-    by_attention = runner.score_patched(embedded + (end.attention_update - start.attention_update).cumsum(0)).margin
-    by_ffn = runner.score_patched(embedded + (end.ffn_update - start.ffn_update).cumsum(0)).margin
+    moved = [embedded + (end.at(site) - start.at(site)).cumsum(0) for site in ("attention", "ffn")]
+    moved += [] if same_token else [embedded]
+    by_attention, by_ffn, *rest = np.split(runner.score_patched(torch.cat(moved, dim=1)).margin, len(moved), axis=1)
+    at_embedded = at_start if same_token else rest[0]
     embedding = at_start - at_embedded
     attention = (total - embedding + by_ffn - by_attention) / 2
     parts = (part.mean(-1) for part in (attention, total - embedding - attention, embedding))
