@@ -66,7 +66,8 @@ class Bert:
             for start, rows, one in zip(starts, inputs, batch, strict=False)
         ]
         state = pad(torch.cat(inputs), (0, 0, 0, -starts[-1] % SHAPE_STEP))
-        state, kept = _norm(state, self._small["norm"], self._config), {}
+        state = _norm(state, self._small["norm"], self._config)
+        kept: dict[int, Tensor] = {}
         for number, layer in enumerate(self._layers, start=1):
             state = layer(state, sequences)
             kept |= {number: state} if number in layers else {}
@@ -110,7 +111,7 @@ class _Layer:
 
         self._config, self._dtype = config, dtype
         self._qkv, self._merge, self._up, self._down = (
-            packed_linear(weights(f"{index}.{name}").to(device), *copy(f"{name}.affine"), dtype) for name in PRODUCTS
+            packed_linear(weights(f"{index}.{name}").to(device), copy(f"{name}.affine"), dtype) for name in PRODUCTS
         )
         self._norms = copy("attention_norm"), copy("output_norm")
         # [queries or keys, heads, buckets, head size], already scaled

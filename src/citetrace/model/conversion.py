@@ -46,7 +46,8 @@ def convert(model: Any, config: BertConfig, window: int, precision: str) -> dict
     if config.relative:
         positions = encoder.rel_embeddings.weight.float()
         if "layer_norm" in encoder.norm_rel_ebd:
-            positions = layer_norm(positions, positions.shape[1:], *_affine(encoder.LayerNorm), config.norm_epsilon)
+            weight, bias = _affine(encoder.LayerNorm)
+            positions = layer_norm(positions, positions.shape[1:], weight, bias, config.norm_epsilon)
         distances = encoder.get_rel_pos(positions.new_empty(1, window + SHAPE_STEP + 1, 1))[0]
         # For each distance, query minus key, in rising order.
         distances = torch.cat([distances[0].flip(0), distances[1:, 0]])
@@ -89,7 +90,7 @@ def _projected(positions: Tensor, attention: Any, heads: int) -> Tensor:
     layers = (attention.query_proj, attention.key_proj)
     both = torch.stack([linear(positions, one.weight.float(), one.bias.float()) for one in layers])
     by_head = both.view(2, len(positions), heads, -1).transpose(1, 2)
-    return by_head * (3 * by_head.shape[-1]) ** -0.5
+    return by_head.mul((3 * by_head.shape[-1]) ** -0.5)
 
 
 def _affine(norm: nn.LayerNorm) -> Tensor:

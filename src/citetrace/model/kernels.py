@@ -17,6 +17,7 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and platform.machine().lower()
 _SMALLEST_LAYER = 1 << 22
 _USUAL_ROWS = 256
 _ROTATED_TOGETHER = 64
+_FLOAT_OUTPUT: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # unscaled, and with no activation
 # oneDNN compiles and keeps a kernel for each shape, a gigabyte for all lengths. So lengths are padded to this step.
 SHAPE_STEP = 16
 
@@ -54,8 +55,9 @@ def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
-def packed_linear(weight: Tensor, scale: Tensor, bias: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    """Make a linear layer, with a copy of the weights in the processor's own layout. `scale` is that of `quantise`."""
+def packed_linear(weight: Tensor, affine: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    """Make a linear layer, with the weights in the processor's layout. `affine` is `quantise`'s scale, and the bias."""
+    scale, bias = affine
     if weight.dtype == torch.int8:
         return _Int8Linear(weight, scale, bias)
     weight, bias = weight.to(dtype), bias.to(dtype)
@@ -77,25 +79,11 @@ class _Int8Linear:
 
     def __call__(self, rows: Tensor) -> Tensor:
         rows = _rotate(rows)
-        step = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-8) / (
-            self._zero - 1
-        )
+        largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+        step = largest.clamp_(min=1e-8) / (self._zero - 1)
         rounded = rows.div_(step).add_(self._zero + 0.5).to(torch.uint8)
-        product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rounded,
-            1.0,
-            self._zero,
-            self._packed,
-            self._scale,
-            self._zeros,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
+        weights = (self._packed, self._scale, self._zeros, None)
+        product = torch.ops.onednn.qlinear_pointwise(rounded, 1.0, self._zero, *weights, *_FLOAT_OUTPUT)
         return torch.addcmul(self._bias, product, step, out=product)
 
 

@@ -224,7 +224,7 @@ class Interventions:
         return Scores(*np.concatenate(tables).T.reshape(3, layers, columns))
 
     def _prompts(self, removals: Sequence[Collection[Concept]], draws: Sequence[int]) -> list[tuple[int, ...]]:
-        """Resample each set in each draw. A prompt that keeps few words begins as its draw's frame does, so cache that."""
+        """Resample each set in each draw. A prompt that keeps few words starts as one that keeps none: cache that."""
         concepts = self.case.concepts
         if len(self.case.ids) <= _LONGEST_REMEMBERED and any(len(removed) * 2 > len(concepts) for removed in removals):
             self.prompt.remember(

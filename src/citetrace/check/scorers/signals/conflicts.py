@@ -1,9 +1,12 @@
 """Find where a claim departs from a sentence of its source that it otherwise matches."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +26,7 @@ _CLAUSE = re.compile(r"(?:(?!;| (?:and|but|while|whereas|which|who) ).)+", re.DO
 _CLAUSE_WORDS = 3
 
 _Sentence = Sequence[Detail]
+_Place = tuple[int, int]  # a sentence, and a position in it
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,25 @@ class Conflict:
     start: int
     end: int
     strength: float
+
+
+class _Surroundings(NamedTuple):
+    """The stems beside a detail."""
+
+    in_order: tuple[str | None, ...]  # at each step of `_NEIGHBOURS`
+    near: set[str]
+
+    @classmethod
+    def of(cls, sentence: _Sentence, place: int) -> Self:
+        in_order = (sentence[place + step].stem if 0 <= place + step < len(sentence) else None for step in _NEIGHBOURS)
+        near = [*sentence[max(0, place - _NEAR_WORDS) : place], *sentence[place + 1 : place + 1 + _NEAR_WORDS]]
+        return cls(tuple(in_order), {detail.stem for detail in near if detail.kind != "function"})
+
+    def likeness(self, other: Self) -> float:
+        """Compare word for word, or in any order if the sentence was rephrased."""
+        steps = zip(_NEIGHBOURS.values(), self.in_order, other.in_order, strict=True)
+        in_order = sum(weight for weight, ours, theirs in steps if ours == theirs)
+        return (in_order + max(in_order, len(self.near & other.near) / max(1, len(self.near)))) / 2
 
 
 def find_conflicts(
@@ -46,44 +69,46 @@ def find_conflicts(
     """
     said = find_details(claim)
     stated = [find_details(sentence) for sentence in sentences]
-    located = _locate(said, [*stated, find_details(titles)])
+    agreeing = _locate(said, [*stated, find_details(titles)])
+    located = {index: agreeing[_wording(one)] for index, one in enumerate(said) if one.kind != "function"}
     if not located or not stated:
         return []
     sharing: list[set[int]] = [set() for _ in range(len(stated) + 1)]
-    for index, places in located.items():
-        for sentence, _ in places:
+    holders = {wording: {sentence for sentence, _ in places} for wording, places in agreeing.items()}
+    for index in located:
+        for sentence in holders[_wording(said[index])]:
             sharing[sentence].add(index)
     ranked = sorted(range(len(stated)), key=lambda n: (-len(sharing[n]), len(stated[n])))[:_SENTENCES_COMPARED]
-    taken = {place for places in located.values() for place in places}
+    taken = {place for places in agreeing.values() for place in places}
+    untaken = [(n, place) for n in ranked for place in range(len(stated[n])) if (n, place) not in taken]
+    with_titles = [shared | sharing[-1] for shared in sharing]
 
     def match(sentence: int, apart_from: int | None = None) -> float:
-        others = located.keys() - {apart_from}
-        return len((sharing[sentence] | sharing[-1]) & others) / max(1, len(others))
+        shared = with_titles[sentence]
+        return (len(shared) - (apart_from in shared)) / max(1, len(located) - (apart_from in located))
+
+    @cache
+    def around(sentence: int, place: int) -> _Surroundings:
+        return _Surroundings.of(stated[sentence], place)
+
+    def fit(index: int, places: Iterable[_Place], default: float) -> float:
+        ours = _Surroundings.of(said, index)
+        fits = (match(n, index) * (0.3 + 0.7 * ours.likeness(around(n, place))) for n, place in places)
+        return max(fits, default=default)
 
     conflicts = [Conflict("match", 0, 0, match(ranked[0]))]
+    starts = [one.start for one in said]
     for clause in _CLAUSE.finditer(claim):
-        inside = {index for index in located if clause.start() <= said[index].start < clause.end()}
+        inside = {index for index in range(*(bisect_left(starts, at) for at in clause.span())) if index in located}
         share = max(len(inside & shared) for shared in sharing) / len(inside) if len(inside) >= _CLAUSE_WORDS else 0
         conflicts.append(Conflict("clause_match", 0, 0, max(share, conflicts[0].strength)))
-    elsewhere = backed_details(claim, beside) if beside else []
+    elsewhere = set(backed_details(claim, beside) if beside else ())
     for index, places in located.items():
         one = said[index]
         kind = _kind_of(one, index, said)
-
-        def fit(sentence: int, place: int, index: int = index) -> float:
-            return match(sentence, index) * (0.3 + 0.7 * _surroundings(said, index, stated[sentence], place))
-
-        rival = max(
-            (
-                fit(sentence, place)
-                for sentence in ranked
-                for place, other in enumerate(stated[sentence])
-                if (sentence, place) not in taken and _could_replace(one, kind, other, place)
-            ),
-            default=0.0,
-        )
+        rival = fit(index, ((n, at) for n, at in untaken if _could_replace(one, kind, stated[n][at], at)), 0.0)
         if places:
-            own = max((fit(*place) for place in places if place[0] < len(stated)), default=1.0)
+            own = fit(index, (place for place in places if place[0] < len(stated)), 1.0) if rival else 0
             conflicts.append(Conflict(f"{kind}_misplaced", one.start, one.end, max(0.0, rival - own) ** 0.5 * rival))
         elif one in elsewhere:
             conflicts.append(Conflict(f"{kind}_replaced", one.start, one.end, rival**3))
@@ -98,7 +123,8 @@ def find_conflicts(
 def backed_details(claim: str, sentences: Sequence[str]) -> list[Detail]:
     """List the claim's content words and quantities that some sentence agrees with."""
     details = find_details(claim)
-    return [details[index] for index, places in _locate(details, list(map(find_details, sentences))).items() if places]
+    agreeing = _locate(details, list(map(find_details, sentences)))
+    return [one for one in details if agreeing.get(_wording(one))]
 
 
 def conflict_summaries(conflicts: Sequence[Conflict]) -> NDArray[np.float32]:
@@ -110,18 +136,25 @@ def conflict_summaries(conflicts: Sequence[Conflict]) -> NDArray[np.float32]:
     return np.array(list(strongest.values()), dtype=np.float32)
 
 
-def _locate(wanted: Sequence[Detail], sentences: Sequence[_Sentence]) -> dict[int, list[tuple[int, int]]]:
-    """Map the index of each content word in `wanted` to the (sentence, position) of the details that agree with it."""
-    by_key = defaultdict(list)
+def _locate(wanted: Sequence[Detail], sentences: Sequence[_Sentence]) -> dict[Detail, list[_Place]]:
+    """Map the wording of each content word in `wanted` to the places of the details that agree with it."""
+    by_key: dict[str, dict[Detail, list[_Place]]] = defaultdict(lambda: defaultdict(list))
     for sentence, details in enumerate(sentences):
         for place, detail in enumerate(details):
             for key in _keys(detail):
-                by_key[key].append((sentence, place))
+                by_key[key][_wording(detail)].append((sentence, place))
     return {
-        index: [(n, place) for key in _keys(one) for n, place in by_key[key] if one.agrees_with(sentences[n][place])]
-        for index, one in enumerate(wanted)
-        if one.kind != "function"
+        one: [
+            at for key in _keys(one) for other, found in by_key[key].items() if one.agrees_with(other) for at in found
+        ]
+        for one in {_wording(detail) for detail in wanted if detail.kind != "function"}
     }
+
+
+def _wording(detail: Detail) -> Detail:
+    """Drop a detail's place, so that its repeats are compared once."""
+    quantity = detail.quantity and replace(detail.quantity, start=0, end=0)
+    return Detail(0, 0, detail.kind, detail.word, detail.stem, quantity)
 
 
 def _keys(detail: Detail) -> list[str]:
@@ -145,32 +178,18 @@ def _could_replace(detail: Detail, kind: str, other: Detail, place: int) -> bool
     return other.kind == kind
 
 
-def _surroundings(said: _Sentence, index: int, stated: _Sentence, place: int) -> float:
-    """Score how alike two details' neighbours are: word for word, or in any order if the sentence was rephrased."""
-
-    def at(sentence: _Sentence, position: int) -> str | None:
-        return sentence[position].stem if 0 <= position < len(sentence) else None
-
-    def near(sentence: _Sentence, position: int) -> set[str]:
-        around = [*sentence[max(0, position - _NEAR_WORDS) : position], *sentence[position + 1 :][:_NEAR_WORDS]]
-        return {detail.stem for detail in around if detail.kind != "function"}
-
-    in_order = sum(weight for step, weight in _NEIGHBOURS.items() if at(said, index + step) == at(stated, place + step))
-    ours = near(said, index)
-    return (in_order + max(in_order, len(ours & near(stated, place)) / max(1, len(ours)))) / 2
-
-
 def _negations(said: _Sentence, stated: _Sentence, match: float) -> Iterator[Conflict]:
     """Find words that one side denies and the other affirms. If both deny something shared, they agree."""
     ours, theirs = ([detail for detail in side if detail.kind != "function"] for side in (said, stated))
+    agreeing = {wording: [theirs[at] for _, at in places] for wording, places in _locate(ours, [theirs]).items()}
     for one in ours:
-        if not any(map(one.agrees_with, theirs)):
+        if not agreeing[_wording(one)]:
             opposite = next((other for other in theirs if one.is_opposite_of(other)), None)
             if opposite:
                 if bool(one.negation) == bool(opposite.negation):
                     yield Conflict("negation", one.start, one.end, match)
                 return
-    shared = [(one, same) for one in ours if (same := list(filter(one.agrees_with, theirs)))]
+    shared = [(one, same) for one in ours if (same := agreeing[_wording(one)])]
     we_deny = [one for one, _ in shared if one.negation]
     they_deny = [one for one, same in shared if all(other.negation for other in same)]
     agreed = any(one.negation and any(other.negation for other in same) for one, same in shared)
