@@ -34,11 +34,18 @@ class BertConfig(Frozen):
     norm_epsilon: float
 
 
+class Tokenised(NamedTuple):
+    """An encoder's input."""
+
+    tokens: Encoding
+    wanted: Sequence[int]  # the tokens whose states are kept; the first is the sequence's first
+
+
 class Encoded(NamedTuple):
     """An encoder's output for one sequence."""
 
     logits: Tensor  # [labels]; empty without a classifier
-    states: Tensor  # [the layers asked for, tokens, hidden]
+    states: Tensor  # [the layers asked for, the tokens wanted, hidden]
 
 
 class Bert:
@@ -56,25 +63,28 @@ class Bert:
         self._small = {name: copy(name) for name in names}
         self._layers = [_Layer(config, weights, index, device, dtype) for index in range(config.layers)]
 
-    def __call__(self, batch: Sequence[Encoding], layers: Sequence[int]) -> list[Encoded]:
+    def __call__(self, batch: Sequence[Tokenised], layers: Sequence[int]) -> list[Encoded]:
         """Read the sequences, and keep the output of these layers, counted from 1."""
         step = SHAPE_STEP if self._config.relative else 1
-        inputs = [pad(self._embed(one), (0, 0, 0, -len(one) % step)) for one in batch]
+        inputs = [_padded(self._embed(one.tokens), step) for one in batch]
         starts = list(accumulate(map(len, inputs), initial=0))
         sequences = [
-            _Sequence(slice(start, start + len(rows)), len(one), self._buckets(len(rows)))
+            _Sequence(slice(start, start + len(rows)), len(one.tokens), self._buckets(len(rows)))
             for start, rows, one in zip(starts, inputs, batch, strict=False)
         ]
-        state = pad(torch.cat(inputs), (0, 0, 0, -starts[-1] % SHAPE_STEP))
-        state = _norm(state, self._small["norm"], self._config)
+        wanted = [start + at for start, one in zip(starts, batch, strict=False) for at in one.wanted]
+        state = _norm(_padded(torch.cat(inputs), SHAPE_STEP), self._small["norm"], self._config)
         kept: dict[int, Tensor] = {}
-        for number, layer in enumerate(self._layers, start=1):
-            state = layer(state, sequences)
-            kept |= {number: state} if number in layers else {}
-        states = torch.stack([kept[number] for number in layers])
-        return [
-            Encoded(self._classify(state[one.rows.start]), states[:, one.rows][:, : one.tokens]) for one in sequences
-        ]
+        for number, layer in enumerate(self._layers[:-1], start=1):
+            state = layer.update(state, layer.attend(state, sequences))
+            kept |= {number: state[wanted]} if number in layers else {}
+        # Nothing reads the other tokens' states after the last layer.
+        last = self._layers[-1]
+        state, attended = (_padded(one[wanted], SHAPE_STEP) for one in (state, last.attend(state, sequences)))
+        kept[len(self._layers)] = final = last.update(state, attended)[: len(wanted)]
+        sizes = [len(one.wanted) for one in batch]
+        states = torch.stack([kept[number] for number in layers]).split(sizes, dim=1)
+        return [Encoded(self._classify(one[0]), own) for one, own in zip(final.split(sizes), states, strict=True)]
 
     def _embed(self, sequence: Encoding) -> Tensor:
         words = self._words[sequence.ids].to(self._device, torch.float32)
@@ -117,11 +127,14 @@ class _Layer:
         # [queries or keys, heads, buckets, head size], already scaled
         self._positions = copy("positions").to(dtype) if config.relative else None
 
-    def __call__(self, state: Tensor, sequences: Sequence[_Sequence]) -> Tensor:
+    def attend(self, state: Tensor, sequences: Sequence[_Sequence]) -> Tensor:
         projected = self._qkv(state).to(self._dtype)
         attended = projected.new_zeros(state.shape)
         for one in sequences:
             self._attend(projected[one.rows], one, attended[one.rows])
+        return attended
+
+    def update(self, state: Tensor, attended: Tensor) -> Tensor:
         state = _norm(state + self._merge(attended), self._norms[0], self._config)
         return _norm(state + self._down(gelu(self._up(state))), self._norms[1], self._config)
 
@@ -144,6 +157,10 @@ class _Layer:
             bias[..., sequence.tokens :] = -torch.inf
             scale = (3 * query.shape[-1]) ** -0.5
             by_head[some] = scaled_dot_product_attention(query, key, value, bias[None], scale=scale)[0]
+
+
+def _padded(rows: Tensor, step: int) -> Tensor:
+    return pad(rows, (0, 0, 0, -len(rows) % step))
 
 
 def _norm(state: Tensor, affine: Tensor, config: BertConfig) -> Tensor:

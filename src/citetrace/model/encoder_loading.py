@@ -11,13 +11,13 @@ import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from citetrace import defaults
 from citetrace.io.records import Frozen
 from citetrace.io.stored import digest, replacing
-from citetrace.model.bert import Bert, BertConfig, Encoded, Weights
+from citetrace.model.bert import Bert, BertConfig, Encoded, Tokenised, Weights
 from citetrace.model.conversion import config_of, convert
 from citetrace.model.devices import activations_of, find_device, limit_threads
 from citetrace.model.loading import load_stock_encoder, resolve
@@ -44,7 +44,7 @@ class Encoder(NamedTuple):
 
     about: About
     tokenizer: Tokenizer
-    forward: Callable[[Sequence[Encoding], Sequence[int]], list[Encoded]]
+    forward: Callable[[Sequence[Tokenised], Sequence[int]], list[Encoded]]
     device: torch.device
 
 
@@ -115,15 +115,15 @@ def _plain(tokenizer: Tokenizer) -> Tokenizer:
     return tokenizer
 
 
-def _stock_forward(model: Any, typed: bool, batch: Sequence[Encoding], layers: Sequence[int]) -> list[Encoded]:
+def _stock_forward(model: Any, typed: bool, batch: Sequence[Tokenised], layers: Sequence[int]) -> list[Encoded]:
     found = []
-    for one in batch:
+    for one, wanted in batch:
         inputs = {"input_ids": one.ids} | ({"token_type_ids": one.type_ids} if typed else {})
         tensors = {name: torch.tensor([ids], device=model.device) for name, ids in inputs.items()}
         output = model(**tensors, output_hidden_states=True)
         states = getattr(output, "decoder_hidden_states", None) or output.hidden_states
         logits = output.logits[0] if "logits" in output else torch.empty(0)
-        found.append(Encoded(logits, torch.cat([states[layer] for layer in layers])))
+        found.append(Encoded(logits, torch.cat([states[layer][:, wanted] for layer in layers])))
     return found
 
 

@@ -5,11 +5,11 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tokenizers
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -17,19 +17,19 @@ from torch.nn.functional import normalize
 
 from citetrace.errors import CitetraceError
 from citetrace.io.arrays import load_arrays, save_arrays
-from citetrace.io.batching import batched
 from citetrace.io.stored import digest
-from citetrace.model.bert import Encoded
+from citetrace.model.bert import Encoded, Tokenised
 from citetrace.model.encoder_loading import load_encoder
 from citetrace.model.interruption import forward_pass
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _DEPTHS = (1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)  # of the layers whose states are kept, as shares of the model's depth
 _SENTENCE_TOKENS = 128
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 8192  # in one pass
 _KEPT_BYTES = 32 << 20
 
 _Arrays = dict[str, NDArray[Any]]
+_Texts = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -53,24 +53,31 @@ def nli_labels(name: str, labels: Mapping[int, str]) -> tuple[int, int | None]:
 class _Results:
     """An encoder's latest results in memory, and all of them in a folder if there is one."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder, self._bytes = folder, 0
-        self._latest: OrderedDict[str, _Arrays] = OrderedDict()
+    def __init__(self, folder: Path | None, settings: object) -> None:
+        self._folder, self._settings, self._bytes = folder, settings, 0
+        self._latest: OrderedDict[_Texts, _Arrays] = OrderedDict()
 
-    def get(self, key: str) -> _Arrays | None:
-        if key in self._latest:
-            self._latest.move_to_end(key)
-            return self._latest[key]
-        return load_arrays(self._folder / f"{key}.safetensors") if self._folder else None
+    def get(self, texts: _Texts) -> _Arrays | None:
+        if texts in self._latest:
+            self._latest.move_to_end(texts)
+            return self._latest[texts]
+        return load_arrays(self._folder / self._file_name(texts)) if self._folder else None
 
-    def add(self, key: str, arrays: _Arrays) -> _Arrays:
+    def add(self, texts: _Texts, arrays: _Arrays) -> _Arrays:
         if self._folder:
-            save_arrays(self._folder / f"{key}.safetensors", arrays)
-        self._latest[key] = arrays
-        self._bytes += sum(one.nbytes for one in arrays.values())
+            save_arrays(self._folder / self._file_name(texts), arrays)
+        self._latest[texts] = arrays
+        self._bytes += _size(texts, arrays)
         while self._bytes > _KEPT_BYTES:
-            self._bytes -= sum(one.nbytes for one in self._latest.popitem(last=False)[1].values())
+            self._bytes -= _size(*self._latest.popitem(last=False))
         return arrays
+
+    def _file_name(self, texts: _Texts) -> str:
+        return f"{digest([_CACHE_VERSION, self._settings, texts])}.safetensors"
+
+
+def _size(texts: _Texts, arrays: _Arrays) -> int:
+    return sum(map(len, texts)) + sum(one.nbytes for one in arrays.values())
 
 
 class _Model:
@@ -81,13 +88,15 @@ class _Model:
     ) -> None:
         self._encoder = load_encoder(name, revision, classifier=classifier, device=device, precision=precision)
         self.name, self.revision, self.precision = name, self._encoder.about.revision, precision
-        self._lock, self._results = threading.Lock(), _Results(cache)
+        self._lock = threading.Lock()
+        self._results = _Results(cache, [self._encoder.about.fingerprint, self.revision, precision, classifier])
 
-    def _run(self, sequences: list[tokenizers.Encoding], layers: Sequence[int], cpu_tokens: int) -> Iterator[Encoded]:
+    def _run(self, sequences: list[Tokenised], layers: Sequence[int], cpu_tokens: int) -> Iterator[Encoded]:
         tokens = cpu_tokens if self._encoder.device.type == "cpu" else _ACCELERATOR_TOKENS
-        for batch in batched(sequences, len, tokens):
+        ends = dict(enumerate(accumulate(len(one.tokens) for one in sequences)))
+        for _, batch in groupby(ends, lambda index: ends[index] // tokens):
             with forward_pass(), torch.inference_mode():
-                encoded = self._encoder.forward(batch, layers)
+                encoded = self._encoder.forward([sequences[index] for index in batch], layers)
             yield from encoded
 
 
@@ -114,21 +123,22 @@ class CrossEncoder(_Model):
 
         A CPU reads one pair at a time: a batch gains little there, and would change how a result is rounded.
         """
-        settings = [self.fingerprint, self.revision, self.precision, self.kept_layers]
-        keys = {pair: digest([_CACHE_VERSION, [*settings, *pair]]) for pair in pairs}
         with self._lock:
-            found = {pair: arrays for pair, key in keys.items() if (arrays := self._results.get(key))}
+            found = {pair: arrays for pair in pairs if (arrays := self._results.get(pair))}
             self._encoder.tokenizer.enable_truncation(self.window, strategy="only_first")
-            new = {pair: self._encoder.tokenizer.encode(*pair) for pair in keys if pair not in found}
+            new = {pair: self._tokenise(*pair) for pair in pairs if pair not in found}
             for pair, encoded in zip(new, self._run(list(new.values()), self.kept_layers, 1), strict=True):
-                found[pair] = self._results.add(keys[pair], vars(self._keep(new[pair], encoded)))
+                found[pair] = self._results.add(pair, vars(self._keep(new[pair], encoded)))
         return [Encoding(**found[pair]) for pair in pairs]
 
-    def _keep(self, pair: tokenizers.Encoding, encoded: Encoded) -> Encoding:
-        own = [place for place, sequence in enumerate(pair.sequence_ids) if sequence == 1]
-        kept = encoded.states[:, [0, *own]].half().cpu().numpy()
+    def _tokenise(self, premise: str, hypothesis: str) -> Tokenised:
+        tokens = self._encoder.tokenizer.encode(premise, hypothesis)
+        return Tokenised(tokens, [0, *(place for place, text in enumerate(tokens.sequence_ids) if text == 1)])
+
+    def _keep(self, pair: Tokenised, encoded: Encoded) -> Encoding:
+        kept = encoded.states.half().cpu().numpy()
         log_odds = [0.0 if label is None else _log_odds(encoded.logits.float(), label) for label in self._labels]
-        offsets = np.array(pair.offsets, dtype=np.int32)[own]
+        offsets = np.array(pair.tokens.offsets, dtype=np.int32)[list(pair.wanted[1:])]
         return Encoding(np.array(log_odds, dtype=np.float32), kept[:, 0].copy(), kept[:, 1:].copy(), offsets)
 
 
@@ -143,12 +153,12 @@ class SentenceEncoder(_Model):
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Embed the texts as unit vectors, [texts, hidden], unless their result is kept."""
-        key = digest([_CACHE_VERSION, [[self.name, self.revision, self.precision], texts]])
+        key = tuple(texts)
         with self._lock:
             return (self._results.get(key) or self._results.add(key, {"vectors": self._embed(texts)}))["vectors"]
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        sequences = [self._encoder.tokenizer.encode(text) for text in texts]
+        sequences = [Tokenised(one, range(len(one))) for one in map(self._encoder.tokenizer.encode, texts)]
         sums = [one.states[0].float().sum(0) for one in self._run(sequences, [self._encoder.about.layers], _CPU_TOKENS)]
         return normalize(torch.stack(sums), dim=-1).cpu().numpy()
 

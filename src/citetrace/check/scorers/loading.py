@@ -38,16 +38,13 @@ def load_models(detector: Detector, runtime: Runtime) -> Models:
     if runtime.model is not None and detector.model is None:
         raise CitetraceError(f"detector '{detector.shown_name}' reads with no language model, so leave out --model")
     models = Models([scorer for load in SCORERS if (scorer := load(detector, runtime))])
-    precisions = [(runtime.precision, detector.verifier.precision)] if detector.verifier else []
-    precisions += (
-        [(models.internal.model.precision, detector.model.precision)] if models.internal and detector.model else []
-    )
-    warnings = [
-        f"the model runs in {used} but the detector was fitted in {fitted_in}, so risks may be off"
-        for used, fitted_in in precisions
-        if used not in (None, fitted_in, "float32")
-    ]
-    return Models(models.scorers, warnings)
+    # A verifier's risks hold in any precision. A language model's signals do not.
+    if models.internal and detector.model:
+        used, fitted_in = models.internal.model.precision, detector.model.precision
+        if used not in (fitted_in, "float32"):
+            warning = f"the model runs in {used} but the detector was fitted in {fitted_in}, so risks may be off"
+            return Models(models.scorers, [warning])
+    return models
 
 
 def internal_scorer(

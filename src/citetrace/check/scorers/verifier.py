@@ -19,7 +19,6 @@ from citetrace.check.scorers.signals.numbers import NumberMatch, compare_numbers
 from citetrace.check.scorers.signals.overlap import company_summaries, overlap_summaries
 from citetrace.errors import CitetraceError
 from citetrace.io.arrays import Array
-from citetrace.io.batching import batched
 from citetrace.io.records import Span
 from citetrace.model.encoders import CrossEncoder, Encoding
 from citetrace.text.markup import Excerpt, without_markup
@@ -43,6 +42,7 @@ _REFERS_BACK = re.compile(
 _STOPS = tuple(".!?:。！？：")
 
 _ALTERNATIVES = 3
+_CLOSE = 0.3  # in the retriever's score: a cosine, plus the share of the claim's words
 _QUERIES_AT_ONCE = 32
 _MOST_BESIDE = 8
 # Of the model's window, what a hypothesis may take; and what is left for context beside the sources.
@@ -184,20 +184,22 @@ class Verifier:
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
         """Score the queries, a few at a time, since their states are large."""
-        found = (
-            read for some in batched(queries, lambda _: 1, _QUERIES_AT_ONCE) for read in self._entailment.read(some)
-        )
+        starts = range(0, len(queries), _QUERIES_AT_ONCE)
+        found = (read for at in starts for read in self._entailment.read(queries[at : at + _QUERIES_AT_ONCE]))
         return [read if isinstance(read, str) else apply_probes(self._probes, read) for read in found]
 
     def alternatives(self, doubted: Query) -> list[Query]:
-        """Put the claim to the three other sources that come closest in meaning and words."""
+        """Put the claim to up to three other sources that come about as close to it as any, in meaning and words."""
         answer = doubted.answer
         taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.co_cited)}
         others = [one for one in answer.sources.values() if one.source.text.strip() not in taken]
-        if len(others) > _ALTERNATIVES:
-            merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, others)
-            others = [others[index] for index in np.argsort(np.negative(merits), kind="stable")[:_ALTERNATIVES]]
-        return [replace(doubted, sources=(one.source.id,)) for one in others]
+        if not others:
+            return []
+        ranked = [*others, *(answer.sources[source] for source in doubted.sources)]
+        merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, ranked)
+        best = sorted(range(len(others)), key=lambda index: -merits[index])[:_ALTERNATIVES]
+        close = (others[index] for index in sorted(best) if merits[index] >= max(merits) - _CLOSE)
+        return [replace(doubted, sources=(one.source.id,)) for one in close]
 
 
 def apply_probes(probes: Mapping[int, Probe], read: Mapping[int, Verification], fold: int | None = None) -> Score:
