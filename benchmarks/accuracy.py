@@ -1,11 +1,11 @@
-"""The default detector beside its peers, with 95% intervals that resample questions.
+"""`default` or `fast` beside its peers, with 95% intervals that resample questions.
 
 "sealed" is the quarter of the questions that no setting was chosen on, and "folds" is the rest. Both are scored out of
 fold, by the shipped network that was not trained on the question. The workplace test set is scored as users get it.
 
 Reading every question takes hours in float32. `--share 0` reads only the sealed ones; "left_out" then fits on those.
 
-Usage: python benchmarks/accuracy.py --data FOLDER [--cache FOLDER] [--share 1] [--parts sealed ...] [--slow-on SET ...]
+Usage: python benchmarks/accuracy.py --data FOLDER [--detector fast] [--share 1] [--parts sealed ...] [--slow-on SET ...]
 """
 
 import json
@@ -75,10 +75,9 @@ class Judged:
 
 
 class Benchmark:
-    def __init__(self, data: Path, cache: Path, share: float, slow_on: Sequence[str], most: int | None = None) -> None:
-        self.most = most
-        self.recipe, self.data, self.share, self.slow_on = rebuild.Recipe(data, cache), data, share, slow_on
-        self.shipped = load_detector("default")
+    def __init__(self, recipe: rebuild.Recipe, share: float, slow_on: Sequence[str], most: int | None = None) -> None:
+        self.recipe, self.share, self.slow_on, self.most = recipe, share, slow_on, most
+        self.name, self.shipped = recipe.name, load_detector(recipe.name)
         self.probes = load_probes(self.shipped.read_probes())
         cases = [case for name in rebuild.FITTED for case in sets.cases(name, self.recipe.records[name])]
         self.fold_of = assign_folds(cases)
@@ -96,7 +95,10 @@ class Benchmark:
 
     def systems_for(self, name: str) -> dict[str, systems.System]:
         """The peers that need a model of their own run only on the sets of `--slow-on`."""
-        found = {"default": systems.verifier(self.shipped, self.probes, self.fold_of), "large": systems.large()}
+        found = {
+            self.name: systems.verifier(self.shipped, self.probes, self.fold_of),
+            "as it comes": systems.unprobed(),
+        }
         if name in self.slow_on:
             found |= {"base": systems.base(self.recipe.runtime), "reread": systems.reread(self.recipe.runtime)}
         return found | {"no model": self.no_model, "word overlap": systems.word_overlap()}
@@ -144,7 +146,7 @@ class Benchmark:
             system = systems.verifier(self.shipped, self.probes) if left == "expertqa" else self.without(left)
             for name in (name for name in (*PUBLIC, "workplace_fit") if name.startswith(left)):
                 examples = [one for one in self.examples if one.dataset == name]
-                for column, one in {"default": system, "word overlap": systems.word_overlap()}.items():
+                for column, one in {self.name: system, "word overlap": systems.word_overlap()}.items():
                     risks = one.risks([(example.case.query, example.read) for example in examples])
                     judged = self.judge(name, examples, risks, one.thresholds)
                     judged.auc(f"{name}, left out", column)
@@ -158,19 +160,19 @@ class Benchmark:
     def modern(self) -> None:
         """Labels are by answer, so an answer has its riskiest claim's risk. Every inconsistent answer is read."""
         system = self.without("ragtruth")  # they share its questions
-        lines = map(json.loads, (self.data / "modern.jsonl").read_text(encoding="utf-8").splitlines())
+        lines = map(json.loads, (self.recipe.data / "modern.jsonl").read_text(encoding="utf-8").splitlines())
         records = [one for one in lines if not one["consistent"] or sets.draw(one["id"]) < MODERN_SHARE]
         answers = [Answer.of(Record.model_validate(record)) for record in records]
         read = [self.read([answer.about_claim(claim) for claim in answer.claims]) for answer in answers]
         groups, bad = np.array([one["group"] for one in records]), np.array([not one["consistent"] for one in records])
-        for column, one in {"word overlap": systems.word_overlap(), "default": system}.items():
+        for column, one in {"word overlap": systems.word_overlap(), self.name: system}.items():
             risks = [one.risks(claims)[1] if claims else np.zeros(0) for claims in read]
             Judged(groups, bad, np.array([r.max(initial=0) for r in risks]), None).auc("modern, by answer", column)
         good = [
             (group, r) for group, of_one, is_bad in zip(groups, risks, bad, strict=True) for r in of_one if not is_bad
         ]
         groups, risks = map(np.array, zip(*good, strict=True))
-        note("modern, left out: good flagged", "default", groups, stats.rate, risks >= system.thresholds[1])
+        note("modern, left out: good flagged", self.name, groups, stats.rate, risks >= system.thresholds[1])
 
     def read(self, queries) -> list[systems.Read]:
         queries = [query for query in dict.fromkeys(queries) if query.sources]
@@ -202,7 +204,7 @@ class Benchmark:
         sealed = [record for record in self.recipe.records["spectrum"] if sets.is_sealed(record["group"])]
         test = [record for record in self.recipe.records["workplace_test"] if record["id"].endswith("a")]
         for name, records in {"spectrum": sealed, "workplace_test": test}.items():
-            checkers = {"default": (self.shipped, [self.held_out])}
+            checkers = {self.name: (self.shipped, [self.held_out])}
             if name in self.slow_on:
                 released = load_detector("reread")
                 checkers["reread"] = released, load_models(released, self.recipe.runtime).scorers
@@ -228,11 +230,11 @@ class Benchmark:
                 marks.append([not known.issuperset(stems(record.answer[start:end])) for start, end in words])
                 rows.append((record.group, target_of(one.case, one.read[0]).kind, KINDS.index(found.kind), marks))
             groups, kinds, said, marks = zip(*rows, strict=True)
-            note(f"{name}, sealed: kind right", "default", groups, stats.rate, np.equal(kinds, said))
+            note(f"{name}, sealed: kind right", self.name, groups, stats.rate, np.equal(kinds, said))
             note(f"{name}, sealed: kind right", "no model", groups, stats.rate, kinds == np.bincount(kinds).argmax())
             groups = [group for group, of_one in zip(groups, marks, strict=True) for _ in of_one[0]]
             labelled, *shown = np.concatenate(marks, axis=1)
-            for column, doubted in zip(("default", "word overlap"), shown, strict=True):
+            for column, doubted in zip((self.name, "word overlap"), shown, strict=True):
                 note(f"{name}, sealed: words in doubt that are right", column, groups, stats.rate, labelled, doubted)
                 note(f"{name}, sealed: faulty words in doubt", column, groups, stats.rate, doubted, labelled)
 
@@ -282,7 +284,7 @@ def main() -> None:
     parser.add_argument("--most", type=int, help="cases of each set")
     parser.add_argument("--slow-on", nargs="*", default=[*PUBLIC, "workplace_test"], help="sets for base and reread")
     arguments = parser.parse_args()
-    benchmark = Benchmark(arguments.data, arguments.cache, arguments.share, arguments.slow_on, arguments.most)
+    benchmark = Benchmark(rebuild.Recipe.of(arguments), arguments.share, arguments.slow_on, arguments.most)
     for part in arguments.parts:
         getattr(benchmark, part)()
         print_table()

@@ -51,8 +51,8 @@ def measure(benchmark: accuracy.Benchmark) -> None:
 
 
 def main() -> None:
-    arguments = rebuild.parser(__doc__).parse_args()
-    measure(accuracy.Benchmark(arguments.data, arguments.cache, share=0, slow_on=[]))
+    recipe = rebuild.Recipe.of(rebuild.parser(__doc__).parse_args())
+    measure(accuracy.Benchmark(recipe, share=0, slow_on=[]))
     accuracy.print_table()
 
 

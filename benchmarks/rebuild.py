@@ -4,6 +4,7 @@ Usage: python benchmarks/rebuild.py --data FOLDER [--cache FOLDER] [--detector f
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import sets
@@ -20,9 +21,11 @@ FITTED = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2
 # About the share of faults in each of the public sets.
 PREVALENCE = 0.14
 MULTILINGUAL = ("MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7", "b5113eb38ab63efdd7f280f8c144ea8b13f978ce")
-BASE = ("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
-# Each detector's entailment models and retriever.
-MODELS = {"default": ([defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER), "fast": ([BASE], None)}
+SMALL = ("MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", "262ae02f29173eec1c250f90804dc7edc677dcff")
+MODELS = {
+    "default": partial(pin, [defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER),
+    "fast": partial(pin, [SMALL], None, premise_tokens=128),
+}
 LANGUAGES = ["Chinese", "English", "French", "German", "Japanese", "Spanish"]
 CREDIT = (
     "Labels by people: Worledge, Hashimoto and Guestrin 2024 (Apache-2.0); WiCE, Kamoi et al. 2023 (ODC-BY); "
@@ -35,8 +38,12 @@ class Recipe:
 
     def __init__(self, data: Path, cache: Path, name: str = "default", precision: str | None = None) -> None:
         self.name, self.runtime = name, Runtime(cache=cache, precision=precision)
-        self.entailment = pin(*MODELS[name], self.runtime)
-        self.records, self._data = sets.read(data), data
+        self.entailment = MODELS[name](self.runtime)
+        self.records, self.data = sets.read(data), data
+
+    @classmethod
+    def of(cls, arguments: argparse.Namespace) -> "Recipe":
+        return cls(arguments.data, arguments.cache, arguments.detector, arguments.precision)
 
     def examples(self, name: str, share: float = 1, most: int | None = None) -> list[EncodedQuery]:
         """Read a set's sealed questions, and a share of the others; `most` limits the cases, by question."""
@@ -48,7 +55,7 @@ class Recipe:
 
     def detector(self, fitted: VerifierFit) -> tuple[Detector, bytes]:
         fit = with_probes(fitted, self.entailment.settings, self.runtime)
-        files = [self._data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
+        files = [self.data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
         study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.runtime)
         detector = as_detector(fit, study, name=self.name, credit=CREDIT)
         fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES})
@@ -59,13 +66,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     options.add_argument("--data", type=Path, required=True, help="the folder of spectrum.jsonl and the others")
     options.add_argument("--cache", type=Path, default=defaults.cache_folder())
+    options.add_argument("--precision", help="by default, the one that users get on this machine")
     options.add_argument("--detector", choices=list(MODELS), default="default")
     return options
 
 
 def main() -> None:
-    arguments = parser(__doc__).parse_args()
-    recipe = Recipe(arguments.data, arguments.cache, arguments.detector)
+    recipe = Recipe.of(parser(__doc__).parse_args())
     fitted = fit_verifier([example for name in FITTED for example in recipe.examples(name)], PREVALENCE)
     write_detector(
         *recipe.detector(fitted), Path(defaults.__file__).parent / "data" / "detectors" / f"{recipe.name}.json"

@@ -84,7 +84,8 @@ def as_it_comes(log_odds: Callable[[Verification], float]) -> System:
     return System(lambda read: expit(-np.array([[log_odds(one[0]) for _, one in read]] * 2, dtype=float)), (0.5, 0.5))
 
 
-def large() -> System:
+def unprobed() -> System:
+    """The detector's own entailment model."""
     return as_it_comes(lambda one: one.input.log_odds[0])
 
 

@@ -26,8 +26,8 @@ from citetrace.errors import CitetraceError
 from citetrace.stats import Bootstrap, Estimate, Flags, Values
 from citetrace.text.languages import guess_language
 
-# A language counts as known if this share of the answers are in it.
 _Named = tuple[str, str | None]  # a model's name and revision
+# A language counts as known if this share of the answers are in it.
 _LEAST_LANGUAGE_SHARE = 0.1
 
 
@@ -75,7 +75,7 @@ def fit_entailment(study: Study, model: str, retriever: str | None, scorer: Lang
     return replace(with_probes(fit_verifier(examples), entailment.settings, study.runtime), scorer=scorer)
 
 
-def pin(models: Sequence[_Named], retriever: _Named | None, runtime: Runtime) -> Entailment:
+def pin(models: Sequence[_Named], retriever: _Named | None, runtime: Runtime, **settings: int) -> Entailment:
     """Load models by name and revision, and record them as they are now. All but the first are for non-Latin text."""
 
     def located(name: str, revision: str | None) -> Pinned:
@@ -88,8 +88,8 @@ def pin(models: Sequence[_Named], retriever: _Named | None, runtime: Runtime) ->
         for at, one in enumerate(runtime.cross_encoder(located(*model)) for model in models)
     ]
     finder = runtime.sentence_encoder(located(*retriever)) if retriever else None
-    settings = VerifierSettings(models=pinned, retriever=located(finder.name, finder.revision) if finder else None)
-    return Entailment(settings, runtime)
+    found_by = located(finder.name, finder.revision) if finder else None
+    return Entailment(VerifierSettings(models=pinned, retriever=found_by, **settings), runtime)
 
 
 def with_probes(fitted: VerifierFit, settings: VerifierSettings, runtime: Runtime) -> Fit:
