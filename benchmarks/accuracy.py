@@ -5,7 +5,7 @@ fold, by the shipped network that was not trained on the question. The workplace
 
 Reading every question takes hours in float32. `--share 0` reads only the sealed ones; "left_out" then fits on those.
 
-Usage: python benchmarks/accuracy.py --data FOLDER [--detector fast] [--share 1] [--parts sealed ...] [--slow-on SET ...]
+Usage: python benchmarks/accuracy.py --data FOLDER [--detector fast] [--share 1] [--parts sealed ...]
 """
 
 import json
@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import rebuild

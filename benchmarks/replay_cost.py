@@ -6,13 +6,13 @@ Usage: python benchmarks/replay_cost.py
 import argparse
 import multiprocessing
 import statistics
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
 import machine
 import torch
+from machine import seconds
 
 from citetrace import defaults
 from citetrace.check.answers import Answer
@@ -64,12 +64,6 @@ def job(model: Transformer, method: str, tokens: int) -> Callable[[], object]:
 
 
 @torch.no_grad()
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def alone(name: str, method: str, tokens: int) -> tuple[float, float]:
     return seconds(job(load(name, device="cpu"), method, tokens)), machine.peak_gb()
 

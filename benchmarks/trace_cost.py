@@ -5,12 +5,11 @@ Usage: python benchmarks/trace_cost.py
 
 import argparse
 import statistics
-import time
-from collections.abc import Callable
 from unittest.mock import patch
 
 import machine
 import torch
+from machine import seconds
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from citetrace import Tracer, defaults
@@ -21,12 +20,6 @@ PROMPT = (
     "buy their tickets there every summer. Today the Eiffel Tower stands in the city of"
 )
 EXPECTED = " Rome"
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def one_whole_run_at_a_time(prompt: CachedPrompt, runs):

@@ -49,7 +49,7 @@ class Checker:
     """Says which citations and claims of an answer should not be trusted, and repairs what it can.
 
     Args:
-        detector: "default", "reread", "reread-fast" (or "fast"), "factum", or a file made by `citetrace fit`.
+        detector: "default", "fast", "reread", "reread-fast", "factum", or a file made by `citetrace fit`.
         max_false_alarms: The share of good citations, and of good claims, that may be flagged; 0.1 by default.
         citations_only: Give no verdicts on claims, and seek no better sources.
         marker: A regular expression for markers in a style of your own; its first group holds the ids.
@@ -57,11 +57,12 @@ class Checker:
         limits: Other limits on one record, by name, as in `{"sources": 5000}`.
         model: Where to find the detector's language model, if not under its own name: a Hub name, a folder or a
             loaded model. A loaded model is never changed. Any model but the detector's own is refused. "default"
-            has no language model; given one, it stands for "reread".
+            and "fast" have no language model; given one, they stand for "reread" and "reread-fast".
         tokenizer: For a loaded model whose tokenizer cannot be found from its name.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model stays where it is.
-        precision: By default the verifier runs in "bfloat16" on a CPU that has it, and else in "float32". A language
-            model runs in "float32" on a CPU, and elsewhere in the precision that the detector was fitted in.
+        precision: By default the verifier runs in "bfloat16" on a CPU that has it, "int8" on other x86 CPUs,
+            "float16" on a GPU, and else in "float32", which is the reference. A language model runs in "float32"
+            on a CPU, and elsewhere in the precision that the detector was fitted in.
         attention_mb: The most memory that attention weights may take.
         escalate: The base URL of an OpenAI-compatible endpoint, which then decides the claims near the threshold.
         escalate_model: The model to ask there.

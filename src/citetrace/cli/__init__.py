@@ -36,7 +36,7 @@ def _show_version(wanted: bool) -> None:
 def _citetrace(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Look inside a language model to find false citations and the causes of wrong answers."""
+    """Find the citations in a RAG answer that should not be trusted, and the cause of a wrong answer."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -45,8 +45,8 @@ DetectorModel = Annotated[
     ),
 ]
 DetectorPrecision = Annotated[
-    Literal["float32", "bfloat16", "float16"] | None,
-    typer.Option("--precision", help="[default: float32; for the verifier, bfloat16 on a CPU that has it]"),
+    Literal["float32", "bfloat16", "float16", "int8"] | None,
+    typer.Option("--precision", help="[default: for a verifier, the quickest here; for a language model, float32]"),
 ]
 MaxFalseAlarms = Annotated[
     float | None,

@@ -34,6 +34,8 @@ def is_cpu(device: str) -> bool:
 
 def dtype_of(precision: str) -> torch.dtype:
     """Convert a precision's name to its dtype."""
+    if precision == "int8":
+        raise CitetraceError(f"only a verifier runs in int8; for this model, use one of {', '.join(_PRECISIONS)}")
     if precision not in _PRECISIONS:
         raise CitetraceError(f"unknown precision '{precision}'; use one of {', '.join(_PRECISIONS)}")
     return _PRECISIONS[precision]
