@@ -14,9 +14,10 @@ from citetrace.check.evaluation.crossval import cross_validate
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.settings import Replay
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
-from citetrace.check.training.labelled import Study, read_labelled
+from citetrace.check.training.labelled import Study
 from citetrace.check.training.learners import LEARNERS
 from citetrace.check.training.paper import METHODS, PERCENTS, FeatureBank
+from citetrace.check.training.records import read_labelled
 from citetrace.stats import Bootstrap, auc, plain_auc
 
 

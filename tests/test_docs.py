@@ -33,7 +33,7 @@ def blocks(page, language):
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory, detector_file, verifier_file):
     folder = tmp_path_factory.mktemp("shipped")
-    for name, file in {"default": verifier_file, "reread": detector_file, "reread-fast": detector_file}.items():
+    for name, file in {"default": verifier_file, "reread": detector_file, "fast": verifier_file}.items():
         shutil.copy(file, folder / f"{name}.json")
     shutil.copy(verifier_file.with_suffix(".safetensors"), folder)
     return folder

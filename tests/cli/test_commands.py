@@ -34,16 +34,15 @@ def test_help_and_a_missing_file_need_no_torch():
     for arguments in (
         ["--help"],
         ["check", "--help"],
-        ["answer", "missing.jsonl"],
-        ["label", "missing.jsonl"],
-        ["check", "missing.jsonl"],
+        *([command, "missing.jsonl"] for command in ("answer", "label", "check", "evaluate", "signals", "draw")),
+        ["fit", "missing.jsonl", "-o", "never.json"],
     ):
         done = subprocess.run(
             [sys.executable, "-X", "importtime", "-m", "citetrace", *arguments], capture_output=True, text=True
         )
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert "typer" in imported
-        assert not imported & {"torch", "transformers", "sklearn"}
+        assert not imported & {"torch", "transformers", "sklearn"}, arguments
 
 
 def test_the_terminal_view_shows_the_doubt_and_its_evidence(check, answers):

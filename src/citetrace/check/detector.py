@@ -136,9 +136,8 @@ class Detector(Heads):
 
 
 def load_detector(name: str | Path, model: object = None) -> Detector:
-    """Load a shipped detector or a file. "fast" is "reread-fast"; given a language `model`, "default" is "reread"."""
+    """Load a shipped detector or a file. Given a language `model`, "default" and "fast" are those that reread."""
     shipped = {file.stem: file for file in _SHIPPED.glob("*.json")}
-    shipped["fast"] = shipped[REREADING["fast"]]  # no verifier is quick enough for that name yet
     path = Path(name)
     if isinstance(name, str):
         path = shipped.get(name if model is None else REREADING.get(name, name), path)

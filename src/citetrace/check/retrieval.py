@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from heapq import nlargest
 
 import numpy as np
@@ -21,12 +21,22 @@ CountTokens = Callable[[Sequence[str]], list[int]]
 LONGEST_TITLE = 120
 ALREADY_COVERED = 0.3
 _BEST_STATEMENTS = 8
+_LONGEST_KEPT = 8000  # characters
 # Of more statements than this, only those that share most words with the claim are embedded.
 _MOST_EMBEDDED = 1000
 _SHORTLISTED = 100
 _PREMISE_CANDIDATES = 40
 # A statement gains this share of a chosen neighbour's merit: it may hold the exception, or what "it" stands for.
 _NEIGHBOUR = 0.15
+
+
+def _index(text: str) -> tuple[list[Statement], list[frozenset[str]]]:
+    statements = outline(text) or [Statement(0, len(text), text)]
+    return statements, [frozenset(stems(statement.text)) for statement in statements]
+
+
+# A retriever returns the same chunks for many answers.
+_kept_index = lru_cache(maxsize=512)(_index)
 
 
 @dataclass(frozen=True)
@@ -41,16 +51,20 @@ class Indexed:
         text = self.source.text
         return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
 
-    @cached_property
+    @property
     def statements(self) -> list[Statement]:
         """Its sentences, table rows and JSON fields, as the verifier reads them."""
-        whole = Statement(0, len(self.source.text), self.source.text)
-        return outline(self.source.text) or [whole]
+        return self._index[0]
 
-    @cached_property
+    @property
     def statement_stems(self) -> list[frozenset[str]]:
         """The stems of each statement."""
-        return [frozenset(stems(statement.text)) for statement in self.statements]
+        return self._index[1]
+
+    @cached_property
+    def _index(self) -> tuple[list[Statement], list[frozenset[str]]]:
+        text = self.source.text
+        return (_kept_index if len(text) <= _LONGEST_KEPT else _index)(text)
 
     def best_statements(self, claim: str) -> str:
         """Join the few statements that share most words with a claim."""

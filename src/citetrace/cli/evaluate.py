@@ -8,6 +8,7 @@ import typer
 
 from citetrace import defaults
 from citetrace.check.evaluation.report import CLASSIFIER_NAMES, METHOD_NAMES
+from citetrace.check.training.records import read_labelled
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
@@ -51,14 +52,15 @@ def evaluate(
     if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
         raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
+    records = read_labelled(files, options.input_options(sources, fields, first_id, most))
+
     from citetrace.check.detector import load_detector
     from citetrace.check.evaluation.evaluate import evaluate_methods, evaluate_saved
     from citetrace.check.scorers.runtime import Runtime
     from citetrace.check.scorers.settings import WAYS
-    from citetrace.check.training.labelled import Study, read_labelled
+    from citetrace.check.training.labelled import Study
     from citetrace.check.training.learners import require_library
 
-    records = read_labelled(files, options.input_options(sources, fields, first_id, most))
     runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
     study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
     if detector:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from citetrace import defaults
+from citetrace.check.training.records import read_for_planting, read_labelled
 from citetrace.check.views.reports import fit_view
 from citetrace.cli import options, streams
 from citetrace.errors import CitetraceError
@@ -77,15 +78,16 @@ def fit(
     if planted and not (is_own and reading == "reread"):
         raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
 
+    how = options.input_options(sources, fields, first_id, most)
+    records = read_for_planting(files, how) if planted else read_labelled(files, how)
+
     from citetrace.check.detector import load_detector
     from citetrace.check.scorers.runtime import Runtime
     from citetrace.check.scorers.settings import PRESETS, WAYS
     from citetrace.check.training import fit as fitting
-    from citetrace.check.training.labelled import Study, read_for_planting, read_labelled
+    from citetrace.check.training.labelled import Study
     from citetrace.check.training.learners import require_library
 
-    how = options.input_options(sources, fields, first_id, most)
-    records = read_for_planting(files, how) if planted else read_labelled(files, how)
     runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
     study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
     require_library(classifier := classifier or "logistic")

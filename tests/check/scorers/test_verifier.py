@@ -9,8 +9,10 @@ import tiny
 import torch
 
 from citetrace import Checker, CitetraceError
+from citetrace.check.answers import Answer
 from citetrace.check.detector import load_detector
 from citetrace.check.scorers.probe import ProbeInput, load_probes
+from citetrace.io.records import Record
 
 CLAIM, OTHER = "The house table window garden book water", "The river money forest trunk tree bank"
 SOURCES = [f"{CLAIM}.", f"{OTHER}.", "The car place person food."]
@@ -115,3 +117,14 @@ def test_a_language_models_signals_can_be_added(
     result = Checker(both).check(sources=SOURCES[:2], answer=f"{CLAIM} [2].")
     assert None not in (result.citations[0].signals["entailment"], result.citations[0].signals["cas"])
     assert (result.citations[0].verdict == "ok", result.claims[0].verdict is None) == (False, reading == "replay")
+
+
+def test_only_a_source_about_as_close_as_the_best_is_read_for_a_repair(checker):
+    answer = Answer.of(Record(sources=[*SOURCES, f"{CLAIM} too."], answer=f"{CLAIM} [2]. {OTHER} [2]."))
+    misplaced, in_place = map(checker._models.scorers[0].alternatives, answer.citations())
+    assert ([one.sources for one in misplaced], in_place) == ([("1",), ("4",)], [])
+
+
+def test_a_source_is_indexed_once_for_all_answers():
+    first, second = (Answer.of(Record(sources=[*before, "A. B."], answer="A.")) for before in ([], ["C."]))
+    assert first.sources["1"].statements is second.sources["2"].statements

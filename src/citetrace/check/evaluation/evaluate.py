@@ -12,9 +12,10 @@ from citetrace.check.evaluation import figures, tables
 from citetrace.check.evaluation.crossval import Scored, cross_validate, score_baselines
 from citetrace.check.evaluation.report import Evaluation
 from citetrace.check.scorers.loading import LanguageModelScorer, load_models
-from citetrace.check.training.dataset import OUTER_FOLDS, Dataset, require_both_classes
+from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
 from citetrace.check.training.fit import describe_file
 from citetrace.check.training.labelled import Study
+from citetrace.check.training.records import require_both_classes
 from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.judges.local import nli_judge, p_true
 from citetrace.model.transformer import Transformer

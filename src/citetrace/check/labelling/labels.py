@@ -12,7 +12,7 @@ from citetrace.check.detector import load_detector
 from citetrace.check.scorers.loading import load_models
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import score_together
-from citetrace.check.training.dataset import group_of
+from citetrace.check.training.records import group_of
 from citetrace.check.verdicts import Rules
 from citetrace.errors import CitetraceError
 from citetrace.io.files import Line

@@ -13,15 +13,13 @@ from sklearn.model_selection import StratifiedGroupKFold
 from citetrace.check.answers import DEFAULT_PARSER, Answer, Query, RecordParser
 from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.training.faults import EDITS, SWAPS, plant
-from citetrace.errors import CitetraceError
+from citetrace.check.training.records import group_of
 from citetrace.io.batching import batched
 from citetrace.io.records import LabelledRecord
 
 Rows = NDArray[np.intp]
 
 OUTER_FOLDS = 10
-# Fewer leave some fold of the nested cross-validation with a single class.
-LEAST_QUESTIONS = 5
 
 UNKNOWN = -1
 # Labelled sentences are many; faults are planted in this share of those without a labelled citation.
@@ -149,20 +147,3 @@ class Dataset:
         scarcest = min(len(set(self.groups[self.unsupported == label])) for label in (False, True))
         splitter = StratifiedGroupKFold(min(most, scarcest), shuffle=True, random_state=0)
         return [split for split in splitter.split(self.groups, self.unsupported, self.groups) if len(split[1])]
-
-
-def group_of(record: LabelledRecord) -> str:
-    """Name the question that a record answers, so that folds can keep it on one side."""
-    return record.group or record.question.strip().casefold() or record.answer
-
-
-def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
-    """Refuse too few labels. `labelled` pairs each citation's question with whether it is unsupported."""
-    distinct = set(labelled)
-    bad = sum(unsupported for _, unsupported in distinct)
-    good = len(distinct) - bad
-    if min(bad, good) < LEAST_QUESTIONS:
-        raise CitetraceError(
-            f"too few labels: {bad} questions have an unsupported citation and {good} a supported one; "
-            f"at least {LEAST_QUESTIONS} of each are needed"
-        )

@@ -11,8 +11,9 @@ from citetrace.check.heads import FlaggingHead, Head, Heads, Match, ceiling
 from citetrace.check.scorers.signals.source import WEAKEST_SUMMARIES
 from citetrace.check.training import ridge
 from citetrace.check.training.calibration import calibrate, platt
-from citetrace.check.training.dataset import LEAST_QUESTIONS, OUTER_FOLDS, UNKNOWN, Dataset, Rows
+from citetrace.check.training.dataset import OUTER_FOLDS, UNKNOWN, Dataset, Rows
 from citetrace.check.training.faults import EDITS, SWAPS
+from citetrace.check.training.records import LEAST_QUESTIONS
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import Progress
 from citetrace.stats import Flags, Values

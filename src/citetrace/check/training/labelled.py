@@ -1,4 +1,4 @@
-"""Read labelled files, and score their citations through the cache."""
+"""Score labelled records' citations through the cache."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,18 +12,10 @@ from citetrace.check.scorers.loading import LanguageModelScorer, internal_scorer
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Score, Scorer
 from citetrace.check.scorers.settings import Replay, Reread
-from citetrace.check.training.dataset import (
-    LEAST_QUESTIONS,
-    UNKNOWN,
-    LabelledQuery,
-    cases_of,
-    group_of,
-    require_both_classes,
-    score_cases,
-)
+from citetrace.check.training.dataset import UNKNOWN, LabelledQuery, cases_of, score_cases
+from citetrace.check.training.records import group_of, require_both_classes
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import Progress
-from citetrace.io.files import Options, read_all
 from citetrace.io.records import AuthoredRecord, LabelledRecord
 
 
@@ -83,32 +75,6 @@ class Study:
     def judges(self) -> list[str]:
         """The judges that gave the labels."""
         return sorted({label.judge for record in self.records for label in record.labels if label.judge})
-
-
-def read_labelled(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
-    """Read the records that have labels. Refuse too few now, before any model runs."""
-    read = (record for path in paths for record in read_all(path, LabelledRecord, options))
-    records = [record for record in read if record.labels or record.unsupported_spans is not None]
-    names = ", ".join(map(str, paths))
-    if not any(record.labels for record in records):
-        raise CitetraceError(
-            f"{names}: no record has `labels`; `citetrace label` adds them, and `fit --planted` needs none"
-        )
-    try:
-        require_both_classes((group_of(r), label.support == "none") for r in records for label in r.labels)
-    except CitetraceError as error:
-        raise CitetraceError(f"{names}: {error}") from None
-    return records
-
-
-def read_for_planting(paths: Sequence[Path], options: Options | None = None) -> list[LabelledRecord]:
-    """Read records that need no labels. Refuse too few questions."""
-    records = [record for path in paths for record in read_all(path, LabelledRecord, options)]
-    if (questions := len(set(map(group_of, records)))) < LEAST_QUESTIONS:
-        raise CitetraceError(
-            f"{', '.join(map(str, paths))}: {questions} questions are too few; give {LEAST_QUESTIONS} or more"
-        )
-    return records
 
 
 def reading_model(records: Sequence[AuthoredRecord], reading: str) -> str:

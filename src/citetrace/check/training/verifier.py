@@ -13,15 +13,9 @@ from citetrace.check.scorers.probe import Probe, load_probes, save_probes
 from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.scorers.verifier import Entailment, Verification, apply_probes
 from citetrace.check.training import ridge
-from citetrace.check.training.dataset import (
-    LEAST_QUESTIONS,
-    UNKNOWN,
-    Dataset,
-    LabelledQuery,
-    group_of,
-    require_both_classes,
-)
+from citetrace.check.training.dataset import UNKNOWN, Dataset, LabelledQuery
 from citetrace.check.training.probes import TrainingRow, target_of, train_probe
+from citetrace.check.training.records import LEAST_QUESTIONS, group_of, require_both_classes
 from citetrace.io.arrays import Array
 from citetrace.stats import Flags, Values
 

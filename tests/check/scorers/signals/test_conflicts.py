@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citetrace.check.scorers.signals.conflicts import conflict_summaries, find_conflicts
+from citetrace.text.details import Detail
 from citetrace.text.quantities import find_quantities
 
 
@@ -96,3 +97,11 @@ def test_any_text_gives_strengths_from_0_to_1_and_spans_inside_the_claim(claim, 
     for one in find_conflicts(claim, [source]):
         assert 0 <= one.strength <= 1.0001
         assert 0 <= one.start <= one.end <= len(claim)
+
+
+@pytest.mark.parametrize("word", ["spam ", "1 ", "not spam "])
+def test_a_repeated_word_is_compared_once(word, monkeypatch):
+    compared, agrees_with = [], Detail.agrees_with
+    monkeypatch.setattr(Detail, "agrees_with", lambda *both: compared.append(both) or agrees_with(*both))
+    assert find_conflicts(word * 800, [word * 80] * 10)[0].strength == 1
+    assert len(compared) <= 2000
