@@ -26,7 +26,8 @@ MODELS = {
     "default": partial(pin, [defaults.VERIFIER, MULTILINGUAL], defaults.RETRIEVER),
     "fast": partial(pin, [SMALL], None, premise_tokens=128),
 }
-LANGUAGES = ["Chinese", "English", "French", "German", "Japanese", "Spanish"]
+# Text in any other language gets a warning.
+LANGUAGES = {"default": ["Chinese", "English", "French", "German", "Japanese", "Spanish"], "fast": ["English"]}
 CREDIT = (
     "Labels by people: Worledge, Hashimoto and Guestrin 2024 (Apache-2.0); WiCE, Kamoi et al. 2023 (ODC-BY); "
     "RAGTruth, Niu et al. 2024 (MIT). Model-written and model-labelled: citetrace's workplace answers"
@@ -58,7 +59,7 @@ class Recipe:
         files = [self.data / f"{name}.jsonl" for name in ("spectrum", "wice", "ragtruth")]
         study = Study([*files, workplace.FOLDER / "workplace_fit.jsonl"], [], self.runtime)
         detector = as_detector(fit, study, name=self.name, credit=CREDIT)
-        fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES})
+        fitted_on = detector.fitted_on.model_copy(update={"languages": LANGUAGES[self.name]})
         return detector.model_copy(update={"fitted_on": fitted_on}), fit.probes
 
 

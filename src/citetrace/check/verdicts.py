@@ -149,7 +149,7 @@ class Rules:
         )
 
     def warnings(self, answer: Answer) -> Iterator[str]:
-        """Warn of an answer with no citations, and of a language that the detector was not measured on."""
+        """Warn of an answer with no citations, and of a language in which the detector is not known to work."""
         if not answer.parsed.mentions:
             checked = self._judges_claims and answer.claims
             yield "no citations were found" + ("" if checked else ", so nothing was checked")
@@ -157,7 +157,7 @@ class Rules:
         texts = [answer.record.answer, *(source.text for source in answer.record.sources[:_SOURCES_SAMPLED])]
         if foreign := unknown_languages(texts, known):
             yield (
-                f"some text seems to be in {' and '.join(foreign)}, but the detector was measured only on "
+                f"some text seems to be in {' and '.join(foreign)}, but the detector is known to work only in "
                 f"{', '.join(known)}, so risks may be off"
             )
 

@@ -20,7 +20,9 @@ from citetrace.model.kernels import has_fast_bfloat16
 # An untyped span that takes this share of a claim's words leaves nothing of it supported.
 _NEARLY_ALL = 0.8
 
-_EPOCHS, _LEAST_STEPS, _BATCH = 4, 60, 32
+_LEAST_STEPS, _BATCH = 60, 32
+# A probe on few states learns slowly, and overfits late.
+_EPOCHS, _NARROW_EPOCHS, _NARROW_STATES = 4, 10, 2048
 _LEARNING_RATE, _WEIGHT_DECAY = 1e-3, 0.1
 _KIND_WEIGHT = 0.3
 # A supported sentence is a good citation too, but there are many, and no bad ones to go with them.
@@ -126,7 +128,8 @@ def _train(
     rows: Sequence[TrainingRow],
 ) -> None:
     """`faults` is [rows, label or weight or offset, citation or claim]."""
-    epochs = max(_EPOCHS, _LEAST_STEPS * _BATCH // len(seen))
+    epochs = _NARROW_EPOCHS if network.token.in_features < _NARROW_STATES else _EPOCHS
+    epochs = max(epochs, _LEAST_STEPS * _BATCH // len(seen))
     batches = [batch for _ in range(epochs) for batch in torch.tensor(seen)[torch.randperm(len(seen))].split(_BATCH)]
     optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
