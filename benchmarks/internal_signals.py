@@ -19,7 +19,7 @@ from citetrace.check.training import ridge
 from citetrace.check.training.dataset import UNKNOWN, Dataset, score_cases
 from citetrace.model.loading import load
 
-SHARES = {"spectrum": 1.0, "workplace_fit": 0.4}  # of the sealed questions
+SHARES = {"spectrum": 0.6, "workplace_fit": 0.2}  # of the sealed questions
 ADDED = {
     "FACTUM's scores": ("cas", "bas", "pfs", "pas"),
     "gain": ("gain",),
@@ -41,19 +41,19 @@ def measure(benchmark: accuracy.Benchmark) -> None:
         scorer = internal_scorer(model, settings, recipe.runtime.cache, Extras(baselines=False))
         for name, share in SHARES.items():
             records = [r for r in recipe.records[name] if sets.is_sealed(r["group"]) and sets.draw(r["group"]) < share]
-            cases = [[case] for case in sets.cases(name, records) if case.citation != UNKNOWN]
-            data = Dataset.of(score_cases(cases, [benchmark.held_out, scorer]))
+            cases = ([case for case in sets.cases(name, [one]) if case.citation != UNKNOWN] for one in records)
+            data = Dataset.of(score_cases(filter(None, cases), [benchmark.held_out, scorer]))
             groups, bad, alone = data.groups, data.citation == 1, held_out(data, ("verifier",))
             accuracy.note(f"{name}, {way}", "the verifier's AUC", groups, stats.auc, bad, alone)
             for column, signals in ADDED.items():
                 together = held_out(data, ("verifier", *signals))
                 accuracy.note(f"{name}, {way}", f"added by {column}", groups, accuracy.lead, bad, together, alone)
+            accuracy.print_table()
 
 
 def main() -> None:
     recipe = rebuild.Recipe.of(rebuild.parser(__doc__).parse_args())
     measure(accuracy.Benchmark(recipe, share=0, slow_on=[]))
-    accuracy.print_table()
 
 
 if __name__ == "__main__":
