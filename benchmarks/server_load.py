@@ -95,7 +95,7 @@ def measure(server: subprocess.Popen, command: subprocess.Popen, records: list[d
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--detector", default="fast")
+    parser.add_argument("--detector", default="reread-fast")
     arguments = parser.parse_args()
     everything = map(json.loads, arguments.data.read_text(encoding="utf-8").splitlines())
     # The shortest, on which the server's own cost shows most.

@@ -1,7 +1,10 @@
-"""The shipped default detector, on text that it was not fitted on."""
+"""The shipped verifiers, on text that they were not fitted on."""
 
 import json
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 import workplace
 from sklearn.metrics import roc_auc_score
@@ -30,18 +33,41 @@ def test_the_manuals_example_prints_what_it_says(checker, run_example):
     run_example("checking.md", Checker=lambda: checker)
 
 
-def test_accuracy_holds_on_a_fixed_sample(checker):
+def judge(checker, records):
+    """Give the AUC by sentence, and the shares of good and of faulty sentences that are flagged."""
     rows = []
-    for record in (record for record in workplace.records("test") if record["group"] in SAMPLE):
+    for record in records:
         result = checker.check(record)
         assert result.warnings == []
         for fault in record["faults"]:
             claims = [claim for claim in result.claims if claim.start < fault["end"] and fault["start"] < claim.end]
             rows.append((fault["faulty"], any(c.verdict != "ok" for c in claims), max(c.risk for c in claims)))
-    faulty, flagged, risks = zip(*rows, strict=True)
-    right = sum(one == other for one, other in zip(faulty, flagged, strict=True)) / len(rows)
-    assert roc_auc_score(faulty, risks) >= 0.9
-    assert right >= 0.8
+    faulty, flagged, risks = map(np.array, zip(*rows, strict=True))
+    return roc_auc_score(faulty, risks), flagged[~faulty].mean(), flagged[faulty].mean()
+
+
+def test_accuracy_holds_on_a_fixed_sample(checker):
+    """These are hard: about 58% of their faults are flagged, and one more or less with the precision."""
+    auc, good, faulty = judge(checker, (one for one in workplace.records("test") if one["group"] in SAMPLE))
+    assert (auc >= 0.9, good <= 0.1, faulty >= 0.5) == (True, True, True), (auc, good, faulty)
+
+
+def test_fast_holds_on_english_and_warns_of_german():
+    fast, records = Checker("fast", device="cpu"), list(workplace.records("test"))
+    english = [one for one in records if one["language"] == one["source_language"] == "en"]
+    auc, good, _ = judge(fast, english[:10])
+    assert (auc >= 0.78, good <= 0.2) == (True, True), (auc, good)
+    assert "German" in fast.check(next(one for one in records if one["language"] == "de")).warnings[0]
+
+
+def test_a_warm_start_is_silent_and_needs_neither_transformers_nor_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("citetrace.defaults.cache_folder", lambda: tmp_path / "citetrace")
+    Checker("fast", device="cpu")
+    code = "import sys, citetrace; citetrace.Checker('fast').check(sources='A', answer='A [1]'); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    assert {"torch", "transformers", "huggingface_hub", "sklearn"} & set(done.stdout.split()) == {"torch"}
 
 
 @pytest.mark.parametrize(
