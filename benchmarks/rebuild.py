@@ -7,6 +7,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+import planted_edits
 import sets
 import workplace
 
@@ -74,7 +75,10 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def main() -> None:
     recipe = Recipe.of(parser(__doc__).parse_args())
-    fitted = fit_verifier([example for name in FITTED for example in recipe.examples(name)], PREVALENCE)
+    examples = [example for name in FITTED for example in recipe.examples(name)]
+    if recipe.name == "fast":
+        examples += read_examples(sets.cases("edits", list(planted_edits.records())), "edits", recipe.entailment)
+    fitted = fit_verifier(examples, PREVALENCE)
     write_detector(
         *recipe.detector(fitted), Path(defaults.__file__).parent / "data" / "detectors" / f"{recipe.name}.json"
     )

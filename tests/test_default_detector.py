@@ -22,6 +22,11 @@ def checker():
     return Checker(device="cpu")
 
 
+@pytest.fixture(scope="module")
+def fast():
+    return Checker("fast", device="cpu")
+
+
 def test_the_example_has_one_wrong_source_and_one_missing(citetrace, checker, monkeypatch):
     monkeypatch.setattr("citetrace.Checker", lambda **_: checker, raising=False)  # loading it twice takes long
     status, out, _ = citetrace("check", "--example", "--format", "jsonl", "--fail-on-flag")
@@ -52,8 +57,26 @@ def test_accuracy_holds_on_a_fixed_sample(checker):
     assert (auc >= 0.9, good <= 0.1, faulty >= 0.5) == (True, True, True), (auc, good, faulty)
 
 
-def test_fast_holds_on_english_and_warns_of_german():
-    fast, records = Checker("fast", device="cpu"), list(workplace.records("test"))
+@pytest.mark.parametrize(
+    ("sentence", "stated", "other"),
+    [
+        ("Take {} mg", "10", "100"),
+        ("The adult dose is {} mg daily", "10", "100"),
+        ("The fee is {} dollars", "9", "5"),
+        ("The refund window is {} days", "14", "30"),
+        ("Revenue was ${} million", "4.2", "42"),
+        ("The vaccine {} approved for children", "is", "is not"),
+    ],
+)
+def test_both_verifiers_flag_a_plain_contradiction(checker, fast, sentence, stated, other):
+    answers = [f"{sentence.format(detail)} [1]." for detail in (stated, other)]
+    for one in (checker, fast):
+        results = [one.check(sources=f"{sentence.format(stated)}.", answer=answer) for answer in answers]
+        assert [result.citations[0].verdict for result in results] == ["ok", "suspect"]
+
+
+def test_fast_holds_on_english_and_warns_of_german(fast):
+    records = list(workplace.records("test"))
     english = [one for one in records if one["language"] == one["source_language"] == "en"]
     auc, good, _ = judge(fast, english[:10])
     assert (auc >= 0.78, good <= 0.2) == (True, True), (auc, good)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import typing
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def test_no_files_import_each_other_in_a_cycle():
     graph = grimp.build_graph("citetrace", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) > 100  # a cycle raises
+
+
+def test_the_public_annotations_can_be_evaluated():
+    for function in (citetrace.Checker.__init__, citetrace.Tracer.__init__, citetrace.read_signals):
+        assert str in typing.get_args(typing.get_type_hints(function)["model"])
 
 
 def test_a_plain_check_runs_code_in_at_most_25_files(verifier_file):

@@ -11,6 +11,10 @@ class CitetraceError(ValueError):
     """Bad input or usage. The message is short and meant for the user."""
 
 
+class DeviceMemoryError(CitetraceError):
+    """Not the input's fault, so it may be worth another try."""
+
+
 def require(module: str, purpose: str, *, extra: str) -> Any:
     """Import an optional dependency."""
     try:

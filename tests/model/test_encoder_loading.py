@@ -28,10 +28,17 @@ def read(revision="a"):
     return vars(encoder.encode([("A house.", "The water is old.")])[0])
 
 
-def test_a_revision_is_converted_once(hub):
+def test_a_revision_is_converted_once_for_all_who_may_read_the_folder(hub, tmp_path):
     np.testing.assert_equal(read(), read())
     read("b")
     assert hub == ["a", "b"]
+    folder = tmp_path / "cache" / "models"
+    assert {file.stat().st_mode & 0o444 for file in folder.iterdir()} == {folder.stat().st_mode & 0o444}
+
+
+def test_loading_shows_no_progress_bar(model_folder, capsys):
+    loading._from_pretrained("AutoModelForCausalLM", str(model_folder), None, download=True)
+    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize("kept", [0, 100, -100])

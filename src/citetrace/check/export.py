@@ -25,7 +25,7 @@ def read_signals(
     marker: str | None = None,
     first_id: int = 1,
     limits: Mapping[str, int] | None = None,
-    tokenizer: "StockTokenizer | None" = None,
+    tokenizer: StockTokenizer | None = None,
     device: str = "auto",
     precision: str = "float32",
     attention_mb: float = ATTENTION_MB,

@@ -21,7 +21,7 @@ CountTokens = Callable[[Sequence[str]], list[int]]
 LONGEST_TITLE = 120
 ALREADY_COVERED = 0.3
 _BEST_STATEMENTS = 8
-_LONGEST_KEPT = 8000  # characters
+_LONGEST_KEPT = 4000  # characters
 # Of more statements than this, only those that share most words with the claim are embedded.
 _MOST_EMBEDDED = 1000
 _SHORTLISTED = 100
@@ -36,7 +36,7 @@ def _index(text: str) -> tuple[list[Statement], list[frozenset[str]]]:
 
 
 # A retriever returns the same chunks for many answers.
-_kept_index = lru_cache(maxsize=512)(_index)
+_kept_index = lru_cache(maxsize=256)(_index)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from citetrace.io.stored import digest, replacing
 from citetrace.model.bert import Bert, BertConfig, Encoded, Tokenised, Weights
 from citetrace.model.conversion import config_of, convert
 from citetrace.model.devices import activations_of, find_device, limit_threads
+from citetrace.model.interruption import within_memory
 from citetrace.model.loading import load_stock_encoder, resolve
 
 # Raise it when the converted tensors change.
@@ -48,6 +49,7 @@ class Encoder(NamedTuple):
     device: torch.device
 
 
+@within_memory()
 def load_encoder(name: str, revision: str | None, *, classifier: bool, device: str, precision: str) -> Encoder:
     """Load an encoder from the cache, or else from the Hub or a folder. A stale or damaged file is made again."""
     target, dtype = find_device(device), activations_of(precision)
@@ -81,6 +83,7 @@ def load_encoder(name: str, revision: str | None, *, classifier: bool, device: s
         if revision:
             with replacing(path) as unfinished:
                 save_file(tensors, unfinished)
+                unfinished.chmod(path.parent.stat().st_mode & 0o666)  # safetensors lets only its owner read it
             tensors.clear()
     return _assemble(tensors.pop if tensors else partial(_read, path), target, dtype)
 

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from citetrace.errors import CitetraceError
+from citetrace.errors import DeviceMemoryError
 
 _unwanted: ContextVar[Callable[[], bool]] = ContextVar("citetrace_unwanted", default=lambda: False)
 
@@ -26,10 +26,17 @@ def forward_pass() -> Iterator[None]:
     """Guard a forward pass: raise `CancelledError` if nobody waits for it, and a short error if memory runs out."""
     if _unwanted.get()():
         raise CancelledError
+    with within_memory():
+        yield
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turn a device's lack of memory into a short error."""
     try:
         yield
     except RuntimeError as error:
         # CUDA has an error type for this, but MPS and the CPU only a message.
         if not re.search(r"out of memory|can't allocate memory", str(error)):
             raise
-        raise CitetraceError("the device ran out of memory; try a smaller model, or another --device") from error
+        raise DeviceMemoryError("the device ran out of memory; try a smaller model, or another --device") from error

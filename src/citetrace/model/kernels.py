@@ -96,4 +96,4 @@ def _rotate(rows: Tensor) -> Tensor:
 @cache
 def _hadamard(size: int) -> Tensor:
     signs = [[(-1) ** (row & column).bit_count() for column in range(size)] for row in range(size)]
-    return torch.tensor(signs) / math.sqrt(size)
+    return torch.tensor(signs, dtype=torch.float32, device="cpu") / math.sqrt(size)

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.model.devices import dtype_of, find_device, limit_threads
+from citetrace.model.interruption import within_memory
 from citetrace.model.transformer import Transformer
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
+else:
+    PreTrainedModel = PreTrainedTokenizerBase = Any
 
-ModelSource: TypeAlias = "str | Path | PreTrainedModel"
-StockModel: TypeAlias = "PreTrainedModel"
-StockTokenizer: TypeAlias = "PreTrainedTokenizerBase"
+ModelSource: TypeAlias = str | Path | PreTrainedModel
+StockModel: TypeAlias = PreTrainedModel
+StockTokenizer: TypeAlias = PreTrainedTokenizerBase
 
 _LOADERS = {
     "a causal language model": "AutoModelForCausalLM",
@@ -31,20 +34,20 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 def load(
     model: ModelSource,
     *,
-    tokenizer: "StockTokenizer | None" = None,
+    tokenizer: StockTokenizer | None = None,
     revision: str | None = None,
     device: str = "auto",
     precision: str = "float32",
     attention_mb: float = ATTENTION_MB,
 ) -> Transformer:
     """Load a causal language model. One that is already loaded keeps its own device and precision."""
-    from transformers import PreTrainedModel
+    import transformers
 
     limit_threads()
     if isinstance(model, str | Path):
         name = str(model)
         loaded, revision = _load_weights("a causal language model", name, revision, device, precision)
-    elif isinstance(model, PreTrainedModel):
+    elif isinstance(model, transformers.PreTrainedModel):
         loaded, name = model, model.name_or_path or ""
         if tokenizer is None and not name:
             raise CitetraceError("this model was not loaded from a name or a folder: pass its tokenizer too")
@@ -97,7 +100,7 @@ def _ask_hub(name: str, revision: str | None) -> str:
         if not (isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code in (403, 404)):
             raise CitetraceError(
                 f"model {name} is not downloaded yet and the Hugging Face Hub cannot be reached: "
-                "connect to the network once, or pass a folder with --model"
+                "connect to the network once, or copy it into this machine's Hugging Face cache"
             ) from None
     raise CitetraceError(f"unknown model '{name}': it is neither a folder nor a model that the Hub will serve")
 
@@ -111,7 +114,8 @@ def _load_weights(
     model, report = _from_pretrained(_LOADERS[kind], name, revision, **options)
     if report["missing_keys"]:
         raise CitetraceError(f"{name} is not {kind}: it has no {min(report['missing_keys'])}")
-    return model.to(target), revision
+    with within_memory():
+        return model.to(target), revision
 
 
 def _from_pretrained(loader: str, name: str, revision: str | None, *, download: bool = False, **options: Any) -> Any:
@@ -119,7 +123,7 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
     import transformers
 
     try:
-        with _quiet(progress=download):
+        with _quiet():
             loaded = getattr(transformers, loader).from_pretrained(
                 name, revision=revision, local_files_only=not download, trust_remote_code=False, **options
             )
@@ -135,18 +139,15 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
 
 
 @contextmanager
-def _quiet(*, progress: bool = False) -> Iterator[None]:
-    """Hide transformers' warnings and, without `progress`, its progress bars."""
+def _quiet() -> Iterator[None]:
+    """Hide transformers' warnings and progress bars. The bars of downloads are the Hub library's, and stay."""
     from transformers.utils import logging as transformers_logging
 
     verbosity = transformers_logging.get_verbosity()
-    hide_bars = transformers_logging.is_progress_bar_enabled() and not progress
     transformers_logging.set_verbosity_error()
-    if hide_bars:
-        transformers_logging.disable_progress_bar()
+    hook = transformers_logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         yield
     finally:
         transformers_logging.set_verbosity(verbosity)
-        if hide_bars:
-            transformers_logging.enable_progress_bar()
+        transformers_logging.set_tqdm_hook(hook)

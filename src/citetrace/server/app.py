@@ -15,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from citetrace.check.result import Result
 from citetrace.check.views.pages import answer_fragment, served_page
-from citetrace.errors import CitetraceError, describe_problems
+from citetrace.errors import CitetraceError, DeviceMemoryError, describe_problems
 from citetrace.io.records import Record
 from citetrace.server.bodies import Explain, Health, Problem
 from citetrace.server.guards import Guard, Policy
@@ -118,7 +118,7 @@ async def _unless_disconnected(job: Future[_Done], request: Request) -> _Done:
 
 async def _invalid(_: Request, error: Exception) -> JSONResponse:
     if not isinstance(error, RequestValidationError):
-        return JSONResponse({"detail": str(error)}, 422)
+        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, DeviceMemoryError) else 422)
     problems = [{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]
     if problems[0]["type"] == "json_invalid":
         return JSONResponse({"detail": f"broken JSON at character {problems[0]['loc'][0]}"}, 422)

@@ -31,7 +31,7 @@ class Service:
             """Share the weights of the detector's language model; without one, load the default for the first trace."""
             if shared:
                 return citetrace.Tracer(shared.stock, tokenizer=shared.stock_tokenizer)
-            precision = arguments["precision"] or "float32"
+            precision = "float32" if arguments["precision"] in (None, "int8") else arguments["precision"]
             return citetrace.Tracer(defaults.MODEL, device=arguments["device"], precision=precision)
 
         if shared:

@@ -28,8 +28,8 @@ _FEWEST_CHOICES = 3
 LEAST_TAU = 0.1
 _RUNS_AT_ONCE = 512
 _CPU_PASS_TOKENS = 384  # more would not stay in the processor's cache
-# Of a longer prompt, only one copy's keys and values are kept.
-_LONGEST_REMEMBERED = 256
+# Where a prompt's states, by layer, token and unit, are more than this, only its own keys and values are kept.
+_MOST_REMEMBERED = 1 << 22
 # Patches go in this many bands of layers. A pass skips the blocks below its band.
 _BANDS = 5
 # Draws from here on are never used to choose anything.
@@ -225,8 +225,8 @@ class Interventions:
 
     def _prompts(self, removals: Sequence[Collection[Concept]], draws: Sequence[int]) -> list[tuple[int, ...]]:
         """Resample each set in each draw. A prompt that keeps few words starts as one that keeps none: cache that."""
-        concepts = self.case.concepts
-        if len(self.case.ids) <= _LONGEST_REMEMBERED and any(len(removed) * 2 > len(concepts) for removed in removals):
+        concepts, size = self.case.concepts, self.model.layers * len(self.case.ids) * self.model.hidden_size
+        if size <= _MOST_REMEMBERED and any(len(removed) * 2 > len(concepts) for removed in removals):
             self.prompt.remember(
                 self.without(concepts, draw) for draw in draws if draw in (*self.draws, *self.fresh_draws)
             )

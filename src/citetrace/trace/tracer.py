@@ -42,7 +42,7 @@ class Tracer:
         self,
         model: ModelSource = defaults.MODEL,
         *,
-        tokenizer: "StockTokenizer | None" = None,
+        tokenizer: StockTokenizer | None = None,
         device: str = "auto",
         precision: str = "float32",
         resamples: int = defaults.RESAMPLES,

@@ -122,7 +122,8 @@ def test_a_language_models_signals_can_be_added(
 def test_only_a_source_about_as_close_as_the_best_is_read_for_a_repair(checker):
     answer = Answer.of(Record(sources=[*SOURCES, f"{CLAIM} too."], answer=f"{CLAIM} [2]. {OTHER} [2]."))
     misplaced, in_place = map(checker._models.scorers[0].alternatives, answer.citations())
-    assert ([one.sources for one in misplaced], in_place) == ([("1",), ("4",)], [])
+    assert [one.sources for one in misplaced] == [("1",), ("4",)]
+    assert in_place  # the source that shares a claim's words may be the one that contradicts it
 
 
 def test_a_source_is_indexed_once_for_all_answers():

@@ -15,8 +15,8 @@ from citetrace.model.transformer import Transformer
 class Runtime:
     """`Checker` describes the fields. With a `cache` folder, no model computes the same thing twice."""
 
-    model: "ModelSource | Transformer | None" = None
-    tokenizer: "StockTokenizer | None" = None
+    model: ModelSource | Transformer | None = None
+    tokenizer: StockTokenizer | None = None
     device: str = "auto"
     precision: str | None = None
     attention_mb: float = ATTENTION_MB

@@ -189,17 +189,15 @@ class Verifier:
         return [read if isinstance(read, str) else apply_probes(self._probes, read) for read in found]
 
     def alternatives(self, doubted: Query) -> list[Query]:
-        """Put the claim to up to three other sources that come about as close to it as any, in meaning and words."""
+        """Put the claim to the other source that comes closest in meaning and words, and up to two that are near it."""
         answer = doubted.answer
         taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.co_cited)}
         others = [one for one in answer.sources.values() if one.source.text.strip() not in taken]
-        if not others:
-            return []
-        ranked = [*others, *(answer.sources[source] for source in doubted.sources)]
-        merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, ranked)
-        best = sorted(range(len(others)), key=lambda index: -merits[index])[:_ALTERNATIVES]
-        close = (others[index] for index in sorted(best) if merits[index] >= max(merits) - _CLOSE)
-        return [replace(doubted, sources=(one.source.id,)) for one in close]
+        if len(others) > 1:
+            merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, others)
+            best = sorted(range(len(others)), key=lambda index: -merits[index])[:_ALTERNATIVES]
+            others = [others[index] for index in sorted(best) if merits[index] >= max(merits) - _CLOSE]
+        return [replace(doubted, sources=(one.source.id,)) for one in others]
 
 
 def apply_probes(probes: Mapping[int, Probe], read: Mapping[int, Verification], fold: int | None = None) -> Score:

@@ -48,7 +48,7 @@ _FACTS = [
 
 
 @torch.no_grad()
-def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong: str) -> "StockModel | None":
+def plant_fault(model: Transformer, prompt: str, *, word: str, layer: int, wrong: str) -> StockModel | None:
     """Edit a model to detect `word` in this layer and push `wrong` just hard enough to lead by 1 nat.
 
     `prompt` is a plain completion. None if no strength makes the model say it.
