@@ -24,7 +24,7 @@ from citetrace.model.interruption import within_memory
 from citetrace.model.loading import load_stock_encoder, resolve
 
 # Raise it when the converted tensors change.
-_VERSION = 1
+_VERSION = 2
 _FINGERPRINT_SAMPLES = 256
 _LONGEST_WINDOW = 512
 

@@ -17,6 +17,8 @@ _AVAILABLE = torch.backends.mkldnn.is_available() and platform.machine().lower()
 _SMALLEST_LAYER = 1 << 22
 _USUAL_ROWS = 256
 _ROTATED_TOGETHER = 64
+# Without VNNI, a processor adds pairs of products in 16 bits, so one side must give up a bit. The weights miss it less.
+_ZERO, _LARGEST_WEIGHT = 128, 64
 _FLOAT_OUTPUT: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # unscaled, and with no activation
 # oneDNN compiles and keeps a kernel for each shape, a gigabyte for all lengths. So lengths are padded to this step.
 SHAPE_STEP = 16
@@ -51,7 +53,7 @@ def has_fast_int8() -> bool:
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
     """Rotate a matrix's rows as its inputs will be, and round them to integers. Give the scale of each row too."""
     weight = _rotate(weight.float())
-    scale = weight.abs().amax(dim=1).clamp(min=1e-8) / 127
+    scale = weight.abs().amax(dim=1).clamp(min=1e-8) / _LARGEST_WEIGHT
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
@@ -74,16 +76,14 @@ class _Int8Linear:
     def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
         self._packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
         self._scale, self._bias, self._zeros = scale, bias, torch.zeros(len(scale), dtype=torch.long)
-        # Without VNNI, a processor adds pairs of products in 16 bits, which an eighth bit would overflow.
-        self._zero = 128 if torch.cpu._is_vnni_supported() else 64
 
     def __call__(self, rows: Tensor) -> Tensor:
         rows = _rotate(rows)
         largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-        step = largest.clamp_(min=1e-8) / (self._zero - 1)
-        rounded = rows.div_(step).add_(self._zero + 0.5).to(torch.uint8)
+        step = largest.clamp_(min=1e-8) / (_ZERO - 1)
+        rounded = rows.div_(step).add_(_ZERO + 0.5).to(torch.uint8)
         weights = (self._packed, self._scale, self._zeros, None)
-        product = torch.ops.onednn.qlinear_pointwise(rounded, 1.0, self._zero, *weights, *_FLOAT_OUTPUT)
+        product = torch.ops.onednn.qlinear_pointwise(rounded, 1.0, _ZERO, *weights, *_FLOAT_OUTPUT)
         return torch.addcmul(self._bias, product, step, out=product)
 
 
