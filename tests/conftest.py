@@ -16,7 +16,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Mark the tests whose fixtures start a browser or another process."""
+    """Mark the tests whose fixtures start a browser or another process, and start the longest ones first."""
+    items.sort(key=lambda item: not item.get_closest_marker("real_model"))
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("browser")
