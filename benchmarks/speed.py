@@ -92,6 +92,9 @@ class Benchmark:
             "fast": {"options": {"detector": "fast", "citations_only": True}, "folds": folds},
             "small": {"model": defaults.NLI_BASELINE},
         }
+        # Each model is converted on its first use, which is not what is timed.
+        for detector in ("default", "fast"):
+            Checker(detector, device="cpu").check(sources="灯塔很高。", answer="灯塔很高[1]。")
         command, pipes = [sys.executable, Path(__file__).with_name("contestant.py")], subprocess.PIPE
         with ExitStack() as stack:
             processes = {}
