@@ -10,17 +10,19 @@ if TYPE_CHECKING:
     from citetrace.check.checker import Checker
     from citetrace.check.export import read_signals
     from citetrace.check.result import Result
+    from citetrace.client import Client
     from citetrace.errors import CitetraceError
     from citetrace.io.records import Failure
     from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
 
-__all__ = ["Checker", "CitetraceError", "Failure", "Result", "Trace", "Tracer", "read_signals"]
+__all__ = ["Checker", "CitetraceError", "Client", "Failure", "Result", "Trace", "Tracer", "read_signals"]
 
 # Imported on first use, because torch takes seconds.
 _HOMES = {
     "Checker": "check.checker",
     "CitetraceError": "errors",
+    "Client": "client",
     "Failure": "io.records",
     "Result": "check.result",
     "Trace": "trace.trace",
@@ -32,7 +34,12 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'citetrace' has no attribute '{name}'")
-    return getattr(import_module(f"citetrace.{_HOMES[name]}"), name)
+    try:
+        return getattr(import_module(f"citetrace.{_HOMES[name]}"), name)
+    except ModuleNotFoundError as error:
+        if not str(error.name).startswith("citetrace."):
+            raise
+        raise ImportError(f"{name} needs all of citetrace, and only its client is installed") from None
 
 
 def __dir__() -> list[str]:

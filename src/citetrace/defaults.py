@@ -8,6 +8,8 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VERIFIER = ("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7")
 RETRIEVER = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42")
 EXAMPLE = Path(__file__).parent / "data" / "example.jsonl"
+# Not an option, because other users of a machine can read a command line.
+KEY_VARIABLE = "CITETRACE_API_KEY"
 ATTENTION_MB = 256
 RESAMPLES = 4
 FALSE_ALARMS = 0.1

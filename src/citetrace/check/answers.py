@@ -1,6 +1,7 @@
 """Parse records into answers, and make the queries that checking asks: do these sources support that sentence?"""
 
 import re
+import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,9 +15,9 @@ from citetrace.check.retrieval import Indexed
 from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
-from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail, validate
-from citetrace.io.shapes import Layout, to_native
-from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, parse_answer
+from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail
+from citetrace.io.shapes import Layout, to_record
+from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, converses, parse_answer
 from citetrace.text.markers import compile_marker
 from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words
 from citetrace.text.words import stems
@@ -124,6 +125,12 @@ class Answer:
         sentences, text = enumerate(self.parsed.sentences), self.record.answer
         return [index for index, sentence in sentences if index in self.citing or asserts_something(text, sentence)]
 
+    @property
+    def abstains(self) -> bool:
+        """Whether it converses, as a refusal does, and neither cites nor asserts anything."""
+        text, parsed = self.record.answer, self.parsed
+        return not self.claims and not parsed.mentions and any(converses(text, one) for one in parsed.sentences)
+
     @cached_property
     def written(self) -> list[Excerpt]:
         """Each sentence's text, with the places of its characters."""
@@ -136,6 +143,14 @@ class Answer:
     def in_context(self) -> list[ClaimInContext]:
         """Each sentence with its context."""
         return _in_context(self.record.answer, self.parsed.sentences, self.written)
+
+    def continue_from(self, earlier: "Answer") -> int:
+        """Take over the indexed sources of a shorter draft, and count the first sentences that are unchanged."""
+        if earlier.record.sources != self.record.sources:
+            return 0
+        vars(self)["sources"] = earlier.sources
+        pairs = zip(earlier.in_context, self.in_context, strict=False)
+        return [*(one == other for one, other in pairs), False].index(False)
 
     def cited_by(self, claim: int) -> tuple[str, ...]:
         """List the readable sources that a sentence cites."""
@@ -179,7 +194,7 @@ class Answer:
         if not own and len(stems(words.text[: words.places.index(letters[cuts[0] - 1]) + 1])) < _SHORTEST_OPENING:
             return None  # "Aspirin [1] and ..." and "According to [1], ..." state nothing yet
         start = runs[cuts[own - 1]] if own else 0
-        return Span(start=start, end=mention.marker.start if own + 1 < len(cuts) else len(self.record.answer))
+        return Span(start=start, end=mention.marker.start if own + 1 < len(cuts) else sys.maxsize)
 
     def about_claim(self, claim: int) -> "Query":
         """Make the query of a claim against its cited sources together, or all the sources if it cites none."""
@@ -247,8 +262,7 @@ class RecordParser:
         """Parse one record. An answer that is parsed already is passed on."""
         if isinstance(data, Answer):
             return data
-        record = data if isinstance(data, Record) else validate(to_native(data, self.layout), Record)
-        return Answer.of(record, self.pattern, self.limits)
+        return Answer.of(to_record(data, self.layout), self.pattern, self.limits)
 
     def answer_or_failure(self, data: Any, number: int) -> Answer | Failure:
         """Parse one record, or give a `Failure` that names it by its number."""

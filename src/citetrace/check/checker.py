@@ -1,48 +1,63 @@
 """Check answers: parse them, ask of each claim whether its sources support it, score, decide and repair."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from citetrace.check.answers import Answer, Query, RecordParser, batches
 from citetrace.check.detector import load_detector
+from citetrace.check.display import OnFlag
 from citetrace.check.escalation import Escalation
+from citetrace.check.guarded import AsyncStream, Stream
 from citetrace.check.result import Result
 from citetrace.check.scorers.loading import Models, load_models
 from citetrace.check.scorers.runtime import Runtime
-from citetrace.check.scorers.scorer import Assessed, score_together
+from citetrace.check.scorers.scorer import Findings, score_together
+from citetrace.check.stream import StreamGuard
 from citetrace.check.verdicts import Rules
 from citetrace.defaults import ATTENTION_MB
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure
+from citetrace.io.shapes import gather_record
+from citetrace.model.interruption import in_thread
 from citetrace.model.loading import ModelSource, StockTokenizer
 from citetrace.model.transformer import Transformer
 
 
 def check_answers(
-    answers: Sequence[Answer], rules: Rules, models: Models, escalation: Escalation | None = None
+    answers: Sequence[Answer],
+    rules: Rules,
+    models: Models,
+    escalation: Escalation | None = None,
+    found: Findings | None = None,
 ) -> list[Result]:
-    """Give each parsed answer its result."""
-    assessed: Assessed = {}
+    """Give each parsed answer its result. What is in `found` is not read again, and the rest is added to it."""
+    found = found or Findings()
+    assessed, alternatives, failures = found.assessed, found.alternatives, found.failures
 
     def assess(queries: Iterable[Query]) -> None:
         fresh = [query for query in dict.fromkeys(queries) if query not in assessed]
         assessed.update(zip(fresh, map(rules.assess, fresh, score_together(models.scorers, fresh)), strict=True))
 
     # Score each citation and each claim against a passage of its sources, and calibrate the scores into risks.
-    assess(query for answer in answers for query in rules.queries(answer))
+    with models.turns.taken():
+        claims = {answer: [query for query in rules.claims(answer) if query not in assessed] for answer in answers}
+        assess(query for answer in answers for query in rules.queries(answer))
     # Let the user's LLM overrule the claims near the threshold.
-    failures = [escalation.review(rules.claims(answer), assessed) if escalation else [] for answer in answers]
-    # Score what is flagged against the few other sources that might support it.
-    flagged = dict.fromkeys(query for answer in answers for query in rules.flagged(answer, assessed))
-    alternatives = {query: models.scorers[0].alternatives(query) for query in flagged}
-    assess(chain.from_iterable(alternatives.values()))
-    # Give the verdicts, and point citations to better sources.
-    return [
-        rules.result(answer, assessed, alternatives, [*models.warnings, *rules.warnings(answer), *failed])
-        for answer, failed in zip(answers, failures, strict=True)
-    ]
+    for answer in answers:
+        failures.setdefault(answer, []).extend(escalation.review(claims[answer], assessed) if escalation else ())
+    with models.turns.taken():
+        # Score what is flagged against the few other sources that might support it.
+        flagged = dict.fromkeys(query for answer in answers for query in rules.flagged(answer, assessed))
+        alternatives |= {query: models.scorers[0].alternatives(query) for query in flagged if query not in alternatives}
+        assess(chain.from_iterable(alternatives.values()))
+        # Give the verdicts, and point citations to better sources.
+        return [
+            rules.result(answer, assessed, alternatives, [*models.warnings, *rules.warnings(answer), *failures[answer]])
+            for answer in answers
+        ]
 
 
 class Checker:
@@ -68,7 +83,7 @@ class Checker:
         escalate_model: The model to ask there.
         escalate_share: The greatest share of this checker's claims that may be sent; 0.2 by default.
 
-    One checker may be shared between threads; their forward passes take turns.
+    One checker may be shared between threads and tasks. They take turns, and a short check goes before a long one.
     """
 
     def __init__(
@@ -100,7 +115,7 @@ class Checker:
         record: Any = None,
         /,
         *,
-        question: str = "",
+        question: Any = "",
         sources: Any = None,
         answer: Any = None,
         prompt: str | None = None,
@@ -109,18 +124,39 @@ class Checker:
         """Check one answer, given as a record in any known shape, or field by field.
 
         A source is `{"id", "title", "text"}`, a string, or a framework's document. A LlamaIndex response or a
-        Haystack answer holds its own sources. `prompt` is the exact prompt; only a replay detector reads it.
+        Haystack answer holds its own sources. A question may be a chat history. `prompt` is the exact prompt; only
+        a replay detector reads it.
         """
-        given = {"id": id, "question": question or None, "prompt": prompt}
-        if record is not None and (sources is not None or answer is not None):
-            raise CitetraceError("give either a record, or its sources and answer")
-        if record is None and (sources is not None or isinstance(answer, str | None)):
-            given |= {"sources": sources, "answer": answer}
-            fields = {}
-        else:
-            fields = self._parser.answer(answer if record is None else record).record.model_dump()
-        fields |= {name: value for name, value in given.items() if value is not None}
-        return check_answers([self._parser.answer(fields)], self._rules, self._models, self._escalation)[0]
+        given = {"id": id, "question": question, "sources": sources, "answer": answer, "prompt": prompt}
+        return self._check(self._parser.answer(gather_record(record, given, self._parser.layout)))
+
+    async def acheck(self, record: Any = None, /, **fields: Any) -> Result:
+        """Do `check` without blocking the event loop. Cancelling the task stops the work."""
+        return await in_thread(partial(self.check, record, **fields))
+
+    def stream(self, deltas: Iterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark") -> Stream:
+        """Guard an answer while it is written. Iterate for its text; `result` is set once that ends.
+
+        A delta is a string, or a chunk from OpenAI, LangChain or LlamaIndex. A sentence is checked and released once
+        the next has begun, and the text adds up to `result.text(on_flag)`. The deltas are read in another thread.
+        """
+        return Stream(self._guard(sources, question, on_flag).run(deltas))
+
+    def astream(
+        self, deltas: AsyncIterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark"
+    ) -> AsyncStream:
+        """Do `stream` for `async for`."""
+        return AsyncStream(self._guard(sources, question, on_flag).arun(deltas))
+
+    def as_runnable(self, on_flag: OnFlag = "mark") -> Any:
+        """Make a LangChain step that keeps streaming.
+
+        It takes a dict of sources, question and answer, under any known names. It gives the same, with the answer
+        guarded and the result under "citetrace".
+        """
+        from citetrace.check.langchain import guarding_step
+
+        return guarding_step(partial(self.stream, on_flag=on_flag), partial(self.astream, on_flag=on_flag))
 
     def __call__(self, record: Any) -> Result:
         """Check one record, so that a checker can be a step in a LangChain chain."""
@@ -135,6 +171,12 @@ class Checker:
             raise CitetraceError(f"check_many takes an iterable of records, not a {type(records).__name__}")
         items = (self._parser.answer_or_failure(record, number) for number, record in enumerate(records, start))
         return chain.from_iterable(map(self._check_batch, batches(items)))
+
+    def _check(self, answer: Answer, found: Findings | None = None) -> Result:
+        return check_answers([answer], self._rules, self._models, self._escalation, found)[0]
+
+    def _guard(self, sources: Any, question: Any, on_flag: OnFlag) -> StreamGuard:
+        return StreamGuard(self._parser, {"sources": sources, "question": question}, self._check, on_flag)
 
     def _check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
         answers = [item for item in batch if isinstance(item, Answer)]

@@ -1,11 +1,17 @@
 """What `check` gives back. The JSON form is described in docs/formats.md."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
+from pydantic import Field
+
+from citetrace.check.display import OnFlag, Part, join_parts
+from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure, Frozen, Record, Span
 
 Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
 Kind = Literal["contradicted", "unsupported", "partly_supported"]
+Status = Literal["passed", "flagged", "abstained", "unchecked"]
 
 # Who decided a verdict, unless an endpoint did.
 BY_DETECTOR = "detector"
@@ -62,6 +68,7 @@ class Claim(Span):
     evidence: Evidence | None = None
     kind: Kind | None = None
     decided_by: str | None = None
+    text: str | None = None
 
 
 class DetectorStamp(Frozen):
@@ -75,6 +82,21 @@ class DetectorStamp(Frozen):
     claim_threshold: float | None = None
 
 
+def status_of(judged: Iterable[Citation | Claim]) -> Status:
+    """Sum up verdicts. A flag outranks what was not checked."""
+    verdicts = {one.verdict for one in judged} - {None}
+    return "flagged" if verdicts - {"ok", "unchecked"} else "passed" if verdicts == {"ok"} else "unchecked"
+
+
+def _status(fields: dict[str, Any]) -> Status:
+    return status_of([*fields.get("citations", ()), *fields.get("claims", ())])
+
+
+def _score(fields: dict[str, Any]) -> float | None:
+    verdicts = [claim.verdict for claim in fields.get("claims", ())]
+    return round(verdicts.count("ok") / len(verdicts), 4) if set(verdicts) - {None, "unchecked"} else None
+
+
 class Result(Frozen):
     """The verdicts on one answer, with its marked and repaired text."""
 
@@ -86,12 +108,26 @@ class Result(Frozen):
     marked: str
     repaired: str | None = None
     warnings: list[str]
+    # From the verdicts, so that results stored without them have them too.
+    status: Status = Field(default_factory=_status)
+    score: float | None = Field(default_factory=_score)
+    parts: list[Part] | None = None
 
     @property
     def passed(self) -> bool:
         """Whether something was checked, and every verdict is ok."""
-        verdicts = {citation.verdict for citation in self.citations} | {claim.verdict for claim in self.claims}
-        return verdicts - {None} == {"ok"}
+        return status_of([*self.citations, *self.claims]) == "passed"
+
+    def text(self, on_flag: OnFlag = "mark", add_citations: bool = False) -> str:
+        """Give the answer as a reader may be shown it, with its citations re-pointed.
+
+        Args:
+            on_flag: For what is still flagged or could not be checked: "mark" it, "drop" it or "keep" it.
+            add_citations: Cite a source for each supported sentence that has none, in the answer's own style.
+        """
+        if self.parts is None:
+            raise CitetraceError("this result was stored without its parts; check the answer again to get its text")
+        return join_parts(self.parts, on_flag, add_citations=add_citations)
 
     def to_json(self) -> str:
         """Write the result as one line of JSON."""

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from citetrace.check import repair
+from citetrace.check import repair, rewriting
 from citetrace.check.answers import Answer, Query
 from citetrace.check.detector import Detector
-from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result
+from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, status_of
 from citetrace.check.scorers.scorer import Assessed, Assessment, Score
+from citetrace.io.records import Span
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
 
@@ -82,15 +83,18 @@ class Rules:
             free = [other for other in others(query) if other.query.sources[0] not in taken]
             earlier.append(self._citation(mention, numbers.get(mention.claim), one, free))
             citations.append(earlier[-1])
-        claims = map(answer.about_claim, answer.claims)
+        queries, better = map(answer.about_claim, answer.claims), [one.better_source for one in citations]
+        claims = [self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in queries]
         return Result(
             id=answer.record.id,
             detector=self._stamp,
             citations=citations,
-            claims=[self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in claims],
-            marked=repair.mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
-            repaired=repair.repoint(text, mentions, [c.better_source for c in citations]) if self._repairs else None,
+            claims=claims,
+            marked=rewriting.mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
+            repaired=rewriting.repoint(text, mentions, better) if self._repairs else None,
             warnings=warnings,
+            status="abstained" if answer.abstains else status_of([*citations, *claims]),
+            parts=rewriting.cut_into_parts(answer, citations, claims, Span(start=0, end=len(text))),
         )
 
     def _citation(
@@ -118,6 +122,7 @@ class Rules:
     def _claim(self, query: Query, citations: list[Citation], assessed: Assessed, others: list[Assessment]) -> Claim:
         span = query.answer.parsed.sentences[query.claim].span
         fields: dict[str, Any] = {"start": span.start, "end": span.end, "cited": bool(citations)}
+        fields["text"] = span.of(query.answer.record.answer)
         if not self._judges_claims:
             return Claim(**fields)
         verdicts = {citation.verdict for citation in citations}

@@ -30,7 +30,7 @@ def line_rows(lines: Iterator[str], limits: Limits) -> Iterator[Row]:
                 limits.require("characters", limits.characters + 1)
             data = json.loads(line.rstrip("\n"))
             if line.count("[") + line.count("{") > limits.nesting:
-                limits.require("nesting", _depth(data))
+                limits.require("nesting", depth(data))
             yield Row(place, data)
         except json.JSONDecodeError as error:
             yield Row(place, error=f"broken JSON at column {error.colno}: {_cause(error)}")
@@ -46,7 +46,7 @@ def document_rows(lines: Iterator[str], limits: Limits) -> Iterator[Row]:
     try:
         for number, data in enumerate(_Document(lines, limits).records(), start=1):
             try:
-                limits.require("nesting", _depth(data))
+                limits.require("nesting", depth(data))
                 yield Row(f"record {number}", data)
             except CitetraceError as error:
                 yield Row(f"record {number}", error=str(error))
@@ -54,7 +54,8 @@ def document_rows(lines: Iterator[str], limits: Limits) -> Iterator[Row]:
         yield Row(f"record {number + 1}", error=f"{error}; the rest of the file was not read")
 
 
-def _depth(data: Any) -> int:
+def depth(data: Any) -> int:
+    """Count the levels of nested lists and objects."""
     deepest, level = 0, [data]
     while level := [value for value in level if isinstance(value, dict | list | tuple)]:
         deepest += 1

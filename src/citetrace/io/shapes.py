@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from citetrace.errors import CitetraceError
+from citetrace.io.chat import question_of
 from citetrace.io.frameworks import Reply, attributions, get, items, read_documents, read_reply, split_labelled
-from citetrace.io.records import as_id
+from citetrace.io.records import Record, as_id, validate
 from citetrace.io.tables import from_cell
 
 ROLES = {
@@ -70,6 +71,25 @@ def plain_name(name: Any) -> str:
     return _WORD_BREAK.sub("_", str(name).strip()).casefold()
 
 
+def to_record(data: Any, layout: Layout) -> Record:
+    """Convert and validate a record in any known shape."""
+    return data if isinstance(data, Record) else validate(to_native(data, layout), Record)
+
+
+def gather_record(record: Any, given: Mapping[str, Any], layout: Layout) -> Record:
+    """Make a record of the arguments of `check`: a whole one, or fields that add to it or take its place."""
+    if unknown := given.keys() - {"id", "question", "sources", "answer", "prompt"}:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    sources, answer = given.get("sources"), given.get("answer")
+    if record is not None and (sources is not None or answer is not None):
+        raise CitetraceError("give either a record, or its sources and answer")
+    fields = {name: value for name, value in given.items() if value is not None and (value or name != "question")}
+    if record is None and (sources is not None or isinstance(answer, str | None)):
+        return to_record(fields, layout)
+    fields.pop("answer", None)  # it holds its own sources
+    return to_record(to_record(answer if record is None else record, layout).model_dump() | fields, layout)
+
+
 def to_native(data: Any, layout: Layout) -> Any:
     """Convert a record, keeping its other keys. What is missing or of the wrong type is left to validation."""
     if _is_native(data, layout):
@@ -86,6 +106,7 @@ def to_native(data: Any, layout: Layout) -> Any:
     reply = _reply(fields, data, sources_key, layout)
     native = {name: value for name, value in fields.items() if name not in (*_OF_OBJECTS, "citations", "references")}
     native |= {role: get(fields, *layout.names(role)) for role in ("id", "question")}
+    native["question"] = question_of(native["question"])
     native["id"] = _plain_id(native["id"] or get(get(fields, "metadata"), "topic_id", "narrative_id") or native["id"])
     if (sources := _sources(fields, sources_key, reply, layout)) is not None:
         native["sources"] = sources
@@ -106,7 +127,7 @@ def _is_native(data: Any, layout: Layout) -> bool:
         return False
     plain = all(type(one) is str or (type(one) is dict and one.keys() <= _NATIVE_SOURCE) for one in sources)
     asked = "question" in data or not any(name in data for name in ROLES["question"])
-    return plain and asked and type(data.get("answer")) is str
+    return plain and asked and not isinstance(data.get("question"), list | tuple) and type(data.get("answer")) is str
 
 
 def _plain_id(value: Any) -> Any:

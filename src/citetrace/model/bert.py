@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, linear, pad, scaled_dot_product_attention
 
 from citetrace.io.records import Frozen
+from citetrace.model.interruption import pause
 from citetrace.model.kernels import SHAPE_STEP, packed_linear
 
 Weights = Callable[[str], Tensor]
@@ -76,6 +77,7 @@ class Bert:
         state = _norm(_padded(torch.cat(inputs), SHAPE_STEP), self._small["norm"], self._config)
         kept: dict[int, Tensor] = {}
         for number, layer in enumerate(self._layers[:-1], start=1):
+            pause()
             state = layer.update(state, layer.attend(state, sequences))
             kept |= {number: state[wanted]} if number in layers else {}
         # Nothing reads the other tokens' states after the last layer.

@@ -1,7 +1,6 @@
 """The verifier's encoders: NLI models that read a premise and a hypothesis, and sentence embeddings."""
 
 import math
-import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from citetrace.io.arrays import load_arrays, save_arrays
 from citetrace.io.stored import digest
 from citetrace.model.bert import Encoded, Tokenised
 from citetrace.model.encoder_loading import load_encoder
-from citetrace.model.interruption import forward_pass
+from citetrace.model.interruption import forward_pass, pause
 
 _CACHE_VERSION = 2
 _DEPTHS = (1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)  # of the layers whose states are kept, as shares of the model's depth
@@ -66,8 +65,8 @@ class _Results:
     def add(self, texts: _Texts, arrays: _Arrays) -> _Arrays:
         if self._folder:
             save_arrays(self._folder / self._file_name(texts), arrays)
+        self._bytes += 0 if texts in self._latest else _size(texts, arrays)
         self._latest[texts] = arrays
-        self._bytes += _size(texts, arrays)
         while self._bytes > _KEPT_BYTES:
             self._bytes -= _size(*self._latest.popitem(last=False))
         return arrays
@@ -81,14 +80,13 @@ def _size(texts: _Texts, arrays: _Arrays) -> int:
 
 
 class _Model:
-    """What both encoders share. Threads take turns."""
+    """What both encoders share. Threads must take `Turns`, so another may have used it after any `pause`."""
 
     def __init__(
         self, name: str, revision: str | None, classifier: bool, device: str, precision: str, cache: Path | None
     ) -> None:
         self._encoder = load_encoder(name, revision, classifier=classifier, device=device, precision=precision)
         self.name, self.revision, self.precision = name, self._encoder.about.revision, precision
-        self._lock = threading.Lock()
         self._results = _Results(cache, [self._encoder.about.fingerprint, self.revision, precision, classifier])
 
     def _run(self, sequences: list[Tokenised], layers: Sequence[int], cpu_tokens: int) -> Iterator[Encoded]:
@@ -114,21 +112,20 @@ class CrossEncoder(_Model):
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:
         """Count each text's tokens."""
-        with self._lock:
-            self._encoder.tokenizer.no_truncation()
-            return [len(self._encoder.tokenizer.encode(text, add_special_tokens=False)) for text in texts]
+        pause()
+        self._encoder.tokenizer.no_truncation()
+        return [len(self._encoder.tokenizer.encode(text, add_special_tokens=False)) for text in texts]
 
     def encode(self, pairs: Sequence[tuple[str, str]]) -> list[Encoding]:
         """Read each premise and hypothesis whose result is not kept. The end of a long premise is cut off.
 
         A CPU reads one pair at a time: a batch gains little there, and would change how a result is rounded.
         """
-        with self._lock:
-            found = {pair: arrays for pair in pairs if (arrays := self._results.get(pair))}
-            self._encoder.tokenizer.enable_truncation(self.window, strategy="only_first")
-            new = {pair: self._tokenise(*pair) for pair in pairs if pair not in found}
-            for pair, encoded in zip(new, self._run(list(new.values()), self.kept_layers, 1), strict=True):
-                found[pair] = self._results.add(pair, vars(self._keep(new[pair], encoded)))
+        found = {pair: arrays for pair in pairs if (arrays := self._results.get(pair))}
+        self._encoder.tokenizer.enable_truncation(self.window, strategy="only_first")
+        new = {pair: self._tokenise(*pair) for pair in pairs if pair not in found}
+        for pair, encoded in zip(new, self._run(list(new.values()), self.kept_layers, 1), strict=True):
+            found[pair] = self._results.add(pair, vars(self._keep(new[pair], encoded)))
         return [Encoding(**found[pair]) for pair in pairs]
 
     def _tokenise(self, premise: str, hypothesis: str) -> Tokenised:
@@ -154,8 +151,7 @@ class SentenceEncoder(_Model):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Embed the texts as unit vectors, [texts, hidden], unless their result is kept."""
         key = tuple(texts)
-        with self._lock:
-            return (self._results.get(key) or self._results.add(key, {"vectors": self._embed(texts)}))["vectors"]
+        return (self._results.get(key) or self._results.add(key, {"vectors": self._embed(texts)}))["vectors"]
 
     def _embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         sequences = [Tokenised(one, range(len(one))) for one in map(self._encoder.tokenizer.encode, texts)]

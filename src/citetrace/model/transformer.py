@@ -188,7 +188,7 @@ class Transformer:
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes)
-        with self._lock, forward_pass(), tap.attached(self._blocks), ExitStack() as skipped:
+        with forward_pass(), self._lock, tap.attached(self._blocks), ExitStack() as skipped:
             for block in self._blocks[: packed.first_layer]:
                 skipped.enter_context(block.skipped())
             final = self._final_states(packed)

@@ -1,12 +1,13 @@
 """What a request may say. It can name no model, file or address."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from citetrace.check.answers import RecordParser
-from citetrace.io.records import Id, Record, Text
+from citetrace.io.chat import question_of
+from citetrace.io.records import Id, OptionalText, Record, Text
 from citetrace.trace.request import find_citation, make_request
 from citetrace.trace.trace import Trace
 
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 # A trace's time grows with the square of its prompt's length.
 Prompt = Annotated[Text, Field(max_length=4000)]
 Phrases = Annotated[list[Prompt], Field(max_length=20)]
+
+
+class Check(Record):
+    """A record, whose question may be a chat history."""
+
+    question: Annotated[OptionalText, BeforeValidator(question_of, json_schema_input_type=str | list[Any])] = ""
 
 
 class Explain(BaseModel):

@@ -1,6 +1,7 @@
 """Refuse a request before it reaches a route: a foreign host or origin, a bad key, an oversized body."""
 
 import ipaddress
+import re
 import secrets
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -10,16 +11,20 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_OPEN_PATHS = ("/", "/health")
+from citetrace.io.records import DEFAULT_LIMITS, Limits
+
+_OPEN_PATHS = ("/", "/health", "/live", "/ready")
+_BEARER = re.compile(r"\Abearer +", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Whether only local requests are served, the key if any, and the largest body."""
+    """Whether only local requests are served, the key if any, the largest body, and the limits on what it holds."""
 
     loopback: bool
     api_key: str | None
     body_bytes: int
+    limits: Limits = DEFAULT_LIMITS
 
 
 def is_loopback(host: str | None) -> bool:
@@ -37,7 +42,7 @@ class Guard:
         self._app, self._policy = app, policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         if refusal := self._refusal(scope["path"], Headers(scope=scope)):
             response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
@@ -47,7 +52,7 @@ class Guard:
         async def counting() -> Message:  # a chunked body does not say its length
             nonlocal received
             message = await receive()
-            received += len(message.get("body", b""))
+            received += len(message.get("body") or message.get("text") or message.get("bytes") or "")
             if received > self._policy.body_bytes:
                 raise self._too_large()
             return message
@@ -62,7 +67,7 @@ class Guard:
         if not policy.api_key and "origin" in headers and not is_loopback(_host_name(headers["origin"])):
             return HTTPException(403, "requests from other sites are refused")
         if policy.api_key and path not in _OPEN_PATHS:
-            given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+            given = headers.get("x-api-key") or _BEARER.sub("", headers.get("authorization", ""))
             if not secrets.compare_digest(given.encode("latin-1"), policy.api_key.encode()):
                 cause = "wrong." if given else "missing. Send it as Authorization: Bearer KEY."
                 return HTTPException(401, f"The API key is {cause}", {"WWW-Authenticate": "Bearer"})

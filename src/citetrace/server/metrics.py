@@ -6,6 +6,8 @@ import time
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from citetrace.check.result import Result
+
 log = logging.getLogger("citetrace")
 
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -20,8 +22,13 @@ class Metrics:
         self._requests = Counter("citetrace_requests", "Requests answered.", ["route", "status"], registry=registry)
         timed = "Time to answer, waiting included."
         self._seconds = Histogram("citetrace_request_seconds", timed, ["route"], buckets=_SECONDS, registry=registry)
-        self.verdicts = Counter("citetrace_citations", "Citations checked.", ["verdict"], registry=registry)
+        self._verdicts = Counter("citetrace_citations", "Citations checked.", ["verdict"], registry=registry)
         self.waiting = Gauge("citetrace_waiting", "Requests in the queue.", ["lane"], registry=registry)
+
+    def count(self, result: Result) -> None:
+        """Count a result's verdicts."""
+        for citation in result.citations:
+            self._verdicts.labels(citation.verdict).inc()
 
     def middleware(self, app: ASGIApp) -> ASGIApp:
         """Wrap an app, so that each response is counted, timed and logged."""
@@ -34,7 +41,7 @@ class Metrics:
                     route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
                     self._requests.labels(route, message["status"]).inc()
                     self._seconds.labels(route).observe(seconds)
-                    if route not in ("/health", "/metrics"):
+                    if route not in ("/health", "/live", "/ready", "/metrics"):
                         log.info("%s %d %.2f s", route, message["status"], seconds)
                 await send(message)
 

@@ -14,12 +14,13 @@ from citetrace.errors import CitetraceError
 from citetrace.server.app import create_app
 from citetrace.server.guards import Policy
 from citetrace.server.metrics import log
+from citetrace.server.proxy import Proxy
 from citetrace.server.service import Service
 
 _CONNECTIONS = 1000  # bounded, because each may hold a body in memory
 
 
-def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> None:
+def serve(load: Callable[[], Service], policy: Policy, proxy: Proxy | None, host: str, port: int) -> None:
     """Listen at once, load the model meanwhile, and on a signal finish the accepted requests."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
@@ -30,9 +31,12 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
     except OSError as error:
         raise CitetraceError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
     loading: Future[Service] = Future()
-    app = create_app(lambda: loading.result() if loading.done() and not loading.exception() else None, policy)
+    app = create_app(lambda: loading.result() if loading.done() and not loading.exception() else None, policy, proxy)
     # uvicorn's access log would hold the addresses that clients ask for.
-    server = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", limit_concurrency=_CONNECTIONS))
+    config = uvicorn.Config(
+        app, access_log=False, log_level="warning", limit_concurrency=_CONNECTIONS, ws_max_size=policy.body_bytes
+    )
+    server = uvicorn.Server(config)
 
     def load_meanwhile() -> None:
         try:
@@ -51,4 +55,4 @@ def serve(load: Callable[[], Service], policy: Policy, host: str, port: int) -> 
     signal.signal(signal.SIGTERM, lambda *_: None)
     server.run([listener])
     if loading.done():
-        loading.result().close()  # raises if loading failed
+        loading.result()  # raises if loading failed

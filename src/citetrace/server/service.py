@@ -1,19 +1,43 @@
-"""A checker and a tracer behind two queues, so that a long trace never holds up a check."""
+"""A checker and a tracer, with a bound on the requests that each has in hand. A long trace never holds up a check."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from starlette.exceptions import HTTPException
+
 import citetrace
 from citetrace import defaults
-from citetrace.check.answers import BATCH_CHARACTERS, Answer, RecordParser, size_of
-from citetrace.check.result import Result
-from citetrace.io.records import Failure
-from citetrace.server.queue import BatchQueue
+from citetrace.check.answers import RecordParser
+from citetrace.model.interruption import in_thread
 from citetrace.trace.trace import Trace
 
 _WAITING_TRACES = 4
+
+
+class Admission:
+    """Counts the requests in hand, on the event loop. One runs, and `capacity` may wait."""
+
+    def __init__(self, capacity: int, retry_after: int) -> None:
+        self._capacity, self._retry_after, self._count = capacity, retry_after, 0
+
+    @property
+    def waiting(self) -> int:
+        """The number of requests that wait."""
+        return max(0, self._count - 1)
+
+    @contextmanager
+    def admitted(self) -> Iterator[None]:
+        """Count a request within the block, or refuse it with 429."""
+        if self._count > self._capacity:
+            raise HTTPException(429, "the queue is full", {"Retry-After": str(self._retry_after)})
+        self._count += 1
+        try:
+            yield
+        finally:
+            self._count -= 1
 
 
 class Service:
@@ -22,9 +46,9 @@ class Service:
     def __init__(self, arguments: dict[str, Any], queue: int) -> None:
         from citetrace.check.checker import served_model
 
-        self.parser = RecordParser.of(arguments["marker"], 1, arguments["limits"])  # refuses before a request waits
-        checker = citetrace.Checker(**arguments)
-        self.model, shared = served_model(checker)
+        self.parser = RecordParser.of(arguments["marker"], 1, arguments["limits"])
+        self.checker = citetrace.Checker(**arguments)
+        self.model, shared = served_model(self.checker)
 
         @cache
         def tracer() -> citetrace.Tracer:
@@ -36,20 +60,11 @@ class Service:
 
         if shared:
             tracer()
-        revision = {"revision": shared.revision} if shared else {}
-        self.checks: BatchQueue[Answer, Result | Failure] = BatchQueue(
-            lambda answers: list(checker.check_many(answers)), capacity=queue, batch_size=BATCH_CHARACTERS
-        )
-        self.traces: BatchQueue[Callable[[citetrace.Tracer], Trace], Trace] = BatchQueue(
-            lambda asked: [ask(tracer()).model_copy(update=revision) for ask in asked],
-            capacity=min(queue, _WAITING_TRACES),
-        )
+        self._tracer, self._tracing = tracer, ThreadPoolExecutor(1)
+        self._revision = {"revision": shared.revision} if shared else {}
+        self.checks = Admission(queue, retry_after=1)
+        self.traces = Admission(min(queue, _WAITING_TRACES), retry_after=30)
 
-    def check(self, answer: Answer) -> Future[Result | Failure]:
-        """Queue an answer."""
-        return self.checks.submit(answer, size_of(answer))
-
-    def close(self) -> None:
-        """Finish what was accepted."""
-        self.checks.close()
-        self.traces.close()
+    async def trace(self, ask: "Callable[[citetrace.Tracer], Trace]") -> Trace:
+        """Make a trace, once those before it are done."""
+        return await in_thread(lambda: ask(self._tracer()).model_copy(update=self._revision), self._tracing)

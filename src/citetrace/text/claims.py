@@ -3,17 +3,18 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile, zip_longest
 
 from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Span
+from citetrace.text.conversation import only_converses
 from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers
 from citetrace.text.markup import BULLET, EMOJI_RUN, heading_of, without_markup
 from citetrace.text.sentences import LINE, has_words, sentence_bounds
 from citetrace.text.words import stems
 
-_FULL_STOPS = ".!?。！？।؟"
-_BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
+FULL_STOPS = ".!?。！？।؟"
+BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
 _NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
 _BEFORE_A_SENTENCE = re.compile(r"(?:\A|[\n.!?。！？:])[-*_• \t]*\Z")
@@ -32,35 +33,7 @@ _NAMED_ENTRY = re.compile(r"[-*• \t]*+(?:\[[^\]]{1,200}\]|(?:source|passage|do
 _UNHEADED_ENTRY = re.compile(r"[-*• \t]*+\[\^?\d+\](?::|[^(].*(?:https?://|www\.))|\[\^[^\]]+\]:")
 _MARKER = re.compile(r"\[(?:sources?:? ?)?\d[\d, –-]{0,20}\]", re.IGNORECASE)
 
-_MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
-_LEAD = (
-    rf"(?:(?:unfortunately|however|sorry|note|therefore|but"
-    rf"|based on the [\w ]{{0,20}}{_MATERIAL}[\w ]{{0,12}})[,:]? ){{0,3}}+"
-)
-_COURTESY = re.compile(
-    r"(?:(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening))(?:,? \w+){0,2}"
-    r"|sure(?: thing)?|certainly|of course|absolutely|ok(?:ay)?|good luck|enjoy|cheers|(?:best|kind) regards"
-    r"|you(?:'re| are) welcome|(?:that(?:'s| is) an? |what an? )?(?:great|good|excellent|interesting) question"
-    r"|(?:thanks|thank you)(?: (?:for|so|very)\b.*)?|have a (?:nice|great|good) day"
-    r"|(?:(?:sure|certainly|of course)\W+)?(?:i(?:'d| would|'m| am)(?: be)? )?(?:happy|glad) to (?:help|assist)\b.*"
-    r"|(?:i )?hope (?:this|that|it|these)\b.*|(?:please )?(?:let me know|feel free)\b.*"
-    r"|if you (?:have|need) (?:any )?(?:other|more|further)\b.*"
-    r"|(?:sure\W+)?here(?:'s| is| are) (?:a|the|my|some) (?:\w+ )?(?:summary|answer|overview|steps)\b[^:]*)",
-    re.IGNORECASE,
-)
-_REFUSAL = re.compile(
-    rf"{_LEAD}(?:(?:i(?:'m| am) (?:sorry|afraid)|i apologi[sz]e)\W*(?:but )?)?"
-    r"(?:i (?:really )?(?:do not|don't|cannot|can't|could not|couldn't|did not|didn't) "
-    r"(?:know|have|find|answer|say|tell|provide|determine|see|help|confirm)"
-    r"|i(?:'m| am| was) (?:not sure|not certain|unsure|unable|not able)|i(?:'m| am) sorry$"
-    r"|i have no (?:idea|information)|unable to answer"
-    r"|there(?: is|'s) (?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)"
-    rf"|(?:the|these|none of the) (?:\w+ )?{_MATERIAL} (?:\w+ )?(?:do not|don't|does not|doesn't) "
-    r"(?:\w+ly )?(?:say|mention|provide|contain|specify|include|answer|state|cover))\b(?P<rest>.*)",
-    re.IGNORECASE,
-)
-_GOES_ON = re.compile(r"[,;] (?:but|however|though|although)\b|;", re.IGNORECASE)
-_UNDERLINED = re.compile(r"[^\n]{0,400}\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
+_UNDERLINED = re.compile(r"[ \t|\r]*\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
 _FIGURE = re.compile(r"\d\d")
 _POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b", re.IGNORECASE)
 _LONGEST_LINE = 400
@@ -73,6 +46,7 @@ class Sentence:
 
     span: Span  # in the answer, ending before any closing markers
     text: str  # without markers, emphasis or full stop, so that it is the same in every style of citing
+    extent: Span  # with its full stop, and the markers on its line that belong to it
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +82,7 @@ class _Prose:
         pieces = []
         self.cuts: list[int] = []  # where each marker was taken out
         self.leading: list[bool] = []  # whether it opens its sentence, as "According to Source 1," does
+        self.runs: list[Span] = []  # the run of markers that it stands in
         self._removed = [0]
         done = length = 0
         clusters = _clusters(answer, markers)
@@ -117,6 +92,7 @@ class _Prose:
             length += len(pieces[-1])
             self.cuts += [length] * count
             self.leading += [leads] * count
+            self.runs += [Span(start=start, end=end)] * count
             self._removed += [end - length] * count
             done = end
         self.text = "".join(pieces) + answer[done:]
@@ -129,7 +105,7 @@ class _Prose:
             following = _NEW_SENTENCE.match(self.text, end)
             if following and following[1].isupper() and _ENDS_A_SENTENCE.search(self.text, max(0, end - 4), end):
                 bounds.add(end)
-            elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(_FULL_STOPS)):
+            elif leads and self.text[max(0, cut - 3) : cut].rstrip().endswith(tuple(FULL_STOPS)):
                 bounds.add(cut)
         found = (one for start, end in pairwise(sorted(bounds)) for one in _statement_bounds(self.text, start, end))
         return [(self._after_cited_emoji(start, end), end) for start, end in found]
@@ -173,8 +149,10 @@ def parse_answer(
     starts = [start for start, _ in sentences]
     claims = [_claim(start, end, prose) for start, end in sentences]
     mentions = []
-    for marker, cut, leads in zip(markers, prose.cuts, prose.leading, strict=True):
+    for marker, cut, leads, run in zip(markers, prose.cuts, prose.leading, prose.runs, strict=True):
         claim = _claim_of_marker(cut, starts, prose.text, leads=leads)
+        if claim is not None:
+            claims[claim] = _with_run(claims[claim], run, answer)
         if claim is not None and _REFERENCES_LABEL.fullmatch(claims[claim].text):
             claim = None  # "Sources: [1]" does not say which sentence it backs
         mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
@@ -184,20 +162,33 @@ def parse_answer(
 
 
 def asserts_something(answer: str, sentence: Sentence) -> bool:
-    """Tell a claim from a heading, question, courtesy, refusal or lead-in to a list."""
-    text, span = without_markup(sentence.text).replace("’", "'"), sentence.span
+    """Tell a claim from a heading, a lead-in to a list, and conversation."""
+    text, span = without_markup(sentence.text), sentence.span
     start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
     line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
-    bullet, asks = BULLET.match(line), without_markup(span.of(answer)).endswith(tuple("?？؟"))
+    bullet, is_prose = BULLET.match(line), span.of(answer).endswith(tuple(FULL_STOPS)) and "|" not in line
     is_heading = heading_of(line[bullet.end() if bullet else 0 :])
-    if not stems(text) or asks or _COURTESY.fullmatch(text):
+    if not stems(text) or converses(answer, sentence):
         return False
-    if span.end <= start + len(line) and (is_heading or _UNDERLINED.match(answer, span.end)):
+    if span.end <= start + len(line) and (is_heading or (not is_prose and _UNDERLINED.match(answer, span.end))):
         return False
     if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
         return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)
-    refusal = _REFUSAL.fullmatch(text)
-    return not refusal or bool(_GOES_ON.search(refusal["rest"]))
+    return True
+
+
+def converses(answer: str, sentence: Sentence) -> bool:
+    """Say whether a sentence only asks, greets, apologises, refuses, offers or hands over."""
+    asks = without_markup(sentence.span.of(answer)).endswith(tuple("?？؟"))
+    return asks or only_converses(without_markup(sentence.text))
+
+
+def _with_run(sentence: Sentence, run: Span, answer: str) -> Sentence:
+    """Widen a sentence's extent to a run of its markers, unless that stands on another line."""
+    start, end = sentence.extent.start, sentence.extent.end
+    if "\n" in answer[run.end : start] + answer[end : run.start]:
+        return sentence
+    return replace(sentence, extent=Span(start=min(start, run.start), end=max(end, run.end)))
 
 
 def _mentions(marker: Marker, claim: int | None, named: list[str] | None) -> list[Mention]:
@@ -258,7 +249,7 @@ def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
     clusters: list[tuple[int, int, int]] = []
     for marker in markers:
         start, end, count = marker.start, marker.end, 1
-        if clusters and _BETWEEN_MARKERS.fullmatch(answer, clusters[-1][1], start):
+        if clusters and BETWEEN_MARKERS.fullmatch(answer, clusters[-1][1], start):
             start, _, earlier = clusters.pop()
             count += earlier
         free = start > (clusters[-1][1] if clusters else 0)
@@ -295,7 +286,7 @@ def _claim_of_marker(cut: int, starts: list[int], prose: str, *, leads: bool) ->
 
 
 def _claim(start: int, end: int, prose: _Prose) -> Sentence:
-    text = prose.text[start:end].rstrip(_FULL_STOPS + " ") or prose.text[start:end]
+    text = prose.text[start:end].rstrip(FULL_STOPS + " ") or prose.text[start:end]
     bare_end = start + len(text)
     marked_before_stop = bisect_left(prose.cuts, bare_end) < bisect_left(prose.cuts, end)
     before = bisect_right(prose.cuts, start) - 1
@@ -304,7 +295,7 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
         text = text[lead.end() if lead else 0 :]
         text = text[0].upper() + text[1:]
     span = prose.in_answer(start, bare_end if marked_before_stop else end)
-    return Sentence(span, _EMPHASIS.sub(r"\1", text).strip() or text)
+    return Sentence(span, _EMPHASIS.sub(r"\1", text).strip() or text, prose.in_answer(start, end))
 
 
 def _reference_lists(answer: str) -> list[tuple[int, int]]:

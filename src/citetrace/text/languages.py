@@ -1,6 +1,7 @@
 """Detect a text's language with CLD2, to warn of one that a detector was not fitted on."""
 
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 import pycld2
 import regex
@@ -25,6 +26,7 @@ _LEAST_WORDS = 3
 _LEAST_PERCENT = 60
 
 
+@lru_cache(maxsize=256)  # sources come again, with each sentence of a stream
 def guess_language(text: str) -> str | None:
     """Name the text's language in English; None if it is too short or unclear."""
     words = _words(text)
@@ -44,7 +46,7 @@ def unknown_languages(texts: Iterable[str], known: Collection[str]) -> list[str]
 
     A detector that lists no language gives no ground for a warning, so nothing is unknown to it.
     """
-    guesses = ((guess_language(text), text) for text in texts if known)
+    guesses = ((guess_language(text[:_SAMPLE]), text) for text in texts if known)
     return sorted({name for name, text in guesses if name and name not in known and _old_name(name, text) not in known})
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+import regex
+
 from citetrace.errors import CitetraceError
 
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -63,6 +65,7 @@ _ONLY_CODE = re.compile(_CODE, _FLAGS)
 _NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
 _STYLES = ("brackets", "spread", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
 _ADDRESS = re.compile(r"[/#.]|^\(url\)$")
+_LONGEST_MARKER = 600
 _YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
 # After a number, a variable or a unit, a raised digit is a power.
 _BEFORE_A_POWER = re.compile(
@@ -113,6 +116,15 @@ def find_markers(
         cited = _read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
         if cited or style not in ("brackets", "lenticular", "wide") or _LOOKS_LIKE_IDS.fullmatch(inside.strip()):
             yield Marker(match.start(), end, inside, cited)
+
+
+def unfinished_marker(text: str, pattern: re.Pattern[str] | None = None) -> int:
+    """Find where a marker may have begun that more text would complete; else the text's end."""
+    known = regex.compile(f"{_BRACKETED}|{_IN_PROSE}", regex.IGNORECASE | regex.VERBOSE)
+    matches = (regex.compile(pattern.pattern) if pattern else known).finditer(
+        text, pos=max(0, len(text) - _LONGEST_MARKER), partial=True
+    )
+    return next((match.start() for match in matches if match.partial), len(text))
 
 
 def compile_marker(marker: str | None) -> re.Pattern[str] | None:

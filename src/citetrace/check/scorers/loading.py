@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from citetrace.check.detector import Detector
 from citetrace.check.scorers.probe import load_probes
@@ -16,16 +16,19 @@ from citetrace.check.scorers.settings import Replay, Reread
 from citetrace.check.scorers.verifier import Entailment, Verifier
 from citetrace.errors import CitetraceError
 from citetrace.model.devices import is_cpu
+from citetrace.model.interruption import Turns
 from citetrace.model.transformer import Transformer
 
 LanguageModelScorer = RereadScorer | ReplayScorer
 
 
-class Models(NamedTuple):
-    """A detector's scorers, and what to warn of in every result."""
+@dataclass(frozen=True)
+class Models:
+    """A detector's scorers, what to warn of in every result, and the turns that threads take with them."""
 
     scorers: Sequence[Scorer]
     warnings: Sequence[str] = ()
+    turns: Turns = field(default_factory=Turns)
 
     @property
     def internal(self) -> LanguageModelScorer | None:

@@ -1,10 +1,10 @@
 """The interface that the verifier, reread and replay implement, and what comes back from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from citetrace.check.answers import Query
+from citetrace.check.answers import Answer, Query
 from citetrace.check.result import BY_DETECTOR, Evidence, Kind
 from citetrace.check.scorers.features import AXES
 from citetrace.io.arrays import Array
@@ -69,6 +69,27 @@ class Assessment:
 
 
 Assessed = dict[Query, Assessment | str]  # a string is the reason why a query could not be read
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What checking has found so far. A stream keeps it, so that no sentence is read twice."""
+
+    assessed: Assessed = field(default_factory=dict)
+    alternatives: dict[Query, list[Query]] = field(default_factory=dict)
+    failures: dict[Answer, list[str]] = field(default_factory=dict)  # of second opinions
+
+    def carried(self, earlier: Answer, answer: Answer) -> "Findings":
+        """Keep what was found of a draft for the longer `answer`, where its sentences are unchanged."""
+        same = answer.continue_from(earlier)
+        moved = {query: replace(query, answer=answer) for query in (*self.assessed, *self.alternatives)}
+        assessed: Assessed = {
+            moved[query]: one if isinstance(one, str) else replace(one, query=moved[query])
+            for query, one in self.assessed.items()
+            if query.claim < same
+        }
+        others = {moved[q]: [moved[one] for one in ones] for q, ones in self.alternatives.items() if q.claim < same}
+        return Findings(assessed, others, {answer: self.failures.get(earlier, [])})
 
 
 class Scorer(Protocol):

@@ -1,0 +1,73 @@
+"""What `stream` and `astream` give back: text as it is released, and then the result."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Self
+
+from citetrace.check.result import Result
+from citetrace.io.records import Frozen
+
+
+class Release(Frozen):
+    """The text to show for the answer up to `end`. The last release has the result."""
+
+    text: str
+    end: int
+    result: Result | None = None
+
+
+class _Progress:
+    result: Result | None = None  # once the stream has ended
+    checked = 0  # the characters of the answer that were dealt with
+
+    def _note(self, release: Release) -> str:
+        self.result, self.checked = release.result, release.end
+        return release.text
+
+
+class Stream(_Progress):
+    """An iterator of guarded text. Close it, or leave its `with` block, to stop the work."""
+
+    def __init__(self, releases: Generator[Release, None, None]) -> None:
+        self._releases = releases
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        return next(filter(None, map(self._note, self._releases)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop checking, and close the deltas."""
+        self._releases.close()
+
+
+class AsyncStream(_Progress):
+    """An async iterator of guarded text. Cancel its task, or leave its `async with` block, to stop the work."""
+
+    def __init__(self, releases: AsyncGenerator[Release, None]) -> None:
+        self._releases = releases
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        async for release in self._releases:
+            if text := self._note(release):
+                return text
+        raise StopAsyncIteration
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        """Stop checking, and close the deltas."""
+        await self._releases.aclose()

@@ -1,0 +1,125 @@
+"""Check answers on a running `citetrace serve`, with no model in this process."""
+
+import json
+import os
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from typing import Any
+
+import httpx2
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.sync.client import connect
+
+from citetrace.check.display import OnFlag, require_on_flag
+from citetrace.check.guarded import Release, Stream
+from citetrace.check.result import Result
+from citetrace.defaults import KEY_VARIABLE
+from citetrace.errors import CitetraceError
+from citetrace.io.chat import text_of
+from citetrace.io.shapes import Layout, gather_record
+
+
+class Client:
+    """Has `Checker`'s `check`, `acheck` and `stream`, which a server carries out. It imports no torch.
+
+    Args:
+        url: Where `citetrace serve` listens, as in "http://localhost:8000".
+        api_key: The server's key; by default `$CITETRACE_API_KEY`.
+        timeout: The seconds to wait for a result, or for a stream's connection.
+
+    Whatever the server refuses, and a server that cannot be reached, raise `CitetraceError`.
+    """
+
+    def __init__(self, url: str, *, api_key: str | None = None, timeout: float = 600) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise CitetraceError("the server's URL must look like http://localhost:8000")
+        key = api_key or os.environ.get(KEY_VARIABLE)
+        self._url, self._timeout = url.rstrip("/").removesuffix("/v1"), timeout
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._tls = httpx2.create_ssl_context()  # slow to make
+
+    def check(
+        self,
+        record: Any = None,
+        /,
+        *,
+        question: Any = "",
+        sources: Any = None,
+        answer: Any = None,
+        prompt: str | None = None,
+        id: str | None = None,
+    ) -> Result:
+        """Check one answer, as `Checker.check` does."""
+        given = {"id": id, "question": question, "sources": sources, "answer": answer, "prompt": prompt}
+        with _reaching(), httpx2.Client(verify=self._tls) as http:
+            return _result(http.post(**self._request(record, given)))
+
+    async def acheck(self, record: Any = None, /, **fields: Any) -> Result:
+        """Do `check` without blocking the event loop. Cancelling the task stops the server's work."""
+        with _reaching():
+            async with httpx2.AsyncClient(verify=self._tls) as http:
+                return _result(await http.post(**self._request(record, fields)))
+
+    def stream(self, deltas: Iterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark") -> Stream:
+        """Guard an answer while it is written, as `Checker.stream` does. Sources without ids count from 1."""
+        require_on_flag(on_flag)
+        record = gather_record(None, {"question": question, "sources": sources, "answer": ""}, Layout())
+        return Stream(self._releases(deltas, record.model_dump(include={"sources", "question"}) | {"on_flag": on_flag}))
+
+    def _request(self, record: Any, given: dict[str, Any]) -> dict[str, Any]:
+        fields = gather_record(record, given, Layout())
+        body = fields.model_dump_json(exclude=None if isinstance(fields.prompt, str) else {"prompt"})
+        headers = self._headers | {"Content-Type": "application/json"}
+        return {"url": f"{self._url}/v1/check", "content": body, "headers": headers, "timeout": self._timeout}
+
+    def _releases(self, deltas: Iterable[Any], opening: dict[str, Any]) -> Generator[Release, None, None]:
+        address, raised = f"ws{self._url.removeprefix('http')}/v1/stream", list[BaseException]()
+        with _reaching():
+            socket = connect(address, additional_headers=self._headers, open_timeout=self._timeout, max_size=None)
+
+        def send() -> None:
+            try:
+                socket.send(json.dumps(opening))
+                for delta in deltas:
+                    socket.send(json.dumps(text_of(delta)))
+                socket.send("null")
+            except ConnectionClosed:
+                getattr(deltas, "close", lambda: None)()
+            except BaseException as error:
+                raised.append(error)
+                socket.close()
+
+        with socket, suppress(ConnectionClosed):
+            threading.Thread(target=copy_context().run, args=[send], daemon=True).start()
+            for message in map(json.loads, socket):
+                if "error" in message:
+                    raise CitetraceError(message["error"])
+                yield Release.model_validate(message)
+                if message["result"]:
+                    return
+        raise raised[0] if raised else CitetraceError("the server closed the stream before its end")
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except InvalidStatus as error:
+        raise _refusal(error.response.status_code, bytes(error.response.body)) from None
+    except (httpx2.RequestError, httpx2.InvalidURL, WebSocketException, OSError) as error:
+        raise CitetraceError(f"the server did not answer: {str(error) or type(error).__name__}") from None
+
+
+def _result(response: httpx2.Response) -> Result:
+    with suppress(ValueError):
+        if response.is_success:
+            return Result.model_validate_json(response.content)
+    raise _refusal(response.status_code, response.content)
+
+
+def _refusal(status: int, body: bytes) -> CitetraceError:
+    with suppress(KeyError, TypeError, ValueError):
+        return CitetraceError(f"the server answered {status}: {json.loads(body)['detail']}")
+    return CitetraceError(f"the server answered {status}, and not as citetrace does; check its URL")
