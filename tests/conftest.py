@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("browser")
-        if {"browser", "client", "serving", "start"} & set(item.fixturenames):
+        if {"browser", "client", "guard", "serving", "start"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from server.upstream import Upstream
 
 
 @pytest.fixture(scope="session")
@@ -35,4 +36,20 @@ def serving(detector_file, tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(serving):
     with serving("--max-body-mb", "0.1") as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def upstream():
+    with Upstream() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def guard(serving, upstream):
+    """A proxy with a key, for which an answer of over 20 sentences makes checking fail."""
+    options = ["--upstream", upstream.url, "--on-flag", "drop", "--max", "sentences=20"]
+    with serving(*options, CITETRACE_API_KEY="own-secret") as client:
+        client.headers["x-api-key"] = "own-secret"
         yield client

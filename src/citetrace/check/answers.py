@@ -20,6 +20,7 @@ from citetrace.io.shapes import Layout, to_record
 from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, converses, parse_answer
 from citetrace.text.markers import compile_marker
 from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words
+from citetrace.text.sentences import has_words
 from citetrace.text.words import stems
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
@@ -73,7 +74,8 @@ def _in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) 
         if index and not all("|" in since for since in lines[numbers[index - 1] + 1 : number + 1]):
             columns = None
         empty_cells = answer.count("|", starts[number], sentence.span.start) - line.lstrip().startswith("|")
-        if number + 1 < len(lines) and TABLE_RULE.fullmatch(lines[number + 1]):
+        above_rule = number + 1 < len(lines) and TABLE_RULE.fullmatch(lines[number + 1])
+        if above_rule and not has_words(answer[sentence.extent.end : starts[number + 1]]):
             columns = [""] * empty_cells + column_names(words.text)
             words = row_in_words(words, [])
         else:

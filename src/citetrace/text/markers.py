@@ -120,11 +120,10 @@ def find_markers(
 
 def unfinished_marker(text: str, pattern: re.Pattern[str] | None = None) -> int:
     """Find where a marker may have begun that more text would complete; else the text's end."""
-    known = regex.compile(f"{_BRACKETED}|{_IN_PROSE}", regex.IGNORECASE | regex.VERBOSE)
-    matches = (regex.compile(pattern.pattern) if pattern else known).finditer(
-        text, pos=max(0, len(text) - _LONGEST_MARKER), partial=True
-    )
-    return next((match.start() for match in matches if match.partial), len(text))
+    marker = pattern.pattern if pattern else f"(?ix:{_BRACKETED}|{_IN_PROSE})"
+    # No text ends with this character, so only a match that runs to the end is found, even of a link's title.
+    found = regex.search(f"(?:{marker})\\uffff", text, pos=max(0, len(text) - _LONGEST_MARKER), partial=True)
+    return int(found.start()) if found else len(text)
 
 
 def compile_marker(marker: str | None) -> re.Pattern[str] | None:

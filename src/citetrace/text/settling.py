@@ -20,8 +20,10 @@ _LAST_LETTER = regex.compile(r"(?r)\w")
 # More words; a marker, which may be a line's last; an address or an entry, either of which makes a reference list.
 _ENDINGS = (" x", "[1]", " https://x", "\n- x", "\n\nX")
 # No sentence ends inside a pair of these, and code hides markers.
-_CLOSERS = dict(zip("\"'`«»‹›‘’‚‛“”„‟《「『〈([{<（", "\"'`»«›‹’’‘‛””“‟》」』〉)]}>）", strict=True))
-_CLOSERS |= {"``": "``", "''": "''", "**": "**", "__": "__", "](": '")'}
+_PAIRS = [
+    *zip("\"'``«»‹‘‚‛“„‟《「([{<（", "\"'`'»«›’‚‛”“‟》」)]}>）", strict=True),
+    *((two, two) for two in ("``", "**", "__")),
+]
 
 
 def finished_words(text: str, pattern: re.Pattern[str] | None) -> str:
@@ -45,9 +47,12 @@ def count_settled(text: str, parsed: ParsedAnswer, parse: Callable[[str], Parsed
     """Count the settled sentences, of which there are at least `known`. The last is never one: a marker may follow."""
     if len(parsed.sentences) - 1 <= known:
         return known
-    settled, line = list(_readings(text, parsed, known)), text[text.rfind("\n") + 1 :]
+    *_, above, line = f"\n{text}".rsplit("\n", 2)
+    # Under a table, a later "|" would make the line one more row, which is read with the columns' names.
+    end = len(text) - len(line) if "|" in above else len(text)
+    settled = [reading for reading in _readings(text, parsed, known) if reading[0].span.start < end]
     own_marker = [one.marker.of(text) for one in parsed.mentions[-1:] if one.marker]
-    closers = [f"x{closer} " for opener, closer in _CLOSERS.items() if opener in line]
+    closers = [f"x{closer} " for opener, closer in _PAIRS if opener in line]
     for ending in (*closers, *_ENDINGS, *own_marker):
         pairs = zip(settled, _readings(text + ending, parse(text + ending), known), strict=False)
         agreed = [*(one == other for one, other in pairs), False].index(False)
