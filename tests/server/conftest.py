@@ -25,6 +25,7 @@ def serving(detector_file, tmp_path_factory):
                     client.process, client.log, client.health = process, log, []
                     while client.health[-1:] != [200]:
                         client.health.append(client.get("/health").status_code)
+                        assert client.health[-1] in (200, 503), log.read_text()
                         time.sleep(0.1)
                     yield client
             finally:

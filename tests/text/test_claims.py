@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from citetrace.check.rewriting import mark, repoint
+from citetrace.check.repair import mark, repoint
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Attribution, Limits
 from citetrace.text.claims import parse_answer

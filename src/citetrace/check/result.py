@@ -1,6 +1,5 @@
 """What `check` gives back. The JSON form is described in docs/formats.md."""
 
-from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
@@ -82,17 +81,12 @@ class DetectorStamp(Frozen):
     claim_threshold: float | None = None
 
 
-def status_of(judged: Iterable[Citation | Claim]) -> Status:
-    """Sum up verdicts. A flag outranks what was not checked."""
-    verdicts = {one.verdict for one in judged} - {None}
+def _stored_status(fields: dict[str, Any]) -> Status:
+    verdicts = {one.verdict for one in (*fields.get("citations", ()), *fields.get("claims", ()))} - {None}
     return "flagged" if verdicts - {"ok", "unchecked"} else "passed" if verdicts == {"ok"} else "unchecked"
 
 
-def _status(fields: dict[str, Any]) -> Status:
-    return status_of([*fields.get("citations", ()), *fields.get("claims", ())])
-
-
-def _score(fields: dict[str, Any]) -> float | None:
+def _stored_score(fields: dict[str, Any]) -> float | None:
     verdicts = [claim.verdict for claim in fields.get("claims", ())]
     return round(verdicts.count("ok") / len(verdicts), 4) if set(verdicts) - {None, "unchecked"} else None
 
@@ -108,15 +102,15 @@ class Result(Frozen):
     marked: str
     repaired: str | None = None
     warnings: list[str]
-    # From the verdicts, so that results stored without them have them too.
-    status: Status = Field(default_factory=_status)
-    score: float | None = Field(default_factory=_score)
+    # The defaults migrate a result that was stored without them.
+    status: Status = Field(default_factory=_stored_status)
+    score: float | None = Field(default_factory=_stored_score)
     parts: list[Part] | None = None
 
     @property
     def passed(self) -> bool:
         """Whether something was checked, and every verdict is ok."""
-        return status_of([*self.citations, *self.claims]) == "passed"
+        return self.status == "passed"
 
     def text(self, on_flag: OnFlag = "mark", add_citations: bool = False) -> str:
         """Give the answer as a reader may be shown it, with its citations re-pointed.

@@ -13,8 +13,8 @@ from typing import Any
 from citetrace.check.answers import Answer, RecordParser
 from citetrace.check.display import OnFlag, join_parts, require_on_flag
 from citetrace.check.guarded import Release
+from citetrace.check.repair import cut_into_parts
 from citetrace.check.result import Result
-from citetrace.check.rewriting import cut_into_parts
 from citetrace.check.scorers.scorer import Findings
 from citetrace.io.chat import text_of
 from citetrace.io.records import Span

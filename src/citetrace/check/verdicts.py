@@ -1,19 +1,24 @@
 """Turn scores into verdicts on citations and claims, at a detector's thresholds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from citetrace.check import repair, rewriting
+from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
 from citetrace.check.detector import Detector
-from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, status_of
+from citetrace.check.heads import Thresholds
+from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, Status
 from citetrace.check.scorers.scorer import Assessed, Assessment, Score
 from citetrace.io.records import Span
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
 
 _SOURCES_SAMPLED = 20
+# A replacement's risk must be under this share of the cited source's: a near tie is no reason to change an answer.
+_MOST_RISK = 0.5
+# Changing an answer takes more doubt than flagging it: this share of the way from the threshold to certainty.
+_MARGIN = 0.07
 
 
 class Rules:
@@ -85,16 +90,18 @@ class Rules:
             citations.append(earlier[-1])
         queries, better = map(answer.about_claim, answer.claims), [one.better_source for one in citations]
         claims = [self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in queries]
+        verdicts = [claim.verdict for claim in claims]
         return Result(
             id=answer.record.id,
             detector=self._stamp,
             citations=citations,
             claims=claims,
-            marked=rewriting.mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
-            repaired=rewriting.repoint(text, mentions, better) if self._repairs else None,
+            marked=repair.mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
+            repaired=repair.repoint(text, mentions, better) if self._repairs else None,
             warnings=warnings,
-            status="abstained" if answer.abstains else status_of([*citations, *claims]),
-            parts=rewriting.cut_into_parts(answer, citations, claims, Span(start=0, end=len(text))),
+            status=_status(answer, [*citations, *claims]),
+            score=round(verdicts.count("ok") / len(verdicts), 4) if set(verdicts) - {None, "unchecked"} else None,
+            parts=repair.cut_into_parts(answer, citations, claims, Span(start=0, end=len(text))),
         )
 
     def _citation(
@@ -105,14 +112,14 @@ class Rules:
         fields |= {"start": span and span.start, "end": span and span.end}
         if isinstance(one, Assessment):
             flagged = one.flags_citation
-            better = repair.better_for_citation(one.citation_risk, others, self._thresholds) if flagged else None
+            better = _better_for_citation(one.citation_risk, others, self._thresholds) if flagged else None
             if self._follows_claims and not better and not one.query.co_cited and (flagged or one.flags_claim):
-                better = repair.better_for_claim(max(one.citation_risk, one.claim_risk or 0), others, self._thresholds)
+                better = _better_for_claim(max(one.citation_risk, one.claim_risk or 0), others, self._thresholds)
             fields["verdict"] = "wrong_source" if better else "suspect" if flagged else "ok"
             fields |= {"risk": one.citation_risk, "evidence": one.score.evidence, "decided_by": one.decided_by}
             fields["signals"] = one.score.summary()
         elif one == "no_such_source":
-            better, fields["verdict"] = repair.better_for_citation(1.0, others, self._thresholds), one
+            better, fields["verdict"] = _better_for_citation(1.0, others, self._thresholds), one
         else:
             return Citation(**fields, verdict="unchecked", reason=one)
         if better:
@@ -141,7 +148,7 @@ class Rules:
             return Claim(**fields, verdict="ok", risk=risk, unsupported=[], better_source=to_cite, evidence=evidence)
         if "unchecked" in verdicts:  # what could not be read may hold the rest
             return Claim(**fields, verdict="unchecked", reason=next(c.reason for c in citations if c.reason))
-        better = repair.better_for_claim(risk, others, self._thresholds)
+        better = _better_for_claim(risk, others, self._thresholds)
         source = better.query.sources[0] if better else repointed if len(citations) == 1 else None
         return Claim(
             **fields,
@@ -170,3 +177,28 @@ class Rules:
 def _sourceless(answer: Answer, mention: Mention) -> Query:
     """Make the query that stands for a citation whose source cannot be read."""
     return Query(answer, -1, ()) if mention.claim is None else replace(answer.about_citation(mention), sources=())
+
+
+def _better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
+    """Choose the other source with a clearly lower risk. One that is cited alone must support the whole claim."""
+    if risk < thresholds.citation + (1 - thresholds.citation) * _MARGIN:
+        return None
+    sound = [
+        one
+        for one in read
+        if one.citation_risk < min(thresholds.citation, risk * _MOST_RISK)
+        and (one.query.co_cited or thresholds.claim is None or (one.claim_risk or 0) < thresholds.claim)
+    ]
+    return min(sound, key=lambda one: one.claim_risk or one.citation_risk, default=None)
+
+
+def _better_for_claim(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
+    """Choose the other source that clearly lowers a claim's risk."""
+    return _better_for_citation(1.0, (one for one in read if (one.claim_risk or 0) < risk * _MOST_RISK), thresholds)
+
+
+def _status(answer: Answer, judged: Iterable[Citation | Claim]) -> Status:
+    """Sum up the verdicts. A flag outranks what was not checked."""
+    if not (verdicts := {one.verdict for one in judged} - {None}):
+        return "abstained" if answer.abstains else "unchecked"
+    return "flagged" if verdicts - {"ok", "unchecked"} else "passed" if verdicts == {"ok"} else "unchecked"

@@ -4,17 +4,18 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response, WebSocket
+from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
 from citetrace.check.result import Result
 from citetrace.check.views.pages import answer_fragment, served_page
 from citetrace.errors import CitetraceError, DeviceMemoryError, describe_problems
 from citetrace.server.bodies import Check, Explain, Health, Problem
-from citetrace.server.guards import Guard, Policy
+from citetrace.server.guards import Guard, Policy, refusal_response
 from citetrace.server.metrics import Metrics
 from citetrace.server.proxy import Proxy, add_proxy
 from citetrace.server.requests import JsonRoute, unless_disconnected
@@ -41,8 +42,8 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy, proxy: Prox
     metrics = Metrics()
     app.add_middleware(Guard, policy=policy)
     app.add_middleware(metrics.middleware)
-    app.exception_handler(RequestValidationError)(_invalid)
-    app.exception_handler(CitetraceError)(_invalid)
+    for kind in (HTTPException, RequestValidationError, CitetraceError):
+        app.exception_handler(kind)(_refuse)
 
     def service() -> Service:
         if ready := loaded():
@@ -106,10 +107,16 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy, proxy: Prox
     return app
 
 
-async def _invalid(_: Request, error: Exception) -> JSONResponse:
-    if not isinstance(error, RequestValidationError):
-        return JSONResponse({"detail": str(error)}, 503 if isinstance(error, DeviceMemoryError) else 422)
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return refusal_response(error)
+    cause = _invalid_fields(error) if isinstance(error, RequestValidationError) else str(error)
+    status = 503 if isinstance(error, DeviceMemoryError) else 422
+    return refusal_response(HTTPException(status, cause.encode(errors="backslashreplace").decode()))
+
+
+def _invalid_fields(error: RequestValidationError) -> str:
     problems = [{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]
     if not problems[0]["loc"] and problems[0]["type"] != "value_error":
-        return JSONResponse({"detail": "send one JSON object, with Content-Type: application/json"}, 422)
-    return JSONResponse({"detail": describe_problems(problems).encode(errors="backslashreplace").decode()}, 422)
+        return "send one JSON object, with Content-Type: application/json"
+    return describe_problems(problems)

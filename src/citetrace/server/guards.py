@@ -35,6 +35,11 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def refusal_response(error: HTTPException) -> JSONResponse:
+    """Give the cause as `detail`, and where an OpenAI client looks for it."""
+    return JSONResponse({"detail": error.detail, "error": {"message": error.detail}}, error.status_code, error.headers)
+
+
 class Guard:
     """ASGI middleware that enforces a `Policy`."""
 
@@ -45,8 +50,7 @@ class Guard:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         if refusal := self._refusal(scope["path"], Headers(scope=scope)):
-            response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-            return await response(scope, receive, send)
+            return await refusal_response(refusal)(scope, receive, send)
         received = 0
 
         async def counting() -> Message:  # a chunked body does not say its length

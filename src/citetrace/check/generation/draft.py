@@ -9,8 +9,8 @@ from citetrace.check.answers import Answer
 from citetrace.check.checker import check_answers
 from citetrace.check.detector import Detector
 from citetrace.check.generation.decoder import Decoder, Finish
+from citetrace.check.repair import mark
 from citetrace.check.result import Result
-from citetrace.check.rewriting import mark
 from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.readings import Reading
 from citetrace.check.scorers.replay import ReplayPlan, ReplayScorer
