@@ -1,10 +1,11 @@
 import pytest
 
-from citetrace.text.claims import asserts_something, parse_answer
+from citetrace.check.answers import DEFAULT_PARSER
 
 
 def claims(answer):
-    return [one.text for one in parse_answer(answer, []).sentences if asserts_something(answer, one)]
+    parsed = DEFAULT_PARSER.answer({"sources": [], "answer": answer})
+    return [parsed.parsed.sentences[index].text for index in parsed.claims]
 
 
 @pytest.mark.parametrize(

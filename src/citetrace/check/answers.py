@@ -4,7 +4,7 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -17,15 +17,18 @@ from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail
 from citetrace.io.shapes import Layout, to_record
-from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asserts_something, converses, parse_answer
+from citetrace.model.interruption import pause
+from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asks, is_statement, parse_answer
+from citetrace.text.conversation import only_converses
 from citetrace.text.markers import compile_marker
-from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words
+from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words, without_markup
 from citetrace.text.sentences import has_words
 from citetrace.text.words import stems
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
 _COMPARED_CHARACTERS = 2400
 _MOST_BESIDE = 8
+_LONGEST_CONVERSATION = 300  # characters
 _SHORTEST_OPENING = 3  # content words
 
 # Enough text to fill several forward passes, and little enough that results keep flowing.
@@ -46,6 +49,7 @@ class ClaimInContext:
 
 def _written_words(answer: str, sentence: Sentence, markers: Iterable[Span]) -> Excerpt:
     """Find the place in the answer of each character of a sentence's text."""
+    pause()  # thousands of sentences take a second
     span, text = sentence.span, sentence.text
     in_markers = {at for marker in markers for at in range(marker.start, marker.end)}
     kept = [at for at in range(span.start, span.end) if at not in in_markers]
@@ -70,6 +74,7 @@ def _in_context(answer: str, sentences: list[Sentence], written: list[Excerpt]) 
     heading, columns = "", None
     leads: dict[int, str] = {}  # by indentation; -1 for a paragraph
     for index, (sentence, words, number) in enumerate(zip(sentences, written, numbers, strict=True)):
+        pause()
         line, bullet = lines[number], BULLET.match(lines[number])
         if index and not all("|" in since for since in lines[numbers[index - 1] + 1 : number + 1]):
             columns = None
@@ -98,6 +103,7 @@ class Answer:
     record: Record
     parsed: ParsedAnswer
     passages: dict[object, Passage] = field(default_factory=dict, init=False)  # so that each is chosen once
+    conversation: dict[int, bool] = field(default_factory=dict, init=False)  # of each uncited statement
 
     @classmethod
     def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits = DEFAULT_LIMITS) -> Self:
@@ -123,15 +129,27 @@ class Answer:
 
     @cached_property
     def claims(self) -> list[int]:
-        """The indexes of the sentences that cite or assert something."""
-        sentences, text = enumerate(self.parsed.sentences), self.record.answer
-        return [index for index, sentence in sentences if index in self.citing or asserts_something(text, sentence)]
+        """The indexes of the sentences that cite something, or state something and do not only converse."""
+        self.find_conversation(only_converses)
+        return sorted([*self.citing, *(index for index, converses in self.conversation.items() if not converses)])
+
+    def find_conversation(self, converses: Callable[[str], bool]) -> None:
+        """Ask of each uncited statement, once, whether it only converses. Do so before reading `claims`."""
+        for index, sentence in enumerate(self.parsed.sentences):
+            if (
+                index not in self.citing
+                and index not in self.conversation
+                and is_statement(self.record.answer, sentence)
+            ):
+                text = without_markup(sentence.text)
+                self.conversation[index] = len(text) <= _LONGEST_CONVERSATION and converses(text)
 
     @property
     def abstains(self) -> bool:
         """Whether it converses, as a refusal does, and neither cites nor asserts anything."""
         text, parsed = self.record.answer, self.parsed
-        return not self.claims and not parsed.mentions and any(converses(text, one) for one in parsed.sentences)
+        speaks = self.conversation or any(asks(text, one) for one in parsed.sentences)
+        return not self.claims and not parsed.mentions and bool(speaks)
 
     @cached_property
     def written(self) -> list[Excerpt]:
@@ -147,12 +165,15 @@ class Answer:
         return _in_context(self.record.answer, self.parsed.sentences, self.written)
 
     def continue_from(self, earlier: "Answer") -> int:
-        """Take over the indexed sources of a shorter draft, and count the first sentences that are unchanged."""
+        """Take over what is known of a shorter draft, and count the first sentences that are unchanged."""
         if earlier.record.sources != self.record.sources:
             return 0
         vars(self)["sources"] = earlier.sources
         pairs = zip(earlier.in_context, self.in_context, strict=False)
-        return [*(one == other for one, other in pairs), False].index(False)
+        same = [*(one == other for one, other in pairs), False].index(False)
+        kept = (index for index in earlier.conversation if index < same and index not in self.citing)
+        self.conversation.update({index: earlier.conversation[index] for index in kept})
+        return same
 
     def cited_by(self, claim: int) -> tuple[str, ...]:
         """List the readable sources that a sentence cites."""

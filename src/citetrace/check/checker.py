@@ -41,14 +41,18 @@ def check_answers(
         fresh = [query for query in dict.fromkeys(queries) if query not in assessed]
         assessed.update(zip(fresh, map(rules.assess, fresh, score_together(models.scorers, fresh)), strict=True))
 
-    # Score each citation and each claim against a passage of its sources, and calibrate the scores into risks.
-    with models.turns.taken():
+    sentences = sum(len(answer.parsed.sentences) for answer in answers) - len({query.claim for query in assessed})
+    with models.turns.taken(sentences):
+        # Set refusals, offers and other conversation aside.
+        for answer in answers:
+            answer.find_conversation(models.converses)
+        # Score each citation and each claim against a passage of its sources, and calibrate the scores into risks.
         claims = {answer: [query for query in rules.claims(answer) if query not in assessed] for answer in answers}
         assess(query for answer in answers for query in rules.queries(answer))
     # Let the user's LLM overrule the claims near the threshold.
     for answer in answers:
         failures.setdefault(answer, []).extend(escalation.review(claims[answer], assessed) if escalation else ())
-    with models.turns.taken():
+    with models.turns.taken(sentences):
         # Score what is flagged against the few other sources that might support it.
         flagged = dict.fromkeys(query for answer in answers for query in rules.flagged(answer, assessed))
         alternatives |= {query: models.scorers[0].alternatives(query) for query in flagged if query not in alternatives}

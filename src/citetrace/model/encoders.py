@@ -87,7 +87,8 @@ class _Model:
     ) -> None:
         self._encoder = load_encoder(name, revision, classifier=classifier, device=device, precision=precision)
         self.name, self.revision, self.precision = name, self._encoder.about.revision, precision
-        self._results = _Results(cache, [self._encoder.about.fingerprint, self.revision, precision, classifier])
+        self.fingerprint = self._encoder.about.fingerprint
+        self._results = _Results(cache, [self.fingerprint, self.revision, precision, classifier])
 
     def _run(self, sequences: list[Tokenised], layers: Sequence[int], cpu_tokens: int) -> Iterator[Encoded]:
         tokens = cpu_tokens if self._encoder.device.type == "cpu" else _ACCELERATOR_TOKENS
@@ -107,7 +108,7 @@ class CrossEncoder(_Model):
         super().__init__(name, revision, True, device, precision, cache)
         about = self._encoder.about
         self._labels = nli_labels(name, about.labels)
-        self.window, self.fingerprint = about.window, about.fingerprint
+        self.window = about.window
         self.kept_layers = [math.ceil(depth * about.layers) for depth in _DEPTHS]
 
     def count_tokens(self, texts: Sequence[str]) -> list[int]:

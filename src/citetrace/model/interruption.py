@@ -16,6 +16,7 @@ from citetrace.errors import DeviceMemoryError
 _Done = TypeVar("_Done")
 # A job falls behind the newer ones after this many seconds of work, and again each time that its total doubles.
 _FIRST_SLICE = 0.25
+_LEAST_PER_SENTENCE = 0.02
 # Started only as needed. There are many, so that no job waits for a thread behind longer ones.
 _THREADS = ThreadPoolExecutor(1024, thread_name_prefix="citetrace")
 
@@ -33,10 +34,10 @@ class Turns:
         self._changed = threading.Condition()
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
-        """Run the block as one job."""
+    def taken(self, size: int) -> Iterator[None]:
+        """Run the block as one job. One of many sentences, its `size`, starts behind the small ones."""
         job = object()
-        previous = _give_way.set(lambda: self._wait(job))
+        previous = _give_way.set(lambda: self._wait(job, size * _LEAST_PER_SENTENCE))
         try:
             pause()
             yield
@@ -47,9 +48,9 @@ class Turns:
                 self._running = None if self._running is job else self._running
                 self._changed.notify_all()
 
-    def _wait(self, job: object) -> None:
+    def _wait(self, job: object, handicap: float) -> None:
         with self._changed:
-            self._used.setdefault(job, 0)
+            self._used.setdefault(job, handicap)
             if self._running is job:
                 self._used[job] += time.monotonic() - self._since
                 self._running = None

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile, zip_longest
 
 from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Span
-from citetrace.text.conversation import only_converses
 from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers
 from citetrace.text.markup import BULLET, EMOJI_RUN, heading_of, without_markup
 from citetrace.text.sentences import LINE, has_words, sentence_bounds
@@ -71,7 +70,7 @@ class Mention:
 class ParsedAnswer:
     """An answer's sentences and citations."""
 
-    sentences: list[Sentence]  # `asserts_something` tells which of them assert anything
+    sentences: list[Sentence]  # not all of them are claims
     mentions: list[Mention]
 
 
@@ -161,14 +160,14 @@ def parse_answer(
     return ParsedAnswer(claims, mentions)
 
 
-def asserts_something(answer: str, sentence: Sentence) -> bool:
-    """Tell a claim from a heading, a lead-in to a list, and conversation."""
+def is_statement(answer: str, sentence: Sentence) -> bool:
+    """Tell a statement from a heading, a question and a lead-in to a list."""
     text, span = without_markup(sentence.text), sentence.span
     start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
     line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
     bullet, is_prose = BULLET.match(line), span.of(answer).endswith(tuple(FULL_STOPS)) and "|" not in line
     is_heading = heading_of(line[bullet.end() if bullet else 0 :])
-    if not stems(text) or converses(answer, sentence):
+    if not stems(text) or asks(answer, sentence):
         return False
     if span.end <= start + len(line) and (is_heading or (not is_prose and _UNDERLINED.match(answer, span.end))):
         return False
@@ -177,10 +176,9 @@ def asserts_something(answer: str, sentence: Sentence) -> bool:
     return True
 
 
-def converses(answer: str, sentence: Sentence) -> bool:
-    """Say whether a sentence only asks, greets, apologises, refuses, offers or hands over."""
-    asks = without_markup(sentence.span.of(answer)).endswith(tuple("?？؟"))
-    return asks or only_converses(without_markup(sentence.text))
+def asks(answer: str, sentence: Sentence) -> bool:
+    """Say whether a sentence is a question."""
+    return without_markup(sentence.span.of(answer)).endswith(tuple("?？؟"))
 
 
 def _with_run(sentence: Sentence, run: Span, answer: str) -> Sentence:

@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from citetrace.text.claims import ParsedAnswer, asserts_something
+from citetrace.text.claims import ParsedAnswer, is_statement
 from citetrace.text.markers import unfinished_marker
 
 _UNFINISHED_WORD = regex.compile(r"(?r)[^\s\p{Han}\p{Hiragana}\p{Katakana}。！？、，]*\Z")
@@ -67,4 +67,4 @@ def _readings(text: str, parsed: ParsedAnswer, first: int) -> Iterator[Any]:
     for mention in parsed.mentions:
         citing[mention.claim].append(mention)
     for index, sentence in enumerate(parsed.sentences[first:-1], start=first):
-        yield sentence, citing[index] or asserts_something(text, sentence)
+        yield sentence, citing[index] or is_statement(text, sentence)

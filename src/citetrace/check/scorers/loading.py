@@ -18,6 +18,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model.devices import is_cpu
 from citetrace.model.interruption import Turns
 from citetrace.model.transformer import Transformer
+from citetrace.text.conversation import only_converses
 
 LanguageModelScorer = RereadScorer | ReplayScorer
 
@@ -34,6 +35,11 @@ class Models:
     def internal(self) -> LanguageModelScorer | None:
         """The scorer that has a language model."""
         return next((scorer for scorer in self.scorers if isinstance(scorer, LanguageModelScorer)), None)
+
+    def converses(self, sentence: str) -> bool:
+        """Say whether a sentence only converses: by a verifier's models if they can tell, or else by its n-grams."""
+        judge = next((scorer.converses for scorer in self.scorers if isinstance(scorer, Verifier)), None)
+        return (judge or only_converses)(sentence)
 
 
 def load_models(detector: Detector, runtime: Runtime) -> Models:

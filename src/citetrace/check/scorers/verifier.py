@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
 from citetrace.check.retrieval import CountTokens, Premise, Retriever
+from citetrace.check.scorers.conversation import Encoder, conversation_judge
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Doubt, Score
@@ -136,8 +137,10 @@ class Entailment:
     def __init__(self, settings: VerifierSettings, runtime: Runtime) -> None:
         self.settings, self._runtime = settings, runtime
         self._encoder = cache(self._load)
-        self._encoder(settings.models[0])
-        self.retriever = Retriever(runtime.sentence_encoder(settings.retriever).embed if settings.retriever else None)
+        first = self._encoder(settings.models[0])
+        embedder = runtime.sentence_encoder(settings.retriever) if settings.retriever else None
+        self.retriever = Retriever(embedder.embed if embedder else None)
+        self.encoders: list[Encoder] = [embedder, first] if embedder else [first]
 
     def read(self, queries: Sequence[Query]) -> list[dict[int, Verification] | str]:
         """Have each model that applies read each query, by its place in the settings. A string says why none can."""
@@ -181,6 +184,7 @@ class Verifier:
 
     def __init__(self, entailment: Entailment, probes: Mapping[int, Probe]) -> None:
         self._entailment, self._probes = entailment, probes
+        self.converses = conversation_judge(entailment.encoders)
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
         """Score the queries, a few at a time, since their states are large."""
