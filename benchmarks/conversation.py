@@ -1,20 +1,21 @@
 """Fit the models that tell conversation from claims, or measure them on sentences that they have not seen.
 
-They learn from the model-written sentences of `data/conversation_fit.tsv`, and from claims: the cited sentences of
-public answers, and the workplace fitting set. The threshold is set out of fold.
+They learn from the model-written sentences of `data/conversation_fit.tsv`, and from the ordinary claims
+of public answers and the workplace fitting set. The threshold is set out of fold.
 
 Usage: python benchmarks/conversation.py --data FOLDER [--test]
 """
 
 import argparse
 import csv
-import json
 import random
+import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import sets
 import torch
-import workplace
 from safetensors.numpy import save_file
 from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
@@ -25,13 +26,15 @@ from citetrace.check.detector import load_detector
 from citetrace.check.scorers import conversation as probing
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.text import conversation
-from citetrace.text.claims import FULL_STOPS, parse_answer
+from citetrace.text.claims import FULL_STOPS, is_statement, parse_answer
 from citetrace.text.markup import without_markup
 
 HERE = Path(__file__).parent
-FOLDS, DECAY, PUBLIC_CLAIMS, WORKPLACE_CLAIMS = 5, 3e-6, 500, 700
-# The share of the facts that were written to look like conversation that may be taken for it.
-MISSED_FACTS = 0.03
+FOLDS, DECAY = 5, 3e-6
+PUBLIC = ("spectrum", "wice", "ragtruth_qa", "ragtruth_summary", "ragtruth_data2txt")
+REMARK = re.compile(r"(?i)\b(?:I|me|passages?|unable|sure|hope|sorry|question|consult\w*|contact|feel free)\b")
+# The shares that may be taken for conversation: of facts that were written to look like it, and of ordinary claims.
+MISSED_FACTS, MISSED_CLAIMS = 0.03, 0.003
 
 
 def written(part: str) -> list[tuple[str, str, bool]]:
@@ -41,10 +44,22 @@ def written(part: str) -> list[tuple[str, str, bool]]:
     return [(language, text.rstrip(FULL_STOPS + " "), kind == "fact") for language, kind, text in rows]
 
 
-def cited_sentences(records) -> list[str]:
-    answers = (parse_answer(record["answer"], []) for record in records)
-    cited = (one.sentences[m.claim].text for one in answers for m in one.mentions if m.claim is not None)
-    return sorted(set(map(without_markup, cited)))
+def statements(records, most: int) -> list[str]:
+    """Sample the statements of answers. Those that may be a writer's remarks have no label, and are left out."""
+    answers = (record["answer"] for record in records)
+    found = (one.text for text in answers for one in parse_answer(text, []).sentences if is_statement(text, one))
+    kept = sorted(
+        {without_markup(text) for text in found if not REMARK.search(text) and not conversation.FIGURE.search(text)}
+    )
+    return random.Random(0).sample(kept, min(most, len(kept)))
+
+
+def claims_of(data: Path, sealed: bool) -> list[str]:
+    """Sample ordinary claims without figures, from the open or the sealed questions and workplace set."""
+    records = sets.read(data)
+    public = [one for name in PUBLIC for one in records[name] if sets.is_sealed(one["group"]) == sealed]
+    own = records["workplace_test" if sealed else "workplace_fit"]
+    return statements(public, 1000 if sealed else 3000) + statements(own, 500)
 
 
 def scorer(sentences: list[str]):
@@ -93,16 +108,16 @@ def shipped_encoders() -> dict[str, probing.Encoder]:
 
 
 def fit_all(data: Path, encoders: dict[str, probing.Encoder]) -> dict[str, np.ndarray]:
-    rows, lines = written("fit"), (data / "spectrum.jsonl").read_text(encoding="utf-8").splitlines()
-    public = random.Random(0).sample(cited_sentences(map(json.loads, lines)), PUBLIC_CLAIMS)
-    claims = public + random.Random(0).sample(cited_sentences(workplace.records("fit")), WORKPLACE_CLAIMS)
+    rows, claims = [row for row in written("fit") if not conversation.FIGURE.search(row[1])], claims_of(data, False)
     texts = [text for _, text, _ in rows] + claims
     facts = np.array([fact for *_, fact in rows] + [True] * len(claims))
     score, folds = scorer(texts), np.random.default_rng(0).integers(FOLDS, size=len(facts))
 
     def threshold(name: str, held_out: np.ndarray) -> float:
         own = held_out[: len(rows)]
-        found = np.quantile(own[facts[: len(rows)]], MISSED_FACTS)
+        found = min(
+            np.quantile(own[facts[: len(rows)]], MISSED_FACTS), np.quantile(held_out[len(rows) :], MISSED_CLAIMS)
+        )
         report(f"{name}, out of fold", rows, own < found)
         print(f"claims taken for conversation: {(held_out[len(rows) :] < found).sum()} of {len(claims)}")
         return float(found)
@@ -121,11 +136,12 @@ def fit_all(data: Path, encoders: dict[str, probing.Encoder]) -> dict[str, np.nd
     return arrays
 
 
-def measure(judges: dict) -> None:
-    rows, claims = written("test"), cited_sentences(workplace.records("test"))
-    for name, converses in (judges | {"n-grams": conversation.only_converses}).items():
+def measure(data: Path, scores: dict) -> None:
+    rows, claims = written("test"), claims_of(data, True)
+    for name, score in (scores | {"n-grams": conversation.fact_score, "stock refusals": lambda _: 1}).items():
+        converses = partial(conversation.only_converses, score=score)
         report(name, rows, np.array([converses(text) for _, text, _ in rows]))
-        print(f"workplace claims taken for conversation: {sum(map(converses, claims))} of {len(claims)}")
+        print(f"claims taken for conversation: {sum(map(converses, claims))} of {len(claims)}")
 
 
 def main() -> None:
@@ -134,7 +150,7 @@ def main() -> None:
     parser.add_argument("--test", action="store_true", help="measure the shipped weights, and leave them")
     arguments, encoders = parser.parse_args(), shipped_encoders()
     if arguments.test:
-        measure({name: probing.conversation_judge([one]) for name, one in encoders.items()})
+        measure(arguments.data, {name: probing.fact_scorer([one]) for name, one in encoders.items()})
     else:
         save_file(
             fit_all(arguments.data, encoders), Path(conversation.__file__).parents[1] / "data/conversation.safetensors"

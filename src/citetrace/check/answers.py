@@ -28,7 +28,6 @@ from citetrace.text.words import stems
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
 _COMPARED_CHARACTERS = 2400
 _MOST_BESIDE = 8
-_LONGEST_CONVERSATION = 300  # characters
 _SHORTEST_OPENING = 3  # content words
 
 # Enough text to fill several forward passes, and little enough that results keep flowing.
@@ -141,8 +140,7 @@ class Answer:
                 and index not in self.conversation
                 and is_statement(self.record.answer, sentence)
             ):
-                text = without_markup(sentence.text)
-                self.conversation[index] = len(text) <= _LONGEST_CONVERSATION and converses(text)
+                self.conversation[index] = converses(without_markup(sentence.text))
 
     @property
     def abstains(self) -> bool:

@@ -6,6 +6,7 @@ an apology is a claim. `benchmarks/conversation.py` fits it.
 
 import math
 import zlib
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
@@ -22,6 +23,27 @@ _CLAUSE_BREAK = regex.compile(
     r"[;!—–；！()（），、：]|[:,](?!\d)| - "
     r"|\b(?=(?:but|because|since|as|and|that|aber|und|pero|porque|que|y|mais|car|et)\b)"
 )
+# A number, a price or an address is something that a reader may rely on.
+FIGURE = regex.compile(r"[\d@$€£¥]|://|www\.")
+_LONGEST = 300
+
+_MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
+_LEAD = (
+    rf"(?:(?:unfortunately|however|sorry|note|therefore|but"
+    rf"|based on the [\w ]{{0,20}}{_MATERIAL}[\w ]{{0,12}})[,:]? ){{0,3}}+"
+)
+_REFUSAL = regex.compile(
+    rf"{_LEAD}(?:(?:i(?:'m| am) (?:sorry|afraid)|i apologi[sz]e)\W*(?:but )?)?"
+    r"(?:i (?:really )?(?:do not|don't|cannot|can't|could not|couldn't|did not|didn't) "
+    r"(?:know|have|find|answer|say|tell|provide|determine|see|help|confirm)"
+    r"|i(?:'m| am| was) (?:not sure|not certain|unsure|unable|not able)|i(?:'m| am) sorry$"
+    r"|i have no (?:idea|information)|unable to answer"
+    r"|there(?: is|'s) (?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)"
+    rf"|(?:the|these|none of the) (?:\w+ )?{_MATERIAL} (?:\w+ )?(?:do not|don't|does not|doesn't) "
+    r"(?:\w+ly )?(?:say|mention|provide|contain|specify|include|answer|state|cover))\b(?P<rest>.*)",
+    regex.IGNORECASE,
+)
+_GOES_ON = regex.compile(r"[;:—]|, |\b(?:but|however|because|since|and|so)\b", regex.IGNORECASE)
 
 
 def ngram_buckets(text: str) -> NDArray[np.intp]:
@@ -53,6 +75,11 @@ def fact_score(sentence: str) -> float:
     return float(max(sums) + weights()["bias"][0])
 
 
-def only_converses(sentence: str) -> bool:
-    """Judge a sentence by its n-grams alone."""
-    return fact_score(sentence) < 0
+def only_converses(sentence: str, score: Callable[[str], float] = fact_score) -> bool:
+    """Say whether a sentence is a stock English refusal, or is short, has no figure, and scores under 0."""
+    if len(sentence) > _LONGEST:
+        return False
+    refusal = _REFUSAL.fullmatch(sentence.replace("’", "'"))
+    return bool(refusal and not _GOES_ON.search(refusal["rest"])) or (
+        not FIGURE.search(sentence) and score(sentence) < 0
+    )

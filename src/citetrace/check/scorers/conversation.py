@@ -24,10 +24,10 @@ def sentence_vector(encoder: Encoder, sentence: str) -> Array:
     return np.asarray(states / np.linalg.norm(states))
 
 
-def conversation_judge(encoders: Sequence[Encoder]) -> Callable[[str], bool] | None:
-    """Use the first encoder that has a probe: conversation scores under 0 in probe · [vector, n-grams' score, 1]."""
+def fact_scorer(encoders: Sequence[Encoder]) -> Callable[[str], float]:
+    """Score by the first encoder that has a probe, as probe · [vector, n-grams' score, 1]; else by n-grams alone."""
     encoder = next((one for one in encoders if probe_name(one) in weights()), None)
     if encoder is None:
-        return None
+        return fact_score
     probe = weights()[probe_name(encoder)]
-    return lambda text: bool(probe @ np.append(sentence_vector(encoder, text), [fact_score(text), 1]) < 0)
+    return lambda text: float(probe @ np.append(sentence_vector(encoder, text), [fact_score(text), 1]))

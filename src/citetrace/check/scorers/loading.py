@@ -18,7 +18,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model.devices import is_cpu
 from citetrace.model.interruption import Turns
 from citetrace.model.transformer import Transformer
-from citetrace.text.conversation import only_converses
+from citetrace.text.conversation import fact_score, only_converses
 
 LanguageModelScorer = RereadScorer | ReplayScorer
 
@@ -38,8 +38,8 @@ class Models:
 
     def converses(self, sentence: str) -> bool:
         """Say whether a sentence only converses: by a verifier's models if they can tell, or else by its n-grams."""
-        judge = next((scorer.converses for scorer in self.scorers if isinstance(scorer, Verifier)), None)
-        return (judge or only_converses)(sentence)
+        score = next((scorer.fact_score for scorer in self.scorers if isinstance(scorer, Verifier)), fact_score)
+        return only_converses(sentence, score)
 
 
 def load_models(detector: Detector, runtime: Runtime) -> Models:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from citetrace.check.answers import Query
 from citetrace.check.retrieval import CountTokens, Premise, Retriever
-from citetrace.check.scorers.conversation import Encoder, conversation_judge
+from citetrace.check.scorers.conversation import Encoder, fact_scorer
 from citetrace.check.scorers.probe import KINDS, Probe, ProbeInput
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Doubt, Score
@@ -184,7 +184,7 @@ class Verifier:
 
     def __init__(self, entailment: Entailment, probes: Mapping[int, Probe]) -> None:
         self._entailment, self._probes = entailment, probes
-        self.converses = conversation_judge(entailment.encoders)
+        self.fact_score = fact_scorer(entailment.encoders)
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
         """Score the queries, a few at a time, since their states are large."""
