@@ -5,6 +5,7 @@ import subprocess
 import sys
 from unittest.mock import patch
 
+import conversation
 import numpy as np
 import pytest
 import workplace
@@ -38,6 +39,7 @@ def test_the_example_has_one_wrong_source_and_one_missing(citetrace, checker, mo
 
 def test_the_manuals_example_prints_what_it_says(checker, run_example):
     run_example("checking.md", Checker=lambda: checker)
+    run_example("guarding.md", Checker=lambda: checker)
 
 
 def judge(checker, records):
@@ -85,6 +87,16 @@ def test_fast_holds_on_english_and_warns_of_german(fast):
     auc, good, _ = judge(fast, english[:10])
     assert (auc >= 0.8, good <= 0.28) == (True, True), (auc, good)
     assert "German" in fast.check(next(one for one in records if one["language"] == "de")).warnings[0]
+
+
+def test_both_verifiers_tell_conversation_from_claims(checker, fast):
+    rows = conversation.written("test")[::3]
+    for one in (checker, fast):
+        converses = [(one._models.converses(text), fact) for _, text, fact in rows]
+        assert np.mean([found for found, fact in converses if not fact]) >= 0.8
+        assert sum(found for found, fact in converses if fact) <= 1
+        result = one.check(sources="Take 10 mg.", answer="Sorry, I don't know. I have passed this to a colleague.")
+        assert (result.status, result.score) == ("abstained", None)
 
 
 def test_a_warm_start_is_silent_and_needs_neither_transformers_nor_the_hub(tmp_path, monkeypatch):

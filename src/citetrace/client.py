@@ -1,28 +1,32 @@
 """Check answers on a running `citetrace serve`, with no model in this process."""
 
+import asyncio
 import json
 import os
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import Any
 
 import httpx2
+from websockets.asyncio.client import connect as aconnect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
 from citetrace.check.display import OnFlag, require_on_flag
-from citetrace.check.guarded import Release, Stream
+from citetrace.check.guarded import AsyncStream, Release, Stream, close_deltas
 from citetrace.check.result import Result
 from citetrace.defaults import KEY_VARIABLE
 from citetrace.errors import CitetraceError
 from citetrace.io.chat import text_of
 from citetrace.io.shapes import Layout, gather_record
 
+_CLOSED = "the server closed the stream before its end"
+
 
 class Client:
-    """Has `Checker`'s `check`, `acheck` and `stream`, which a server carries out. It imports no torch.
+    """Has `Checker`'s `check`, `acheck`, `stream` and `astream`, which a server carries out. It imports no torch.
 
     Args:
         url: Where `citetrace serve` listens, as in "http://localhost:8000".
@@ -38,6 +42,8 @@ class Client:
         key = api_key or os.environ.get(KEY_VARIABLE)
         self._url, self._timeout = url.rstrip("/").removesuffix("/v1"), timeout
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._socket: dict[str, Any] = {"uri": f"ws{self._url.removeprefix('http')}/v1/stream", "max_size": None}
+        self._socket |= {"additional_headers": self._headers, "open_timeout": timeout}
         self._tls = httpx2.create_ssl_context()  # slow to make
 
     def check(
@@ -64,9 +70,13 @@ class Client:
 
     def stream(self, deltas: Iterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark") -> Stream:
         """Guard an answer while it is written, as `Checker.stream` does. Sources without ids count from 1."""
-        require_on_flag(on_flag)
-        record = gather_record(None, {"question": question, "sources": sources, "answer": ""}, Layout())
-        return Stream(self._releases(deltas, record.model_dump(include={"sources", "question"}) | {"on_flag": on_flag}))
+        return Stream(self._releases(deltas, _opening(sources, question, on_flag)))
+
+    def astream(
+        self, deltas: AsyncIterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark"
+    ) -> AsyncStream:
+        """Do `stream` for `async for`."""
+        return AsyncStream(self._areleases(deltas, _opening(sources, question, on_flag)))
 
     def _request(self, record: Any, given: dict[str, Any]) -> dict[str, Any]:
         fields = gather_record(record, given, Layout())
@@ -74,14 +84,14 @@ class Client:
         headers = self._headers | {"Content-Type": "application/json"}
         return {"url": f"{self._url}/v1/check", "content": body, "headers": headers, "timeout": self._timeout}
 
-    def _releases(self, deltas: Iterable[Any], opening: dict[str, Any]) -> Generator[Release, None, None]:
-        address, raised = f"ws{self._url.removeprefix('http')}/v1/stream", list[BaseException]()
+    def _releases(self, deltas: Iterable[Any], opening: str) -> Generator[Release, None, None]:
+        raised: list[BaseException] = []
         with _reaching():
-            socket = connect(address, additional_headers=self._headers, open_timeout=self._timeout, max_size=None)
+            socket = connect(**self._socket)
 
         def send() -> None:
             try:
-                socket.send(json.dumps(opening))
+                socket.send(opening)
                 for delta in deltas:
                     socket.send(json.dumps(text_of(delta)))
                 socket.send("null")
@@ -93,13 +103,52 @@ class Client:
 
         with socket, suppress(ConnectionClosed):
             threading.Thread(target=copy_context().run, args=[send], daemon=True).start()
-            for message in map(json.loads, socket):
-                if "error" in message:
-                    raise CitetraceError(message["error"])
-                yield Release.model_validate(message)
-                if message["result"]:
+            for release in map(_release, socket):
+                yield release
+                if release.result:
                     return
-        raise raised[0] if raised else CitetraceError("the server closed the stream before its end")
+        raise raised[0] if raised else CitetraceError(_CLOSED)
+
+    async def _areleases(self, deltas: AsyncIterable[Any], opening: str) -> AsyncGenerator[Release, None]:
+        raised: list[BaseException] = []
+        with _reaching():
+            socket = await aconnect(**self._socket)
+
+        async def send() -> None:
+            try:
+                await socket.send(opening)
+                async for delta in deltas:
+                    await socket.send(json.dumps(text_of(delta)))
+                await socket.send("null")
+            except (ConnectionClosed, asyncio.CancelledError):
+                await close_deltas(deltas)
+            except Exception as error:
+                raised.append(error)
+                await socket.close()
+
+        sending = asyncio.create_task(send())
+        try:
+            with suppress(ConnectionClosed):
+                async for message in socket:
+                    yield (release := _release(message))
+                    if release.result:
+                        return
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending, asyncio.create_task(socket.close())])
+        raise raised[0] if raised else CitetraceError(_CLOSED)
+
+
+def _opening(sources: Any, question: Any, on_flag: OnFlag) -> str:
+    require_on_flag(on_flag)
+    record = gather_record(None, {"question": question, "sources": sources, "answer": ""}, Layout())
+    return json.dumps(record.model_dump(include={"sources", "question"}) | {"on_flag": on_flag})
+
+
+def _release(message: str | bytes) -> Release:
+    if "error" in (data := json.loads(message)):
+        raise CitetraceError(data["error"])
+    return Release.model_validate(data)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """The official OpenAI client, through the proxy, to a mock upstream."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import openai
 import pytest
@@ -61,6 +63,12 @@ def test_with_only_its_base_url_changed_a_client_has_its_messages_read(llm, stre
     reply = llm.chat.completions.create(model="m", messages=messages, stream=stream)
     parts = [one.delta for chunk in reply for one in chunk.choices] if stream else [reply.choices[0].message]
     assert "".join(part.content or "" for part in parts) == GUARDED
+
+
+def test_the_readmes_example_runs(llm, capsys):
+    code = re.search(r"(?s)```py\n.*?import OpenAI\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text())[1]
+    exec(code, {"OpenAI": lambda **_: llm})
+    assert capsys.readouterr().out == "flagged\n"  # the mock's answer has nothing to do with these sources
 
 
 @both_ways

@@ -1,11 +1,6 @@
-import csv
-from pathlib import Path
-
 import pytest
 
 from citetrace.text.conversation import only_converses
-
-DATA = Path(__file__).parents[2] / "benchmarks/data"
 
 
 @pytest.mark.parametrize(
@@ -28,10 +23,3 @@ DATA = Path(__file__).parents[2] / "benchmarks/data"
 )
 def test_conversation_is_no_claim_but_a_fact_inside_it_is(frame, with_a_fact):
     assert (only_converses(frame), only_converses(with_a_fact)) == (True, False)
-
-
-def test_the_sentences_that_the_words_were_chosen_on_stay_right():
-    with (DATA / "conversation_fit.tsv").open(encoding="utf-8") as file:
-        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    wrong = [kind for _, kind, text in rows if only_converses(text.rstrip(".!。！ ")) == (kind == "fact")]
-    assert (len(rows), len(wrong) <= 3, "fact" in wrong) == (224, True, False)

@@ -1,7 +1,8 @@
 """What `stream` and `astream` give back: text as it is released, and then the result."""
 
-from collections.abc import AsyncGenerator, Generator
-from typing import Self
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterable, Generator
+from typing import Any, Self
 
 from citetrace.check.result import Result
 from citetrace.io.records import Frozen
@@ -13,6 +14,13 @@ class Release(Frozen):
     text: str
     end: int
     result: Result | None = None
+
+
+async def close_deltas(deltas: AsyncIterable[Any]) -> None:
+    """Close an async generator, or an API's stream, that is no longer read."""
+    close = getattr(deltas, "aclose", None) or getattr(deltas, "close", None)
+    if close and inspect.isawaitable(closing := close()):
+        await closing
 
 
 class _Progress:

@@ -1,7 +1,6 @@
 """Guard an answer while it arrives: settle its sentences, check each once, and release the text that may be shown."""
 
 import asyncio
-import inspect
 import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from contextvars import copy_context
@@ -12,7 +11,7 @@ from typing import Any
 
 from citetrace.check.answers import Answer, RecordParser
 from citetrace.check.display import OnFlag, join_parts, require_on_flag
-from citetrace.check.guarded import Release
+from citetrace.check.guarded import Release, close_deltas
 from citetrace.check.repair import cut_into_parts
 from citetrace.check.result import Result
 from citetrace.check.scorers.scorer import Findings
@@ -125,9 +124,7 @@ class StreamGuard:
                 ready.put_nowait(await in_thread(self._arrivals.finish))
             except BaseException as error:
                 ready.put_nowait(error)
-                close = getattr(deltas, "aclose", None) or getattr(deltas, "close", lambda: None)
-                if inspect.isawaitable(closing := close()):
-                    await closing
+                await close_deltas(deltas)
 
         reading = asyncio.create_task(read())
         try:

@@ -24,6 +24,7 @@ _LABEL = re.compile(rf"^[#* ]{{0,8}}(?:\w+ )?{_WORD}s?[:* \r]*\n+(?=1[.)] )", re
 _LISTED = re.compile(r"^(\d{1,9})[.)] ", re.MULTILINE)
 _ASKING = re.compile(r"^[#* ]{0,8}(?:user(?:'s)? )?(?:question|query|q)\**:\**", re.IGNORECASE | re.MULTILINE)
 _AFTER_PASSAGES = re.compile(rf"{_ASKING.pattern}|^(?:answer|instructions?):|^</\w+>", re.IGNORECASE | re.MULTILINE)
+_CLOSING = re.compile(r"\A\s*</\w+>")
 _LAST_QUESTION = re.compile(r"\n[^\n]*[?？]\s*\Z")
 
 
@@ -91,7 +92,7 @@ def _tool_result(text: str) -> tuple[list[dict[str, Any]], str]:
 def _passages(text: str) -> tuple[list[dict[str, Any]], str]:
     """Split a message into its passages, and the text after them."""
     if tagged := list(_tagged(text)):
-        return [source for source, _ in tagged], re.sub(r"\A\s*</\w+>", "", text[tagged[-1][1] :])
+        return [source for source, _ in tagged], _CLOSING.sub("", text[tagged[-1][1] :])
     heads = list(_NUMBERED.finditer(text))
     if not heads and (label := _LABEL.search(text)):
         heads = list(_LISTED.finditer(text, label.end()))
@@ -103,7 +104,7 @@ def _passages(text: str) -> tuple[list[dict[str, Any]], str]:
         {"id": head[head.lastindex or 0], "text": text[head.end() : end].strip()}
         for head, end in zip(heads, ends, strict=True)
     ]
-    return passages, text[ends[-1] :]
+    return passages, _CLOSING.sub("", text[ends[-1] :])
 
 
 def _tagged(text: str) -> Iterator[tuple[dict[str, Any], int]]:
