@@ -27,7 +27,7 @@ from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
 
 TOKENS_A_SECOND, TOKEN = 50, 4
-STREAMS, ROUNDS, SENTENCES = 50, 3, 3000
+STREAMS, ROUNDS, SENTENCES = 50, 6, 3000
 PARTS = ("delay", "fairness", "load")
 mock = FastAPI()
 

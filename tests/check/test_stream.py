@@ -10,6 +10,7 @@ import pytest
 from openai.types.chat import ChatCompletionChunk
 
 from citetrace import Checker, CitetraceError
+from citetrace.check import answers as parsing
 from citetrace.check.scorers.verifier import Verifier
 from citetrace.model.interruption import pause
 
@@ -148,22 +149,22 @@ def test_tasks_share_one_checker(checker):
     assert asyncio.run(together()) == [(one.text("drop"), one, one) for one in alone]
 
 
-@pytest.fixture
-def endless_scoring(monkeypatch):
-    """Scoring a claim about zebras goes on until it is stopped. Gives the events of its start and its stop."""
-    begun, stopped, score = threading.Event(), threading.Event(), Verifier.score
+@pytest.fixture(params=[(Verifier, "score"), (parsing, "_written_words")], ids=["scoring", "parsing"])
+def endless_scoring(request, monkeypatch):
+    """One step on a claim about zebras goes on until it is stopped. Gives the events of its start and its stop."""
+    begun, stopped, step = threading.Event(), threading.Event(), getattr(*request.param)
 
-    def slow(self, queries):
+    def slow(*arguments):
         try:
-            while any("zebras" in query.text for query in queries) and not stopped.wait(0.001):
+            while "zebras" in repr(arguments) and not stopped.wait(0.001):
                 begun.set()
                 pause()
         except CancelledError:
             stopped.set()
             raise
-        return score(self, queries)
+        return step(*arguments)
 
-    monkeypatch.setattr(Verifier, "score", slow)
+    monkeypatch.setattr(*request.param, slow)
     yield begun, stopped
     stopped.set()
 

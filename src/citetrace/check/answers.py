@@ -103,6 +103,8 @@ class Answer:
     parsed: ParsedAnswer
     passages: dict[object, Passage] = field(default_factory=dict, init=False)  # so that each is chosen once
     conversation: dict[int, bool] = field(default_factory=dict, init=False)  # of each uncited statement
+    _written: list[Excerpt] = field(default_factory=list, init=False)
+    _in_context: list[ClaimInContext] = field(default_factory=list, init=False)
 
     @classmethod
     def of(cls, record: Record, pattern: re.Pattern[str] | None = None, limits: Limits = DEFAULT_LIMITS) -> Self:
@@ -149,18 +151,23 @@ class Answer:
         speaks = self.conversation or any(asks(text, one) for one in parsed.sentences)
         return not self.claims and not parsed.mentions and bool(speaks)
 
-    @cached_property
+    # These two `pause`, so they must not hold the lock that Python 3.11's cached_property shares between answers.
+    @property
     def written(self) -> list[Excerpt]:
         """Each sentence's text, with the places of its characters."""
-        return [
-            _written_words(self.record.answer, sentence, [m.marker for m in self.citing.get(index, ()) if m.marker])
-            for index, sentence in enumerate(self.parsed.sentences)
-        ]
+        if not self._written:
+            self._written[:] = [
+                _written_words(self.record.answer, one, [m.marker for m in self.citing.get(index, ()) if m.marker])
+                for index, one in enumerate(self.parsed.sentences)
+            ]
+        return self._written
 
-    @cached_property
+    @property
     def in_context(self) -> list[ClaimInContext]:
         """Each sentence with its context."""
-        return _in_context(self.record.answer, self.parsed.sentences, self.written)
+        if not self._in_context:
+            self._in_context[:] = _in_context(self.record.answer, self.parsed.sentences, self.written)
+        return self._in_context
 
     def continue_from(self, earlier: "Answer") -> int:
         """Take over what is known of a shorter draft, and count the first sentences that are unchanged."""
