@@ -6,7 +6,17 @@ from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from citetrace.errors import CitetraceError, describe
 
@@ -24,6 +34,8 @@ class Limits:
     sentences: int = 5_000
     range_width: int = 1_000  # a wider range is a malformed marker
     nesting: int = 50
+    pages: int = 5_000  # of a PDF
+    unpacked: int = 500_000_000  # bytes of a document or workbook, once unzipped
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -72,6 +84,18 @@ OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None 
 Id = Annotated[str, BeforeValidator(_validate_id)]
 
 
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value) or None
+    except ValidationError:
+        return None
+
+
+_Value = TypeVar("_Value")
+# A log may keep anything under such a key, so a value of another type is ignored. None is not written.
+_Detail = Annotated[_Value | None, WrapValidator(_or_none), Field(exclude_if=lambda value: value is None)]
+
+
 class Frozen(BaseModel):
     """An immutable pydantic model."""
 
@@ -95,6 +119,15 @@ class Source(Frozen):
     id: Id
     title: OptionalText = ""
     text: OptionalText = ""
+    # A citation may name it by these. They are never opened.
+    file: _Detail[Text] = None
+    url: _Detail[Text] = None
+    author: _Detail[Text] = None
+    year: _Detail[Id] = None
+    page: _Detail[int] = None  # on which the text starts, counted from 1
+    page_starts: _Detail[tuple[int, ...]] = None  # the offset in `text` of each page
+    page_labels: _Detail[tuple[Text, ...]] = None  # the number printed on each, where a PDF gives it
+    unreadable: _Detail[Text] = None  # why its file gave no text
 
 
 class Attribution(Span):
