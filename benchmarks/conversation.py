@@ -26,8 +26,9 @@ from citetrace.check.detector import load_detector
 from citetrace.check.scorers import conversation as probing
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.text import conversation
-from citetrace.text.claims import FULL_STOPS, is_statement, parse_answer
+from citetrace.text.claims import FULL_STOPS, parse_answer
 from citetrace.text.markup import without_markup
+from citetrace.text.skipping import is_statement
 
 HERE = Path(__file__).parent
 FOLDS, DECAY = 5, 3e-6

@@ -37,7 +37,7 @@ def test_a_plain_check_runs_code_in_at_most_25_files(verifier_file):
         sys.setprofile(None)
     own = sorted(file.name for file in files if file.is_relative_to(Path(citetrace.__file__).parent))
     assert "verifier.py" in own
-    assert len(own) <= 25, own
+    assert len(own) <= 25, " ".join(own)
 
 
 def test_a_new_scorer_adds_its_signals_with_one_row_in_the_table(detector_file, tmp_path, monkeypatch):

@@ -4,10 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from citetrace.check.answers import DEFAULT_PARSER
 from citetrace.check.repair import mark, repoint
+from citetrace.check.result import Citation
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Attribution, Limits
 from citetrace.text.claims import parse_answer
+
+
+def repointed(answer, better):
+    """Repair an answer, where `better` gives each mention's better source or None."""
+    parsed = DEFAULT_PARSER.answer({"sources": ["A"], "answer": answer})
+    fields = {"source": "", "start": None, "end": None, "marker": None, "claim": None, "verdict": "wrong_source"}
+    return repoint(parsed, [Citation(**fields, better_source=better(one)) for one in parsed.parsed.mentions])
 
 
 def cited(answer, ids=("1", "2", "3")):
@@ -135,7 +144,7 @@ def test_a_sources_own_id_wins_over_a_range_or_a_prefix():
 @pytest.mark.parametrize("marker", ["[3-1]", "[1-999999999]", "[1,]", "[S1]", "【4:0†source】"])
 def test_a_malformed_marker_is_reported_not_ignored(marker):
     (mention,) = parse_answer(f"Safe {marker}.", ["1", "2", "3"]).mentions
-    assert (mention.readable, mention.span, mention.source) == (False, None, marker[1:-1])
+    assert (mention.problem, mention.span, mention.source) == ("malformed_marker", None, marker[1:-1])
 
 
 def test_a_pattern_of_ones_own_replaces_the_known_styles():
@@ -170,8 +179,7 @@ def test_the_asterisk_says_which_id_of_a_marker_is_doubtful():
     ],
 )
 def test_repair_keeps_the_markers_style(answer, expected):
-    mentions = parse_answer(answer, []).mentions
-    assert repoint(answer, mentions, ["10" if m.source == "2" else None for m in mentions]) == expected
+    assert repointed(answer, lambda mention: "10" if mention.source == "2" else None) == expected
 
 
 @pytest.mark.parametrize("unit", ["[", "[1", "`", "(Source ", "```\n", "【", "¹", "<co>", "a. ", " ", "[1](", "|"])
@@ -245,6 +253,6 @@ def test_repair_changes_nothing_outside_markers(answer, chance):
         None,
     ]
     outside = [re.escape(answer[start:end]) for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-    repaired = repoint(answer, mentions, sources)
+    repaired = repointed(answer, dict(zip(mentions, sources, strict=True)).get)
     assert re.fullmatch(".+".join(outside), repaired, re.DOTALL)
     assert repaired.count("7") + repaired.count("⁷") >= sources.count("7")

@@ -11,18 +11,20 @@ from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 from citetrace.check.passages import Passage, choose_passage
-from citetrace.check.retrieval import Indexed
+from citetrace.check.retrieval import Sources
 from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail
 from citetrace.io.shapes import Layout, to_record
 from citetrace.model.interruption import pause
-from citetrace.text.claims import Mention, ParsedAnswer, Sentence, asks, is_statement, parse_answer
+from citetrace.text.blocks import Aside
+from citetrace.text.claims import Mention, ParsedAnswer, Sentence, parse_answer
 from citetrace.text.conversation import only_converses
 from citetrace.text.markers import compile_marker
 from citetrace.text.markup import BULLET, TABLE_RULE, Excerpt, column_names, heading_of, row_in_words, without_markup
 from citetrace.text.sentences import has_words
+from citetrace.text.skipping import is_statement, link_titles, reason_to_skip
 from citetrace.text.words import stems
 
 # Words are compared within this much text, whatever the model reads: a whole book would overlap with any sentence.
@@ -112,12 +114,15 @@ class Answer:
         limits.require("sources", len(record.sources))
         limits.require("characters", len(record.answer) + sum(len(source.text) for source in record.sources))
         ids = {source.id for source in record.sources}
-        return cls(record, parse_answer(record.answer, ids, record.attributions, pattern=pattern, limits=limits))
+        parsed = parse_answer(
+            record.answer, ids, record.attributions, pattern=pattern, limits=limits, sources=record.sources
+        )
+        return cls(record, parsed)
 
     @cached_property
-    def sources(self) -> dict[str, Indexed]:
+    def sources(self) -> Sources:
         """The sources that have text, by id."""
-        return {source.id: Indexed(source) for source in self.record.sources if any(map(str.isalnum, source.text))}
+        return Sources(self.record.sources)
 
     @cached_property
     def citing(self) -> dict[int, list[Mention]]:
@@ -147,9 +152,17 @@ class Answer:
     @property
     def abstains(self) -> bool:
         """Whether it converses, as a refusal does, and neither cites nor asserts anything."""
-        text, parsed = self.record.answer, self.parsed
-        speaks = self.conversation or any(asks(text, one) for one in parsed.sentences)
-        return not self.claims and not parsed.mentions and bool(speaks)
+        speaks = any(self.conversation.values()) or any(one.reason == "question" for one in self.skipped)
+        return not self.claims and not self.parsed.mentions and speaks
+
+    @cached_property
+    def skipped(self) -> list[Aside]:
+        """All its text that is neither a claim nor a marker, in order."""
+        text, claims = self.record.answer, set(self.claims)
+        sentences = (one for index, one in enumerate(self.parsed.sentences) if index not in claims)
+        asides = [Aside(one.span.start, one.span.end, reason_to_skip(text, one) or "conversation") for one in sentences]
+        titles = link_titles(text, self.parsed.asides) if "](" in text else []
+        return sorted([*self.parsed.asides, *asides, *titles], key=lambda one: one.start)
 
     # These two `pause`, so they must not hold the lock that Python 3.11's cached_property shares between answers.
     @property
@@ -182,7 +195,17 @@ class Answer:
 
     def cited_by(self, claim: int) -> tuple[str, ...]:
         """List the readable sources that a sentence cites."""
-        return tuple(dict.fromkeys(m.source for m in self.citing.get(claim, ()) if not self.unreadable_reason(m)))
+        readable = (mention for mention in self.citing.get(claim, ()) if not self.unreadable_reason(mention))
+        return tuple(dict.fromkeys(key for mention in readable for key in self.read_for(mention)))
+
+    def read_for(self, mention: Mention) -> tuple[str, ...]:
+        """List what a citation points to, as keys of `sources`: a source, a document's chunks, or some pages."""
+        cited = mention.cited
+        ids = [one.id for one in cited.sources] if cited and cited.sources else [mention.source]
+        ids = [one for one in ids if one in self.sources]
+        if not (cited and cited.pages):
+            return tuple(ids)
+        return tuple(key for key in self.sources.on_pages(ids, cited.pages) if self.sources[key].has_text)
 
     def citations(self) -> list["Query"]:
         """Make a query of each citation that can be read."""
@@ -190,27 +213,34 @@ class Answer:
 
     def unreadable_reason(self, mention: Mention) -> str | None:
         """Give the reason why no model could read a citation, or None."""
-        if not mention.readable:
-            return "malformed_marker"
-        if mention.source not in self.sources:
-            return "empty_source" if self.record.source(mention.source) else "no_such_source"
-        return "no_claim" if mention.claim is None else None
+        if mention.problem:
+            return mention.problem
+        if self.read_for(mention):
+            return "no_claim" if mention.claim is None else None
+        if not (source := self.record.source(mention.source)):
+            return "no_such_source"
+        if source.id in self.sources and mention.cited:
+            return "empty_page" if self.sources.on_pages([source.id], mention.cited.pages) else "no_such_source"
+        return "unreadable_source" if source.unreadable else "empty_source"
 
     def about_citation(self, mention: Mention) -> "Query":
         """Make the query of one citation against its own source."""
         assert mention.claim is not None
-        beside = tuple(source for source in self.cited_by(mention.claim) if source != mention.source)
+        own = self.read_for(mention)
+        beside = tuple(source for source in self.cited_by(mention.claim) if source not in own)
         same = (other for other in self.citing[mention.claim] if other.source == mention.source)
         occurrence = next(count for count, other in enumerate(same) if other is mention)
-        return Query(
-            self, mention.claim, (mention.source,), beside, self._part(mention) if beside else None, occurrence
-        )
+        return Query(self, mention.claim, own, beside, self._part(mention) if beside else None, occurrence)
 
     def _part(self, mention: Mention) -> Span | None:
         """In "A [1], while B [2]", each run of markers vouches for the words since the run before."""
         assert mention.claim is not None
         if mention.marker is None:
             return None
+        if mention.opens:  # a tag encloses its words
+            later = (m.marker.start for m in self.citing[mention.claim] if m.marker and m.marker != mention.marker)
+            start = mention.marker.end
+            return Span(start=start, end=next((at for at in later if at > start), sys.maxsize))
         words = self.in_context[mention.claim].words
         letters = [at for at, one in zip(words.places, words.text, strict=True) if at is not None and one.isalnum()]
         # By the number of letters before it, the end of each run.
@@ -226,8 +256,11 @@ class Answer:
 
     def about_claim(self, claim: int) -> "Query":
         """Make the query of a claim against its cited sources together, or all the sources if it cites none."""
-        cited = self.cited_by(claim) if claim in self.citing else self.sources
-        return Query(self, claim, tuple(source for source in self.sources if source in cited))
+        if claim not in self.citing:
+            return Query(self, claim, tuple(self.sources))
+        cited = self.cited_by(claim)
+        whole = [source for source in self.sources if source in cited]
+        return Query(self, claim, (*whole, *(page for page in cited if page not in self.sources)))
 
 
 @dataclass(frozen=True)

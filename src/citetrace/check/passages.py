@@ -30,10 +30,9 @@ class Passage:
 
 def choose_passage(claim: str, sources: Sequence[Indexed], characters: int | None) -> Passage:
     """Take the sources whole if they fit in `characters`, or else their best sentences, up to half of that."""
-    whole = characters is None or sum(len(one.source.title) + len(one.source.text) for one in sources) <= characters
-    if whole:
+    size = sum(len(one.source.title) + len(one.text if one.page else one.source.text) for one in sources)
+    if characters is None or size <= characters:
         return _assemble(sources, [range(len(one.sentences)) for one in sources], whole=True)
-    assert characters is not None
     chosen: list[set[int]] = [set() for _ in sources]
     room = characters // 2
     for owner, index in _by_merit(claim, sources):
@@ -80,7 +79,7 @@ def _assemble(sources: Sequence[Indexed], chosen: Sequence[Sequence[int]], *, wh
         text += "\n\n" * bool(text)
         if title and (whole or (len(title) <= LONGEST_TITLE and "://" not in title)):
             text += f"{title}\n"
-        done = 0
+        done = one.sentences[0].start if whole and one.page else 0
         for span in (one.sentences[index] for index in indices):
             text += source.text[done : span.start] if whole else " " * bool(done)
             sentences.append(Span(start=len(text), end=len(text) + span.end - span.start))

@@ -10,6 +10,19 @@ from citetrace.io.records import Failure, Frozen, Record, Span
 
 Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
 Kind = Literal["contradicted", "unsupported", "partly_supported"]
+SkipReason = Literal[
+    "reasoning",
+    "tool_output",
+    "code",
+    "math",
+    "references",
+    "link",
+    "marker",
+    "heading",
+    "lead_in",
+    "question",
+    "conversation",
+]
 Status = Literal["passed", "flagged", "abstained", "unchecked"]
 
 # Who decided a verdict, unless an endpoint did.
@@ -20,6 +33,9 @@ REASONS = {
     "no_id_token": "replay needs an id that stands in the text",
     "no_claim": "the marker has no sentence to belong to",
     "empty_source": "the source's `text` is missing or empty",
+    "empty_page": "the cited page has no text",
+    "unreadable_source": "the source's file could not be read",
+    "ambiguous_source": "the name fits several sources",
     "too_long": "the text does not fit the model's window",
     "prompt_not_text": "the record's prompt is not valid text",
     "source_not_in_prompt": "the source's text is not in the record's prompt",
@@ -31,6 +47,8 @@ class Evidence(Span):
     """A sentence of a source; the span is into that source's `text`."""
 
     source: str
+    file: str | None = None
+    page: int | None = None  # on which it starts, counted from 1
 
     def quote(self, record: Record) -> str:
         """Give the sentence's text."""
@@ -70,6 +88,12 @@ class Claim(Span):
     text: str | None = None
 
 
+class Skipped(Span):
+    """Text of the answer that was not checked."""
+
+    reason: SkipReason
+
+
 class DetectorStamp(Frozen):
     """The detector and thresholds that gave a result."""
 
@@ -106,6 +130,7 @@ class Result(Frozen):
     status: Status = Field(default_factory=_stored_status)
     score: float | None = Field(default_factory=_stored_score)
     parts: list[Part] | None = None
+    skipped: list[Skipped] | None = None
 
     @property
     def passed(self) -> bool:

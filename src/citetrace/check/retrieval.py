@@ -1,11 +1,13 @@
 """Index sources, and retrieve the statements that bear on a claim, by meaning and by words."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from heapq import nlargest
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from citetrace.check.result import Evidence
 from citetrace.io.records import Source, Span
 from citetrace.text.markup import without_markup
-from citetrace.text.sentences import Statement, outline, short_sentences
+from citetrace.text.sentences import Statement, has_words, outline, short_sentences
 from citetrace.text.words import stems
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
@@ -44,11 +46,25 @@ class Indexed:
     """A source, split and stemmed once for all the claims of an answer."""
 
     source: Source
+    whole: "Indexed | None" = None  # if this is one page: the index of all its pages
+    page: Span | None = None
+
+    @property
+    def text(self) -> str:
+        """Its text, by which sources that say the same are known."""
+        return (self.page.of(self.source.text) if self.page else self.source.text).strip()
+
+    @property
+    def has_text(self) -> bool:
+        """Whether there is anything to read, as on a scanned page there is not."""
+        return not self.page or bool(has_words(self.text) and self.statements and self.sentences)
 
     @cached_property
     def sentences(self) -> list[Span]:
         """Its sentences, with long ones cut."""
         text = self.source.text
+        if self.whole:
+            return self.whole.sentences[self._on_page(self.whole.sentences)]
         return [Span(start=start, end=end) for start, end in short_sentences(text, 0, len(text))]
 
     @property
@@ -64,7 +80,20 @@ class Indexed:
     @cached_property
     def _index(self) -> tuple[list[Statement], list[frozenset[str]]]:
         text = self.source.text
-        return (_kept_index if len(text) <= _LONGEST_KEPT else _index)(text)
+        if not self.whole:
+            return (_kept_index if len(text) <= _LONGEST_KEPT else _index)(text)
+        own = self._on_page(self.whole.statements)
+        statements = [
+            replace(one, under=tuple(at - own.start for at in one.under if at >= own.start))
+            for one in self.whole.statements[own]
+        ]
+        return statements, self.whole.statement_stems[own]
+
+    def _on_page(self, spans: Sequence[Span] | Sequence[Statement]) -> slice:
+        """Find those that touch the page, so that a sentence over a page break is on both."""
+        assert self.page
+        first = bisect_right(spans, self.page.start, key=attrgetter("end"))
+        return slice(first, bisect_left(spans, self.page.end, key=attrgetter("start")))
 
     def best_statements(self, claim: str) -> str:
         """Join the few statements that share most words with a claim."""
@@ -82,6 +111,43 @@ class Indexed:
             for stem in set(stems(span.of(self.source.text))):
                 places[stem].append(index)
         return dict(places)
+
+
+class Sources(dict[str, Indexed]):
+    """The sources that have text, by id. Their pages can be looked up too, by the keys that `on_pages` gives."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        super().__init__((source.id, Indexed(source)) for source in sources if has_words(source.text))
+        self._pages: dict[str, Indexed] = {}
+
+    def __missing__(self, key: str) -> Indexed:
+        return self._pages[key]
+
+    def on_pages(self, ids: Sequence[str], pages: Collection[int]) -> list[str]:
+        """Narrow a document, or its chunks, to some pages. What has no page numbers stays whole."""
+        chunks = [one for one in ids if self[one].source.page in pages and not self[one].source.page_starts]
+        keys: list[str] = []
+        for one in chunks or ids:
+            keys += self._keys(self[one], pages) if self[one].source.page_starts else [one]
+        return keys
+
+    def _keys(self, whole: Indexed, pages: Collection[int]) -> Iterator[str]:
+        """A page is known both by its place in the file and by the number printed on it."""
+        source, labels = whole.source, whole.source.page_labels or ()
+        bounds = [*(source.page_starts or ()), len(source.text)]
+        printed = {index for index, label in enumerate(labels) if label in map(str, pages)}
+        for index in sorted(printed | {page - (source.page or 1) for page in pages}):
+            if 0 <= index < len(bounds) - 1:
+                key, page = f"{source.id}\0{index}", Span(start=bounds[index], end=bounds[index + 1])
+                self._pages.setdefault(key, Indexed(source, whole, page))
+                yield key
+
+    def placed(self, evidence: Evidence) -> Evidence:
+        """Add the file and the page that a sentence starts on."""
+        source = self[evidence.source].source
+        turned = max(bisect_right(source.page_starts or (), evidence.start) - 1, 0)
+        page = (source.page or 1) + turned if source.page_starts else source.page
+        return evidence.model_copy(update={"file": source.file, "page": page}) if source.file or page else evidence
 
 
 @dataclass(frozen=True)

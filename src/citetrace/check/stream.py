@@ -19,7 +19,7 @@ from citetrace.io.chat import text_of
 from citetrace.io.records import Span
 from citetrace.model.interruption import in_thread
 from citetrace.text import settling
-from citetrace.text.claims import ParsedAnswer, parse_answer
+from citetrace.text.claims import parse_answer
 
 # The whole text is parsed each time, so it must first grow by this share. That keeps the total cost linear.
 _GROWTH = 1 / 200
@@ -55,7 +55,8 @@ class _Arrivals:
         self._parsed, text = len(self._text), settling.finished_words(self._text, self._parser.pattern)
         answer = self._parser.answer(self._fields | {"answer": text})
         ids, parsed, before = {source.id for source in answer.record.sources}, answer.parsed, self._count
-        parse = partial(parse_answer, source_ids=ids, pattern=self._parser.pattern, limits=self._parser.limits)
+        pattern, limits, sources = self._parser.pattern, self._parser.limits, answer.record.sources
+        parse = partial(parse_answer, source_ids=ids, pattern=pattern, limits=limits, sources=sources)
         self._count = count = settling.count_settled(text, parsed, parse, before)
         if count == len(parsed.sentences) - 1:
             self._quiet = settling.last_letter(text, parsed)
@@ -63,7 +64,8 @@ class _Arrivals:
             return None
         mentions = [one for one in parsed.mentions if one.shown_at[1] <= parsed.sentences[count].extent.start]
         ends = [parsed.sentences[count - 1].extent.end, *(one.marker.end for one in mentions if one.marker)]
-        return _Settled(replace(answer, parsed=ParsedAnswer(parsed.sentences[:count], mentions)), max(ends))
+        draft = replace(parsed, sentences=parsed.sentences[:count], mentions=mentions)
+        return _Settled(replace(answer, parsed=draft), max(ends))
 
     def finish(self) -> _Settled:
         """Give the whole answer."""

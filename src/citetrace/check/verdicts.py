@@ -1,6 +1,6 @@
 """Turn scores into verdicts on citations and claims, at a detector's thresholds."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +8,16 @@ from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
 from citetrace.check.detector import Detector
 from citetrace.check.heads import Thresholds
-from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, Status
+from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, Skipped, Status
 from citetrace.check.scorers.scorer import Assessed, Assessment, Score
 from citetrace.io.records import Span
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
+from citetrace.text.skipping import may_assert
 
 _SOURCES_SAMPLED = 20
+_MOST_QUOTED = 3
+_LONGEST_QUOTE = 50
 # A replacement's risk must be under this share of the cited source's: a near tie is no reason to change an answer.
 _MOST_RISK = 0.5
 # Changing an answer takes more doubt than flagging it: this share of the way from the threshold to certainty.
@@ -53,6 +56,7 @@ class Rules:
         if risks.contradiction.item() * 2 > (claim or citation):
             kind = "contradicted"
         flags_claim = (claim or 0) >= (self._thresholds.claim or 0)
+        score = replace(score, evidence=query.answer.sources.placed(score.evidence))
         return Assessment(query, score, citation, claim, flags_citation, flags_claim, score.kind or kind)
 
     def flagged(self, answer: Answer, assessed: Assessed) -> Iterator[Query]:
@@ -88,7 +92,7 @@ class Rules:
             free = [other for other in others(query) if other.query.sources[0] not in taken]
             earlier.append(self._citation(mention, numbers.get(mention.claim), one, free))
             citations.append(earlier[-1])
-        queries, better = map(answer.about_claim, answer.claims), [one.better_source for one in citations]
+        queries = map(answer.about_claim, answer.claims)
         claims = [self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in queries]
         verdicts = [claim.verdict for claim in claims]
         return Result(
@@ -97,11 +101,12 @@ class Rules:
             citations=citations,
             claims=claims,
             marked=repair.mark(text, (m for m, c in zip(mentions, citations, strict=True) if c.verdict != "ok")),
-            repaired=repair.repoint(text, mentions, better) if self._repairs else None,
+            repaired=repair.repoint(answer, citations) if self._repairs else None,
             warnings=warnings,
             status=_status(answer, [*citations, *claims]),
             score=round(verdicts.count("ok") / len(verdicts), 4) if set(verdicts) - {None, "unchecked"} else None,
             parts=repair.cut_into_parts(answer, citations, claims, Span(start=0, end=len(text))),
+            skipped=[Skipped.model_validate(one, from_attributes=True) for one in answer.skipped],
         )
 
     def _citation(
@@ -161,10 +166,11 @@ class Rules:
         )
 
     def warnings(self, answer: Answer) -> Iterator[str]:
-        """Warn of an answer with no citations, and of a language in which the detector is not known to work."""
+        """Warn of what was not checked, and of a language in which the detector is not known to work."""
         if not answer.parsed.mentions:
             checked = self._judges_claims and answer.claims
             yield "no citations were found" + ("" if checked else ", so nothing was checked")
+        yield from _cautions(answer)
         known = self.detector.fitted_on.languages
         texts = [answer.record.answer, *(source.text for source in answer.record.sources[:_SOURCES_SAMPLED])]
         if foreign := unknown_languages(texts, known):
@@ -202,3 +208,38 @@ def _status(answer: Answer, judged: Iterable[Citation | Claim]) -> Status:
     if not (verdicts := {one.verdict for one in judged} - {None}):
         return "abstained" if answer.abstains else "unchecked"
     return "flagged" if verdicts - {"ok", "unchecked"} else "passed" if verdicts == {"ok"} else "unchecked"
+
+
+def _cautions(answer: Answer) -> Iterator[str]:
+    """Warn of unreadable files, of citations that lead nowhere, and of skipped text that may state something."""
+    text, sources = answer.record.answer, answer.record.sources
+    yield from (f"{one.file or one.id} was not read: {one.unreadable}" for one in sources if one.unreadable)
+    yield from filter(None, dict.fromkeys(_cause(answer, mention) for mention in answer.parsed.mentions))
+    if strays := [_quoted(span.of(text)) for span in answer.parsed.strays]:
+        yield f"what looks like a citation names no source: {_some(strays)}"
+    skipped = ((one.reason.replace("_", " "), text[one.start : one.end]) for one in answer.skipped)
+    if telling := [f"{reason} {_quoted(words)}" for reason, words in skipped if may_assert(words)]:
+        yield f"skipped, though it may state something: {_some(telling)}"
+
+
+def _cause(answer: Answer, mention: Mention) -> str | None:
+    reason, cited = answer.unreadable_reason(mention), mention.cited
+    if reason == "ambiguous_source" and cited:
+        return f"{_quoted(mention.source)} could be any of {_some([one.file or one.id for one in cited.sources])}"
+    if reason != "no_such_source" or mention.problem:
+        return None
+    if cited and (source := answer.record.source(mention.source)):
+        return f"{source.file or source.id} has no page {cited.pages[0]}; it has {len(source.page_starts or ())}"
+    if mention.source == "0" and answer.record.source("1"):
+        return "the answer cites source 0, so it may count from 0; if so, give --first-id 0"
+    return None
+
+
+def _some(items: Sequence[str]) -> str:
+    more = len(items) - _MOST_QUOTED
+    return ", ".join(items[:_MOST_QUOTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _quoted(text: str) -> str:
+    text = " ".join(text[: _LONGEST_QUOTE * 4].split())
+    return f"“{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + '…'}”"

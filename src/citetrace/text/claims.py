@@ -2,17 +2,22 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile, zip_longest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Span
-from citetrace.text.markers import CitedId, Marker, code_blocks, find_markers
-from citetrace.text.markup import BULLET, EMOJI_RUN, heading_of, without_markup
+from citetrace.io.records import DEFAULT_LIMITS, Attribution, Limits, Source, Span
+from citetrace.text.blocks import Aside, blank_out, find_blocks
+from citetrace.text.ids import CitedId
+from citetrace.text.markers import Marker, find_markers
+from citetrace.text.markup import BULLET, EMOJI_RUN
+from citetrace.text.names import Names
+from citetrace.text.references import Reference, find_references
 from citetrace.text.sentences import LINE, has_words, sentence_bounds
-from citetrace.text.words import stems
+from citetrace.text.styles import BLOCK_OPENER, REFERENCES_LABEL
 
 FULL_STOPS = ".!?。！？।؟"
+_MARKUP_PER_CITATION = 4
 BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
 _NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
@@ -23,20 +28,7 @@ _FROM_THE_SOURCES = re.compile(
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
     re.IGNORECASE,
 )
-
-_REFERENCES = r"[#*_ \t]{0,20}(?:sources?|references?|citations?|bibliography|works cited|footnotes)[*_: \t]{0,20}"
-_REFERENCES_LABEL = re.compile(_REFERENCES, re.IGNORECASE)
-_ON_ONE_LINE = re.compile(rf"{_REFERENCES}\[[^\]]{{1,200}}\] ?[^\W\d]{{2}}(?<!an)", re.IGNORECASE)
-_BULLET_OR_QUOTE = re.compile(rf"{BULLET.pattern}|[ \t]*+>[ \t>]*")
-_NAMED_ENTRY = re.compile(r"[-*• \t]*+(?:\[[^\]]{1,200}\]|(?:source|passage|document) \d+:)\W{0,9}\w", re.IGNORECASE)
-_UNHEADED_ENTRY = re.compile(r"[-*• \t]*+\[\^?\d+\](?::|[^(].*(?:https?://|www\.))|\[\^[^\]]+\]:")
-_MARKER = re.compile(r"\[(?:sources?:? ?)?\d[\d, –-]{0,20}\]", re.IGNORECASE)
-
-_UNDERLINED = re.compile(r"[ \t|\r]*\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
-_FIGURE = re.compile(r"\d\d")
-_POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b", re.IGNORECASE)
-_LONGEST_LINE = 400
-_LONGEST_LABEL = 6
+_BULLET_OR_QUOTE = re.compile(rf"[ \t>]*+#{{1,6}} ++(?:{BULLET.pattern})?|{BULLET.pattern}|[ \t]*+>[ \t>]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +49,8 @@ class Mention:
     marker: Span | None  # None for a structured citation
     cited: CitedId | None  # None where the marker could not be read or does not hold the id
     shown_at: tuple[int, int]  # what stands for it in the answer: its marker, its part of one, or nothing
-    readable: bool = True
+    problem: str | None = None  # why no source can be read for it, if its marker shows that
+    opens: bool = False  # whether its marker stands before the words that it is about
 
     @property
     def span(self) -> Span | None:
@@ -72,6 +65,10 @@ class ParsedAnswer:
 
     sentences: list[Sentence]  # not all of them are claims
     mentions: list[Mention]
+    asides: Sequence[Aside] = ()  # text that is in no sentence
+    strays: Sequence[Span] = ()  # text that may be a citation, but names no source
+    closers: Sequence[str] = ()  # of the blocks that are open at its end
+    names: Names = field(default_factory=Names, compare=False, repr=False)
 
 
 class _Prose:
@@ -85,8 +82,9 @@ class _Prose:
         self._removed = [0]
         done = length = 0
         clusters = _clusters(answer, markers)
-        for (start, end, count), leads in zip(clusters, _leading(answer, clusters), strict=True):
-            piece = answer[done:start]
+        opening = {marker.start for marker in markers if marker.opens}
+        for (start, end, count), in_prose in zip(clusters, _leading(answer, clusters), strict=True):
+            piece, leads = answer[done:start], in_prose or start in opening
             pieces.append(piece if leads or answer[end : end + 1].isalnum() else piece.rstrip(" \t\u00a0"))
             length += len(pieces[-1])
             self.cuts += [length] * count
@@ -126,59 +124,65 @@ def parse_answer(
     *,
     pattern: re.Pattern[str] | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    sources: Sequence[Source] = (),
 ) -> ParsedAnswer:
-    """Find an answer's sentences and citations. A `pattern` replaces the known styles of marker."""
-    answer = _blank_out(answer, _reference_lists(answer))
-    markers, citations = [], len(attributions)
-    limits.require("citations", citations)
-    for marker in find_markers(answer, source_ids, pattern, widest_range=limits.range_width):
-        markers.append(marker)
-        citations += len(marker.cited) or 1
-        limits.require("citations", citations)
+    """Find an answer's sentences and citations.
+
+    A `pattern` replaces the known styles of marker. Given the `sources`, a citation may also name one.
+    """
+    blocks, closers = find_blocks(answer) if BLOCK_OPENER.search(answer) else ([], [])
+    answer = blank_out(answer, blocks) if blocks else answer
+    may_list = "\n" in answer.strip()
+    lists, references = find_references(answer, source_ids, Names(sources), limits) if may_list else ([], [])
+    answer = blank_out(answer, lists) if lists else answer
+    names = Names(sources, [one.entry for one in references])
+    found = find_markers(answer, source_ids, pattern, widest_range=limits.range_width, names=names)
+    markers, strays = _within_limit(found, len(attributions), limits)
     named: dict[tuple[int, int], list[str]] = {}  # markers whose sources are given beside the answer
     for one in attributions:
         if one.marker and one.marker.end <= len(answer):
             named.setdefault((one.marker.start, one.marker.end), []).append(one.source)
     markers = _with_named(markers, named) if named else markers
-    prose = _Prose(_blank_out(answer, code_blocks(answer)), markers)
+    prose = _Prose(answer, markers)
     sentences = prose.sentences()
     limits.require("sentences", len(sentences))
     if spanned := [one for one in attributions if one.marker is None]:
         sentences = _join_cited_sentences(sentences, prose, spanned)
     starts = [start for start, _ in sentences]
     claims = [_claim(start, end, prose) for start, end in sentences]
-    mentions = []
+    mentions = [_invented(one) for one in references if one.entry.invented]
     for marker, cut, leads, run in zip(markers, prose.cuts, prose.leading, prose.runs, strict=True):
-        claim = _claim_of_marker(cut, starts, prose.text, leads=leads)
+        claim = _claim_of_marker(cut, starts, prose.text, leads=leads, opens=marker.opens)
         if claim is not None:
             claims[claim] = _with_run(claims[claim], run, answer)
-        if claim is not None and _REFERENCES_LABEL.fullmatch(claims[claim].text):
+        if claim is not None and REFERENCES_LABEL.fullmatch(claims[claim].text):
             claim = None  # "Sources: [1]" does not say which sentence it backs
         mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
-    if spanned:
-        mentions = sorted([*mentions, *_unmarked_mentions(spanned, claims, mentions)], key=lambda one: one.shown_at[1])
-    return ParsedAnswer(claims, mentions)
+    mentions += _unmarked_mentions(spanned, claims, mentions) if spanned else []
+    mentions.sort(key=lambda one: one.shown_at[1])
+    labels = [Aside(*marker.unread, "marker") for marker in markers if marker.unread]
+    strays = [one for one in strays if not any(start < one.end and one.start < end for start, end in named)]
+    return ParsedAnswer(claims, mentions, [*blocks, *lists, *labels], strays, closers, names)
 
 
-def is_statement(answer: str, sentence: Sentence) -> bool:
-    """Tell a statement from a heading, a question and a lead-in to a list."""
-    text, span = without_markup(sentence.text), sentence.span
-    start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
-    line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
-    bullet, is_prose = BULLET.match(line), span.of(answer).endswith(tuple(FULL_STOPS)) and "|" not in line
-    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
-    if not stems(text) or asks(answer, sentence):
-        return False
-    if span.end <= start + len(line) and (is_heading or (not is_prose and _UNDERLINED.match(answer, span.end))):
-        return False
-    if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
-        return len(stems(text)) > _LONGEST_LABEL and bool(_FIGURE.search(text)) and not _POINTS_ON.search(text)
-    return True
+def _within_limit(found: Iterable[Marker], citations: int, limits: Limits) -> tuple[list[Marker], list[Span]]:
+    """Collect the markers and the strays, and stop at the limit on citations."""
+    markers, strays = [], []
+    limits.require("citations", citations)
+    for marker in found:
+        if marker.kind == "stray":
+            strays.append(Span(start=marker.start, end=marker.end))
+            continue
+        markers.append(marker)
+        citations += (len(marker.cited) or 1) * (marker.kind == "citation")
+        limits.require("citations", max(citations, len(markers) // _MARKUP_PER_CITATION))
+    return markers, strays
 
 
-def asks(answer: str, sentence: Sentence) -> bool:
-    """Say whether a sentence is a question."""
-    return without_markup(sentence.span.of(answer)).endswith(tuple("?？؟"))
+def _invented(reference: Reference) -> Mention:
+    """Make a citation of an entry that is no source. All of the entry is its marker, so that `drop` removes it."""
+    entry, span = reference.entry, Span(start=reference.start, end=reference.end)
+    return Mention(entry.label or entry.text, None, span, None, (span.start, span.end), "no_such_source")
 
 
 def _with_run(sentence: Sentence, run: Span, answer: str) -> Sentence:
@@ -194,9 +198,12 @@ def _mentions(marker: Marker, claim: int | None, named: list[str] | None) -> lis
     if named:
         return [Mention(source, claim, span, None, whole) for source in named]
     if not marker.cited:
-        return [Mention(marker.inside, claim, span, None, whole, readable=False)]
+        return [Mention(marker.inside, claim, span, None, whole, "malformed_marker")] * (marker.kind == "citation")
     alone = marker.cited[0].start == marker.cited[-1].start
-    return [Mention(one.source, claim, span, one, whole if alone else (one.start, one.end)) for one in marker.cited]
+    return [
+        Mention(one.source, claim, span, one, whole if alone else (one.start, one.stop), one.problem, marker.opens)
+        for one in marker.cited
+    ]
 
 
 def _with_named(found: list[Marker], named: Collection[tuple[int, int]]) -> list[Marker]:
@@ -245,9 +252,12 @@ def _unmarked_mentions(spanned: list[Attribution], claims: list[Sentence], marke
 def _clusters(answer: str, markers: list[Marker]) -> list[tuple[int, int, int]]:
     """Find each run of markers, with the commas between and parentheses around them, as (start, end, count)."""
     clusters: list[tuple[int, int, int]] = []
+    opens = False
     for marker in markers:
         start, end, count = marker.start, marker.end, 1
-        if clusters and BETWEEN_MARKERS.fullmatch(answer, clusters[-1][1], start):
+        joins = clusters and opens == marker.opens and (not opens or clusters[-1][1] == start)
+        opens = marker.opens
+        if joins and BETWEEN_MARKERS.fullmatch(answer, clusters[-1][1], start):
             start, _, earlier = clusters.pop()
             count += earlier
         free = start > (clusters[-1][1] if clusters else 0)
@@ -271,10 +281,12 @@ def _leading(answer: str, clusters: list[tuple[int, int, int]]) -> list[bool]:
     return found
 
 
-def _claim_of_marker(cut: int, starts: list[int], prose: str, *, leads: bool) -> int | None:
+def _claim_of_marker(cut: int, starts: list[int], prose: str, *, leads: bool, opens: bool) -> int | None:
     """Find the sentence that a marker stands in or follows; the next one if it opens its line or sentence."""
     if not starts:
         return None
+    if opens:
+        return max(bisect_right(starts, cut + prose.startswith((" ", "\n"), cut)) - 1, 0)
     following = bisect_left(starts, cut)
     if following < len(starts) and starts[following] - cut < 8 and "\n" not in prose[cut : starts[following]]:
         before = prose[max(0, cut - 8) : cut]
@@ -294,36 +306,6 @@ def _claim(start: int, end: int, prose: _Prose) -> Sentence:
         text = text[0].upper() + text[1:]
     span = prose.in_answer(start, bare_end if marked_before_stop else end)
     return Sentence(span, _EMPHASIS.sub(r"\1", text).strip() or text, prose.in_answer(start, end))
-
-
-def _reference_lists(answer: str) -> list[tuple[int, int]]:
-    """Find the lines that only list sources: under a heading, or as closing footnotes or URLs."""
-    lines = [line for line in LINE.finditer(answer) if not line[0].isspace()] if "\n" in answer else []
-    spans, listing = [], False
-    for line, following in zip_longest(lines, lines[1:]):
-        if listing and _is_entry(line[0]):
-            spans.append(line.span())
-            continue
-        listing = bool(_REFERENCES_LABEL.fullmatch(line[0])) and following is not None and _is_entry(following[0])
-        if listing or _ON_ONE_LINE.match(line[0]):
-            spans.append(line.span())
-    closing = takewhile(lambda line: _UNHEADED_ENTRY.match(line[0]) and _is_entry(line[0]), reversed(lines[1:]))
-    return sorted({*spans, *(line.span() for line in closing)})
-
-
-def _is_entry(line: str) -> bool:
-    """Tell whether a line belongs in a reference list. One that goes on to cite something is a claim."""
-    opening = _NAMED_ENTRY.match(line) or _BULLET_OR_QUOTE.match(line) or re.match(r"[ \t]{2}|https?://", line)
-    return bool(opening and not _MARKER.search(line, opening.end()))
-
-
-def _blank_out(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    """Replace the spans with line breaks, so that offsets hold."""
-    pieces, done = [], 0
-    for start, end in spans:
-        pieces += [text[done:start], "\n" * (end - start)]
-        done = end
-    return "".join(pieces) + text[done:]
 
 
 def _statement_bounds(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -21,11 +21,12 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 _TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\w'@$€£¥%]--[{_UNSPACED}]]+", regex.VERSION1)
 _CLAUSE_BREAK = regex.compile(
     r"[;!—–；！()（），、：]|[:,](?!\d)| - "
-    r"|\b(?=(?:but|because|since|as|and|that|aber|und|pero|porque|que|y|mais|car|et)\b)"
+    r"|\b(?=(?:but|because|since|as|and|that|aber|und|pero|porque|que|y|mais|car|et)\b)|(?<=^please )"
 )
 # A number, a price or an address is something that a reader may rely on.
 FIGURE = regex.compile(r"[\d@$€£¥]|://|www\.")
 _LONGEST = 300
+_SMALL_TALK = -1.0  # a word's weight
 
 _MATERIAL = r"(?:passages?|sources?|documents?|context|information|texts?|articles?|data)"
 _LEAD = (
@@ -73,6 +74,11 @@ def fact_score(sentence: str) -> float:
         weights()["ngrams"][one].sum(dtype=float) / math.sqrt(len(one)) for one in map(ngram_buckets, clauses(sentence))
     )
     return float(max(sums) + weights()["bias"][0])
+
+
+def is_small_talk(word: str) -> bool:
+    """Say whether a word in lower case is typical of conversation, as "hope" is."""
+    return bool(weights()["ngrams"][zlib.crc32(word.encode()) % BUCKETS] < _SMALL_TALK)
 
 
 def only_converses(sentence: str, score: Callable[[str], float] = fact_score) -> bool:

@@ -1,87 +1,50 @@
-"""Find citation markers in an answer."""
+"""Find citation markers in an answer. `styles.py` has their patterns, and `ids.py` reads what they name."""
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import regex
 
 from citetrace.errors import CitetraceError
+from citetrace.text import styles
+from citetrace.text.assertions import states_something
+from citetrace.text.ids import CitedId, IdReader
+from citetrace.text.names import YEAR, Names, author_and_year
+from citetrace.text.styles import NAMING_WORD
 
-SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_NAMING_WORD = r"(?:source|passage|document|doc|reference|ref|context|citation|chunk|id)s?"
-
-_PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS + "０１２３４５６７８９", "0123456789" * 2)
-_ITEM = re.compile(r"(?:(?!\band\b)[^,;，、˒&])*")
-_SEPARATOR = re.compile(r"\s*(?:,\s*and\b|[,;，、˒&]|and\b)")
-_LEAD = re.compile(rf"\^|#|{_NAMING_WORD}(?:\s*(?P<colon>[:：])\s*|\s*#|[ _.]*(?=\d)|\s+)", re.IGNORECASE)
-_RANGE = re.compile(r"([0-9]{1,30})[\s\]]*[-–—][\s\[]*([0-9]{1,30})")
-_NUMBER = re.compile(r"[0-9]+")
-_ONE_WORD = re.compile(r"[^\s:]+")
-_FILE_NAME = re.compile(r"[\w./-]+\.(?:pdf|txt|md|docx?|html?|csv|json|pptx?|xlsx?)", re.IGNORECASE)
-_PLACE = re.compile(r"(?:pp?\.|pages?|para\.?|paragraphs?|lines?|steps?|sections?|§)\s*\d[\d\s–-]*", re.IGNORECASE)
 _LOOKS_LIKE_IDS = re.compile(
-    rf"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?|(?:{_NAMING_WORD}[\s:#_.-]*|[sdpc])\d.*", re.IGNORECASE
+    rf"\^?\d+\s*(?:(?:[,;:，、†&–\\-]|and\b|\d).*)?|(?:{NAMING_WORD}[\s:#_.-]*|oaicite:|[sdpc])\d.*|Data:.*\(\d.*",
+    re.IGNORECASE,
 )
-
-_NOUN = r"(?:source|passage|document)"
-_ID = r"\#?\d{1,9}(?![\w%]|[.,]\d)"
-# After a singular, a comma ends the list: "According to Source 2, 3 people died."
-_NAMED = (
-    rf"{_NOUN}(?:s[ ]{_ID}(?:(?:,[ ]?{_ID}){{0,30}},?[ ](?:and|&)[ ]{_ID}|(?:,[ ]?{_ID}(?=[,.)]))*|)|[ ]{_ID})"
-    rf"(?:(?:[–-]|[ ](?:and|&)[ ]|(?:,|,?[ ]and)[ ]{_NOUN}[ ]){_ID}){{0,30}}"
-)
-_TOLD = r"(?:stated|mentioned|noted|described|shown|seen|explained|indicated|reported|outlined|suggested|found)"
-_TELLS = r"(?:states?|says?|mentions?|notes?|explains?|indicates?|reports?|suggests?|shows?|adds?)"
-
-# Code comes first so that brackets inside it are consumed and never seen as markers. Every repeat is bounded or
-# cannot start again inside itself, which keeps the search linear.
-_CODE = (
-    r"^[ \t>]{0,12}(?:(?:[-*]|\d{1,3}\.)[ ])?(?P<fence>`{3,9}|~{3,9})[^`\n]{0,80}\n"
-    r"(?s:.*?)(?:^[ \t>]{0,12}(?P=fence)|\Z)|``[^`\n]{1,2000}``|`[^`\n]{0,2000}`"
-)
-_BRACKETED = rf"""
-      \[(?P<spread>\d{{1,9}}\][-–]\[\d{{1,9}})\]
-    | (?P<doubled>\[)?\[(?P<brackets>[^\[\]\n]{{1,500}})\](?(doubled)\])
-        (?P<link>\((?:[^\s()]|\([^\s()]{{0,80}}\)){{1,2000}}(?:[ ]"[^"\n]{{0,200}}")?\))?
-    | 【(?P<lenticular>[^【】\n]{{1,200}})】 | ［(?P<wide>[^［］\n]{{1,200}})］
-    | [(（][ ]?(?:see[ ](?:also[ ])?|from[ ]|(?:ref|source):[ ](?=[a-z]+[ ]\d))?
-        (?P<parentheses>{_NAMING_WORD}[ :\#]*\d[^()（）\n]{{0,80}})[)）]
-    | <co>(?P<tag>[^<>\n]{{1,200}})</co> | <sup>\[?(?P<raised>[\d, –-]{{1,80}})\]?</sup>
-    | <\|start_of_cite\|>\s{{0,9}}\{{\s{{0,9}}"document_id"\s{{0,9}}:\s{{0,9}}"?(?P<granite>[^"{{}}\n]{{1,200}})"?
-        \s{{0,9}}\}}\s{{0,9}}<\|end_of_cite\|>
-    | (?P<superscript>[{SUPERSCRIPTS}]{{1,3}}(?:[,˒][{SUPERSCRIPTS}]{{1,3}}){{0,30}})
-"""
-_IN_PROSE = rf"""
-      (?:,[ ]|\(|\b)(?:as[ ](?:is[ ])?{_TOLD}[ ](?:in|by)|according[ ]to|as[ ]per|based[ ]on)[ ]
-        (?:the[ ])?(?P<attributed>{_NAMED})(?:,|\))?
-    | \b(?P<subject>{_NAMED})[ ](?:also[ ])?{_TELLS}[ ]that\b
-"""
-_FLAGS = re.MULTILINE | re.IGNORECASE | re.VERBOSE
-# The lookahead lets the search skip quickly over text that cannot open a marker.
-_WITHOUT_PROSE = re.compile(rf"(?=[\[`(（【［<{SUPERSCRIPTS}]|^)(?:{_CODE}|{_BRACKETED})", _FLAGS)
-_WITH_PROSE = re.compile(f"{_CODE}|{_BRACKETED}|{_IN_PROSE}", _FLAGS)
-_ONLY_CODE = re.compile(_CODE, _FLAGS)
-_NAMES_A_SOURCE = re.compile(r"(?:ource|assage|ocument)s? #?\d")
-_STYLES = ("brackets", "spread", "lenticular", "wide", "parentheses", "tag", "raised", "granite", "superscript")
-_ADDRESS = re.compile(r"[/#.]|^\(url\)$")
+_MAY_CITE = re.compile(rf"(?i:{NAMING_WORD})\s*[:：]|https?://|.*(?:\bet al\b|\b(?:pp?\.|pages?) ?\d|\.pdf\b)")
+_NO_CITATION = re.compile(r"(?i)\W*|sic|x|![a-z]+|[\d.,]+ ?\S*|[a-z]")
+_ADDRESS = re.compile(r"[/#.]|^url$")
+_SITE_OR_WORD = re.compile(rf"(?i)(?:https?://)?[\w-]+(?:\.[\w-]+)*\.[a-z]{{2,6}}(?:/\S*)?|{NAMING_WORD}|link")
+_APART = re.compile(r"(?:\(|\((?:see|source:) |\)[,;]? ?|[.!?。] ?)\Z", re.IGNORECASE)
+_ENDS_APART = re.compile(r"[ \t]*+(?:[)\r\n]|[,;]? ?\[|\Z)")
 _LONGEST_MARKER = 600
-_YEAR = re.compile(r"(?:1[5-9]|20)[0-9]{2}")
 # After a number, a variable or a unit, a raised digit is a power.
 _BEFORE_A_POWER = re.compile(
     r"(?:(?<![\w-])\d{1,3}|[\d+*/-] ?\w\)|[⁻⁺]|(?<![^\W\d])(?:[a-zA-Zα-ω]|[cdkmn]m|ft|in|mi|mc|sin|cos|tan|log|sec))\Z"
 )
+_VARIABLE = re.compile(r"(?:(?<![\w'’.&/°-])(?<!\d )[a-z]|\b(?:arr|args|argv|buf|lst|nums|vec))(?:\[\w+\])*\Z")
+_IDENTIFIER = re.compile(r"[A-Za-z_](?:\[\w+\])*\Z")
+_FIRST_OR_SLICE = re.compile(r"0|-\d+|\d*:-?\d*")
+_GOES_ON = re.compile(r"(?:\[\w+\])*(?: ?[=+*/<>]| [a-z]|\.[a-z])")
+_HOLDS_NUMBERS = re.compile(r"\b(?:interval|range|array|list|vector|shape) \Z")
 _DEFINES_A_FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:", re.MULTILINE)
-
-
-@dataclass(frozen=True, slots=True)
-class CitedId:
-    """One source that a marker names. answer[start:end] is its id, or the whole range that it belongs to."""
-
-    source: str
-    start: int
-    end: int
-    literal: tuple[int, int] | None  # where the id itself stands, letter for letter
+# In these styles the ids stand among other text.
+_IDS_WITHIN = {
+    "data": re.compile(r"(?<=[(,]) ?(\w[\w-]*)"),
+    "turns": re.compile(f"({styles.TURN})", re.IGNORECASE),
+    "private": re.compile(r"(?<![^\ue202])(?!L\d+(?:-L\d+)?(?![^\ue202]))([^\ue202]+)"),
+    "sentences": re.compile(r"(?<![^, ])(\d+)(?:-\d+(?::\d+)?)?(?![^, ])"),
+}
+_WORDS = re.compile(r"[^\W\d]+(?: [\w'’%$.,:!-]+){2,}")
+_IN_PROSE = ("attributed", "subject")
+_ANY_WORD = ("tag", "granite", "attribute", "grok", "latex")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,35 +55,144 @@ class Marker:
     end: int
     inside: str
     cited: tuple[CitedId, ...]  # empty where it looks like a citation but cannot be read
+    # Markup, such as a closing tag, cites nothing. A stray may be a citation, but names no source, and stays.
+    kind: Literal["citation", "markup", "stray"] = "citation"
+    opens: bool = False  # whether it stands before the words that it is about
+    unread: tuple[int, int] | None = None  # words in it that name no source
 
 
 def find_markers(
-    answer: str, source_ids: Collection[str], pattern: re.Pattern[str] | None = None, *, widest_range: int = 1
+    answer: str,
+    source_ids: Collection[str],
+    pattern: re.Pattern[str] | None = None,
+    *,
+    widest_range: int = 1,
+    names: Names | None = None,
 ) -> Iterator[Marker]:
     """Find markers outside code: in any known style, or by a user's `pattern` whose first group holds the ids."""
+    reader = IdReader(source_ids, names or Names(), widest_range)
     if pattern:
-        for match in pattern.finditer(_ONLY_CODE.sub(lambda code: "\0" * len(code[0]), answer)):
+        for match in pattern.finditer(styles.INLINE_CODE.sub(lambda code: "\0" * len(code[0]), answer)):
             if match[1] and match.start() <= match.start(1) and match.end(1) <= match.end() and "\0" not in match[0]:
-                cited = _read_ids(match[1], match.start(1), source_ids, widest_range, any_word=True)
-                yield Marker(*match.span(), match[1], cited)
+                yield Marker(*match.span(), match[1], reader.read(match[1], match.start(1), any_word=True))
         return
-    in_prose = _NAMES_A_SOURCE.search(answer)
-    styles = (*_STYLES, "attributed", "subject") if in_prose else _STYLES
-    for match in (_WITH_PROSE if in_prose else _WITHOUT_PROSE).finditer(answer):
-        style = next((style for style in styles if match[style]), None)
-        if style is None or _is_something_else(match, style, source_ids):
-            continue
-        inside, end = match[style], match.end()
-        if match["link"] and not _ADDRESS.search(match["link"]):
-            end = match.start("link")
-        cited = _read_ids(inside, match.start(style), source_ids, widest_range, any_word=style in ("tag", "granite"))
-        if cited or style not in ("brackets", "lenticular", "wide") or _LOOKS_LIKE_IDS.fullmatch(inside.strip()):
-            yield Marker(match.start(), end, inside, cited)
+    known = styles.MARKER_OR_PROSE if styles.NAMES_A_SOURCE.search(answer) else styles.MARKER
+    at = done = 0
+    while found := known.search(answer, at):
+        groups = found.groupdict()
+        style = next((style for style in styles.STYLES if groups.get(style)), None)
+        markers = _read(found, style, reader, done) if style and not _is_something_else(found, style, reader) else []
+        yield from markers
+        done = markers[-1].end if markers else done
+        # Brackets that are no marker may hold one.
+        at = done if markers else found.start() + 1 if style in ("round", "tag") else found.end()
+
+
+def _read(match: re.Match[str], style: str, reader: IdReader, done: int) -> list[Marker]:
+    inside, at = match[style], match.start(style)
+    marker = Marker(*match.span(), inside, ())
+    if match[0] == f"[{inside}]" and inside in reader.ids and not reader.names.entries:  # nearly every marker
+        end = at + len(inside)
+        return [Marker(*match.span(), inside, (CitedId(inside, at, end, end, (at, end)),))]
+    if style == "silent":
+        return [replace(marker, kind="markup", opens="start" in inside or inside.endswith(("\ue203", "e200", "e203")))]
+    if style == "anchor" or (match["link"] and _ADDRESS.search(match["address"])):
+        return _link(match, style, "href" if style == "anchor" else "address", reader)
+    if style == "round":
+        return _in_round_brackets(match, reader, done)
+    if within := _IDS_WITHIN.get("sentences" if match["sentences"] and inside[0].isdigit() else style):
+        ids = ((one[1], at + one.start(1), at + one.end()) for one in within.finditer(inside))
+        cited = tuple(replace(reader.one(written, start), stop=stop) for written, start, stop in ids)
+    else:
+        cited = () if style == "opaque" else reader.read(inside, at, any_word=style in _ANY_WORD)
+    opens = style == "span" or (style == "attribute" and not match["alone"])
+    marker = replace(marker, end=match.start("link") if match["link"] else marker.end, cited=cited, opens=opens)
+    if cited and style not in _IN_PROSE and (words := _WORDS.search(match.string, cited[-1].stop, marker.end)):
+        return [replace(marker, unread=words.span())]
+    if cited or style not in ("brackets", "wide", "tag") or _LOOKS_LIKE_IDS.fullmatch(inside.strip()):
+        return [marker]
+    return [] if _NO_CITATION.fullmatch(inside) or styles.MARKER.search(inside) else [replace(marker, kind="stray")]
+
+
+def _link(match: re.Match[str], label: str, address: str, reader: IdReader) -> list[Marker]:
+    """Read a link. One that is part of its sentence cites by its address, and its words stay."""
+    (start, end), words, place = match.span(), match[label], match.span(address)
+    by_label = reader.read(words, match.start(label), strict=True)
+    by_address = reader.address(match[address], place[0])
+    is_name = bool(by_label or author_and_year(words) or _SITE_OR_WORD.fullmatch(words))
+    is_apart = _APART.search(match.string, max(0, start - 9), start) and _ENDS_APART.match(match.string, end)
+    if match.string.endswith("!", 0, start) and not by_label:  # an image
+        return []
+    if by_label and (not by_address or (by_label[0].form in ("id", "entry") and reader.knows(by_label[0]))):
+        return [Marker(start, end, words, tuple(replace(one, address=place) for one in by_label))]
+    if is_name or (is_apart and (reader.names.titled(words) or not states_something(words))):
+        cited = by_address or next(iter(reader.read(words, match.start(label))), None)
+        cited = cited or reader.address(match[address], place[0], or_unknown=True)
+        if cited:
+            first, last = match.span(label)
+            cited = replace(cited, start=first, end=last, stop=last, literal=None, form="label", address=place)
+            unread = None if is_name or reader.names.titled(words) else (first, last)
+            return [Marker(start, end, words, (replace(cited, page_at=None),), unread=unread)]
+    if not by_address:
+        return [Marker(start, end, words, (), kind="stray")] * (not match[address].startswith(("#", "mailto:")))
+    if label == "anchor":
+        tag_end = match.start(label)
+        return [
+            Marker(start, tag_end, words, (by_address,), opens=True),
+            Marker(match.end(label), end, "", (), "markup"),
+        ]
+    opening, closing = match.start(label), match.start("link")
+    return [
+        Marker(start, opening, "", (), "markup", opens=True),
+        Marker(match.end(label), closing, "", (), "markup"),
+        Marker(closing, end, words, (by_address,)),
+    ]
+
+
+def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> list[Marker]:
+    """Most round brackets hold prose, so only a name that could be nothing else counts."""
+    answer, inside, (start, end) = match.string, match["round"], match.span()
+    year = styles.YEAR_AND_PAGE.fullmatch(inside)
+    before = year and styles.BEFORE_A_YEAR.match(answer, max(done, start - 120), start)
+    if year and before:
+        after = styles.AFTER_A_YEAR.match(answer, end)
+        words = before["authors"].split(" ")
+        # The words before the author may have capitals too: "As Smith (2020) says".
+        for authors in (" ".join(words[skip:]) for skip in range(len(words))):
+            first, last = start - 1 - len(authors), match.start("round") + year.end("year")
+            if cited := reader.narrative(f"{authors} {year['year']}", answer, first, last, match.end("round")):
+                if before["lead"] or after:
+                    end = after.end() if after else end + answer.startswith(",", end)
+                    return [Marker(before.start() if before["lead"] else first, end, inside, (cited,))]
+                return [Marker(first, end, inside, (cited,))]
+        is_citation = before["lead"] or after or "et al" in before["authors"]
+        return [Marker(before.start("authors"), end, inside, (), "stray")] if is_citation else []
+    if cited := reader.read_names(inside, match.start("round"), strict=True) or reader.read_keys(inside, start + 1):
+        return [Marker(start, end, inside, cited)]
+    may_cite = _MAY_CITE.match(inside) or author_and_year(inside.partition(";")[0])
+    return [Marker(start, end, inside, (), "stray")] if may_cite and not styles.NAMES_A_SOURCE.search(inside) else []
+
+
+def _is_something_else(match: re.Match[str], style: str, reader: IdReader) -> bool:
+    """Tell a power, a subscript, an interval, a year or a footnote's definition from a marker."""
+    answer, (start, end), inside = match.string, match.span(), match[style]
+    near = max(0, start - 24)
+    if style in ("superscript", "raised"):
+        return bool(_BEFORE_A_POWER.search(answer, max(0, start - 5), start))
+    if inside.startswith("^") and _DEFINES_A_FOOTNOTE.match(answer, start):
+        return True
+    if style == "brackets" and not match["link"]:
+        is_index = _FIRST_OR_SLICE.fullmatch(inside) and inside not in reader.ids and _GOES_ON.match(answer, end)
+        if _VARIABLE.search(answer, near, start) or (is_index and _IDENTIFIER.search(answer, near, start)):
+            return True
+        if inside.startswith("0,") and "0" not in reader.ids and _HOLDS_NUMBERS.search(answer, near, start):
+            return True
+    return style != "round" and bool(YEAR.fullmatch(inside)) and inside not in reader.ids
 
 
 def unfinished_marker(text: str, pattern: re.Pattern[str] | None = None) -> int:
     """Find where a marker may have begun that more text would complete; else the text's end."""
-    marker = pattern.pattern if pattern else f"(?ix:{_BRACKETED}|{_IN_PROSE})"
+    marker = pattern.pattern if pattern else styles.ANY_MARKER
     # No text ends with this character, so only a match that runs to the end is found, even of a link's title.
     found = regex.search(f"(?:{marker})\\uffff", text, pos=max(0, len(text) - _LONGEST_MARKER), partial=True)
     return int(found.start()) if found else len(text)
@@ -137,77 +209,3 @@ def compile_marker(marker: str | None) -> re.Pattern[str] | None:
     if not pattern.groups:
         raise CitetraceError(r"the marker pattern needs a group around the ids, as in \{cite:(\w+)\}")
     return pattern
-
-
-def code_blocks(answer: str) -> list[tuple[int, int]]:
-    """Find the spans of fenced code blocks."""
-    if "```" not in answer and "~~~" not in answer:
-        return []
-    return [match.span() for match in _ONLY_CODE.finditer(answer) if match["fence"]]
-
-
-def _is_something_else(match: re.Match[str], style: str, source_ids: Collection[str]) -> bool:
-    if style in ("superscript", "raised"):
-        return bool(_BEFORE_A_POWER.search(match.string, max(0, match.start() - 5), match.start()))
-    if match[style].startswith("^") and _DEFINES_A_FOOTNOTE.match(match.string, match.start()):
-        return True
-    return bool(_YEAR.fullmatch(match[style])) and match[style] not in source_ids
-
-
-def _read_ids(
-    inside: str, offset: int, source_ids: Collection[str], widest_range: int, *, any_word: bool
-) -> tuple[CitedId, ...]:
-    """Parse a marker's ids; return none unless all can be read. A source's own id wins over any other reading."""
-    if inside in source_ids:
-        return (_one(inside, inside, offset),)
-    cited: list[CitedId] = []
-    items = list(_items(inside.partition("†")[0]))  # a file's name or line numbers follow the dagger
-    any_word = any_word or any(_could_be_an_id(item, source_ids) for _, item in items)
-    for start, item in items:
-        if cited and _PLACE.fullmatch(item):
-            continue
-        found = _read_item(item, offset + start, source_ids, widest_range, any_word)
-        if not found:
-            return ()
-        cited += found
-    return tuple(cited)
-
-
-def _could_be_an_id(item: str, source_ids: Collection[str]) -> bool:
-    """Tell whether a non-numeric item is a source's id, or is built like one, as an invented id would be."""
-    if item.isdigit() or not item:
-        return False
-    like = len(item) > 3 and any(map(str.isdigit, item)) and not _RANGE.fullmatch(item) and not _LEAD.match(item)
-    return item in source_ids or (like and any(len(known) == len(item) and not known.isdigit() for known in source_ids))
-
-
-def _items(inside: str) -> Iterator[tuple[int, str]]:
-    at = 0
-    while item := _ITEM.match(inside, at):
-        yield at + len(item[0]) - len(item[0].lstrip()), item[0].strip()
-        if not (separator := _SEPARATOR.match(inside, item.end())):
-            return
-        at = separator.end()
-
-
-def _read_item(item: str, start: int, source_ids: Collection[str], widest_range: int, any_word: bool) -> list[CitedId]:
-    if item not in source_ids and (lead := _LEAD.match(item)):
-        item, start, any_word = item[lead.end() :], start + lead.end(), any_word or bool(lead["colon"])
-    if item and item in source_ids:
-        return [_one(item, item, start)]
-    plain = item.translate(_PLAIN_DIGITS)
-    if ends := _RANGE.fullmatch(plain):
-        first, last = int(ends[1]), int(ends[2])
-        if not 0 < last - first < widest_range:
-            return []
-        bare = [n for n in (1, 2) if item[ends.start(n) : ends.end(n)] == str(int(ends[n]))]
-        literal = {int(ends[n]): (start + ends.start(n), start + ends.end(n)) for n in bare}
-        return [CitedId(str(n), start, start + len(item), literal.get(n)) for n in range(first, last + 1)]
-    if _NUMBER.fullmatch(plain) or _FILE_NAME.fullmatch(plain) or (any_word and _ONE_WORD.fullmatch(plain)):
-        return [_one(plain, item, start)]
-    return []
-
-
-def _one(source: str, written: str, start: int) -> CitedId:
-    end = start + len(written)
-    return CitedId(source, start, end, (start, end) if source == written else None)

@@ -11,18 +11,20 @@ from typing import Any
 
 import regex
 
-from citetrace.text.claims import ParsedAnswer, is_statement
+from citetrace.text.claims import ParsedAnswer
 from citetrace.text.markers import unfinished_marker
+from citetrace.text.skipping import is_statement
 
 _UNFINISHED_WORD = regex.compile(r"(?r)[^\s\p{Han}\p{Hiragana}\p{Katakana}。！？、，]*\Z")
 _MAY_END_A_SENTENCE = regex.compile(r"[\p{Sentence_Terminal}…\r\n]")
 _LAST_LETTER = regex.compile(r"(?r)\w")
 # More words; a marker, which may be a line's last; an address or an entry, either of which makes a reference list.
-_ENDINGS = (" x", "[1]", " https://x", "\n- x", "\n\nX")
-# No sentence ends inside a pair of these, and code hides markers.
+_ENDINGS = (" x", "[1]", " https://x", " (2020)", "\n- x", "\n\nX")
+# No sentence ends inside a pair of these, and code and maths hide markers.
 _PAIRS = [
     *zip("\"'``«»‹‘‚‛“„‟《「([{<（", "\"'`'»«›’‚‛”“‟》」)]}>）", strict=True),
-    *((two, two) for two in ("``", "**", "__")),
+    *((two, two) for two in ("``", "**", "__", "$", "$$")),
+    ("\\(", "\\)"),
 ]
 
 
@@ -53,7 +55,7 @@ def count_settled(text: str, parsed: ParsedAnswer, parse: Callable[[str], Parsed
     settled = [reading for reading in _readings(text, parsed, known) if reading[0].span.start < end]
     own_marker = [one.marker.of(text) for one in parsed.mentions[-1:] if one.marker]
     closers = [f"x{closer} " for opener, closer in _PAIRS if opener in line]
-    for ending in (*closers, *_ENDINGS, *own_marker):
+    for ending in (*parsed.closers, *closers, *_ENDINGS, *own_marker):
         pairs = zip(settled, _readings(text + ending, parse(text + ending), known), strict=False)
         agreed = [*(one == other for one, other in pairs), False].index(False)
         if not (settled := settled[:agreed]):

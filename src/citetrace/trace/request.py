@@ -81,8 +81,9 @@ def find_citation(
 ) -> CitationRequest:
     """Validate the arguments of `Tracer.explain_citation`, and find citation `number`, counted from 1."""
     source_ids = [source.id for source in record.sources]
+    pattern, caps = compile_marker(marker), Limits.of(limits)
     parsed = parse_answer(
-        record.answer, source_ids, record.attributions, pattern=compile_marker(marker), limits=Limits.of(limits)
+        record.answer, source_ids, record.attributions, pattern=pattern, limits=caps, sources=record.sources
     )
     if not 1 <= number <= len(parsed.mentions):
         raise CitetraceError(f"there is no citation {number}: the answer has {len(parsed.mentions)}, counted from 1")

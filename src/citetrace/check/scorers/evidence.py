@@ -31,9 +31,9 @@ _PARAPHRASE_GAIN = 2.0
 def candidates(doubted: Query) -> list[Query]:
     """Put the same query to the few other sources whose words fit the claim better."""
     answer, taken = doubted.answer, (*doubted.sources, *doubted.co_cited)
-    texts = {answer.sources[source].source.text.strip() for source in taken}
+    texts = {answer.sources[source].text for source in taken}
     shares = _shares(answer, doubted.text)
-    others = [source for source, one in answer.sources.items() if one.source.text.strip() not in texts]
+    others = [source for source, one in answer.sources.items() if one.text not in texts]
     shortlist = sorted(others, key=shares.__getitem__, reverse=True)[:_SHORTLISTED]
     merits = {query: _merit(query) for query in (replace(doubted, sources=(source,)) for source in shortlist)}
     to_beat = max(_LEAST_MERIT, _merit(doubted) if doubted.sources else 0)

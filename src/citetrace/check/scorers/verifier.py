@@ -195,8 +195,8 @@ class Verifier:
     def alternatives(self, doubted: Query) -> list[Query]:
         """Put the claim to the other source that comes closest in meaning and words, and up to two that are near it."""
         answer = doubted.answer
-        taken = {answer.sources[source].source.text.strip() for source in (*doubted.sources, *doubted.co_cited)}
-        others = [one for one in answer.sources.values() if one.source.text.strip() not in taken]
+        taken = {answer.sources[source].text for source in (*doubted.sources, *doubted.co_cited)}
+        others = [one for one in answer.sources.values() if one.text not in taken]
         if len(others) > 1:
             merits = self._entailment.retriever.rank(answer.in_context[doubted.claim].words.text, others)
             best = sorted(range(len(others)), key=lambda index: -merits[index])[:_ALTERNATIVES]

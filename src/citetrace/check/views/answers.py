@@ -46,6 +46,12 @@ def pieces(record: Record, result: Result) -> Iterator[_Piece]:
     yield from text(done, len(record.answer))
 
 
+def cited_in_words(record: Record, citation: Citation) -> str:
+    """Name what a citation cites: by its file, if the answer does not use the source's id."""
+    source = record.source(citation.source) if citation.start is None and citation.verdict != "no_such_source" else None
+    return (source and source.file) or citation.source
+
+
 def verdict_in_words(judged: Citation | Claim) -> str:
     """Describe a verdict, as in "wrong source, risk 0.91; cite [2]"."""
     words = (judged.verdict or "").replace("_", " ")
@@ -54,7 +60,15 @@ def verdict_in_words(judged: Citation | Claim) -> str:
     words += f" ({judged.kind.replace('_', ' ')})" if isinstance(judged, Claim) and judged.kind else ""
     words += "" if judged.risk is None else f", risk {judged.risk:.2f}"
     words += f", decided by {judged.decided_by}" if judged.decided_by not in (None, BY_DETECTOR) else ""
-    return words + (f"; cite [{judged.better_source}]" if judged.better_source else "")
+    return words + (f"; cite [{evidence_in_words(judged)}]" if judged.better_source else "")
+
+
+def evidence_in_words(judged: Citation | Claim) -> str:
+    """Say where the better source, or else the closest sentence, is, as in "report.pdf, p. 3"."""
+    evidence = judged.evidence
+    if not evidence or judged.better_source not in (None, evidence.source):
+        return judged.better_source or ""
+    return (evidence.file or evidence.source) + (f", p. {evidence.page}" if evidence.page else "")
 
 
 def flagged_claims(result: Result) -> list[Claim]:

@@ -16,12 +16,12 @@ from citetrace.io.records import Failure, Record
 from citetrace.io.tables import write_rows
 
 _COLUMNS = ["id", "kind", "source", "verdict", "risk", "reason", "better_source"]
-_COLUMNS += ["claim", "unsupported", "evidence", "fault", "decided_by"]
+_COLUMNS += ["claim", "unsupported", "evidence", "fault", "decided_by", "file", "page"]
 _ROWS_AT_ONCE = 1000
 
 
 def write_csv(checked: Iterable[Checked], stream: TextIO, delimiter: str = ",") -> None:
-    """Write a row for each citation, checked claim, warning and failed record."""
+    """Write a row for each citation, checked claim, skipped text, warning and failed record."""
     write_rows(stream, [_COLUMNS], delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     for record, outcome in checked:
         rows = (map((row | {"id": outcome.id}).get, _COLUMNS) for row in _rows(record, outcome))
@@ -41,12 +41,16 @@ def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[
         if one.verdict:
             words = " | ".join(span.of(record.answer) for span in one.unsupported or ())
             yield _row(record, one, kind="claim", claim=one.of(record.answer), unsupported=words, fault=one.kind)
+    for skipped in outcome.skipped or ():
+        yield {"kind": "skipped", "reason": skipped.reason, "claim": skipped.of(record.answer)}
     yield from ({"kind": "warning", "reason": warning} for warning in outcome.warnings)
 
 
 def _row(record: Record, judged: Citation | Claim, **cells: str | None) -> dict[str, Any]:
     shared = judged.model_dump(include={"verdict", "risk", "reason", "better_source", "decided_by"})
-    return shared | cells | {"evidence": judged.evidence and judged.evidence.quote(record)}
+    evidence = judged.evidence
+    place = {"evidence": evidence.quote(record), "file": evidence.file, "page": evidence.page} if evidence else {}
+    return shared | cells | place
 
 
 def write_parquet(checked: Iterable[Checked], path: Path) -> None:

@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from citetrace.check.result import Citation, Claim, Result
-from citetrace.check.views.answers import flagged_claims, pieces, verdict_in_words
+from citetrace.check.views.answers import cited_in_words, evidence_in_words, flagged_claims, pieces, verdict_in_words
 from citetrace.check.views.summary import Summary
 from citetrace.io.records import Failure, Record
 from citetrace.io.terminal import DOUBT_STYLE, STYLES, plain, table
@@ -31,7 +31,9 @@ def heading_view(record: Record) -> RenderableType:
 def doubts_view(record: Record, result: Result) -> RenderableType:
     """Show each flagged citation and claim with its evidence, then any repair and warnings."""
     doubts = [
-        _doubt(f"[{one.source}]*", one, None if one.claim is None else result.claims[one.claim], record)
+        _doubt(
+            f"[{cited_in_words(record, one)}]*", one, None if one.claim is None else result.claims[one.claim], record
+        )
         for one in result.citations
         if one.verdict != "ok"
     ]
@@ -62,7 +64,9 @@ def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Rec
         words = " … ".join(span.of(record.answer) for span in claim.unsupported)
         rows[(claim.kind or "unbacked").replace("_", " ")] = words
     if evidence := judged.evidence:
-        rows[f"[{evidence.source}] says" if judged.better_source else "closest"] = evidence.quote(record)
+        place = f"[{evidence_in_words(judged)}]"
+        closest = f"closest, in {place}" if evidence.file or evidence.page else "closest"
+        rows[f"{place} says" if judged.better_source else closest] = evidence.quote(record)
     heading = plain(f"{name} {verdict_in_words(judged)}", STYLES.get(judged.verdict or "", DOUBT_STYLE))
     cells = [(plain(label, "dim"), plain(_quote(text))) for label, text in rows.items() if text]
     return Group("", heading, Padding(table(cells), (0, 0, 0, 2), expand=False))
