@@ -217,8 +217,8 @@ def _cautions(answer: Answer) -> Iterator[str]:
     yield from filter(None, dict.fromkeys(_cause(answer, mention) for mention in answer.parsed.mentions))
     if strays := [_quoted(span.of(text)) for span in answer.parsed.strays]:
         yield f"what looks like a citation names no source: {_some(strays)}"
-    skipped = ((one.reason.replace("_", " "), text[one.start : one.end]) for one in answer.skipped)
-    if telling := [f"{reason} {_quoted(words)}" for reason, words in skipped if may_assert(words)]:
+    skipped, question = ((one.reason, text[one.start : one.end]) for one in answer.skipped), answer.record.question
+    if telling := [f"{_quoted(words)} ({reason})" for reason, words in skipped if may_assert(words, reason, question)]:
         yield f"skipped, though it may state something: {_some(telling)}"
 
 

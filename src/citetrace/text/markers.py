@@ -157,15 +157,16 @@ def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> lis
     if year and before:
         after = styles.AFTER_A_YEAR.match(answer, end)
         words = before["authors"].split(" ")
+        is_citation = bool(before["lead"] or after or "et al" in before["authors"])
         # The words before the author may have capitals too: "As Smith (2020) says".
         for authors in (" ".join(words[skip:]) for skip in range(len(words))):
             first, last = start - 1 - len(authors), match.start("round") + year.end("year")
-            if cited := reader.narrative(f"{authors} {year['year']}", answer, first, last, match.end("round")):
+            cited = reader.narrative(f"{authors} {year['year']}", answer, first, last, match.end("round"))
+            if cited and (is_citation or cited.sources[0].author or reader.names.entries):  # or else a film's title
                 if before["lead"] or after:
                     end = after.end() if after else end + answer.startswith(",", end)
                     return [Marker(before.start() if before["lead"] else first, end, inside, (cited,))]
                 return [Marker(first, end, inside, (cited,))]
-        is_citation = before["lead"] or after or "et al" in before["authors"]
         return [Marker(before.start("authors"), end, inside, (), "stray")] if is_citation else []
     if cited := reader.read_names(inside, match.start("round"), strict=True) or reader.read_keys(inside, start + 1):
         return [Marker(start, end, inside, cited)]

@@ -173,7 +173,7 @@ class Names:
         def known(source: Source) -> Iterable[str]:
             yield f"{_first_surname(source.author or '')} {source.year}"
             yield f"{source.author} {source.year}"
-            yield f"{source.author or ''} {source.year or ''} {_file(source) or source.id} {source.title}"
+            yield f"{source.author or ''} {source.year or ''} {_file(source) or ''}"
             yield f"{source.year or ''} {source.text[:_FRONT_PAGE]}" if source.file and not source.author else ""
 
         words = ([(one, set(_words(text).split())) for text in known(one)] for one in self.sources)

@@ -9,14 +9,16 @@ from citetrace.text.blocks import Aside
 from citetrace.text.claims import FULL_STOPS, Sentence
 from citetrace.text.conversation import is_small_talk
 from citetrace.text.markup import BULLET, heading_of, without_markup
-from citetrace.text.words import FUNCTION_WORDS, stems, words
+from citetrace.text.words import FUNCTION_WORDS, stem, stems, words
 
 _UNDERLINED = re.compile(r"[ \t|\r]*\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
 _FIGURE = re.compile(r"\d\d")
-_POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b", re.IGNORECASE)
+_POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b|\b(?:is|are|can):\Z", re.IGNORECASE)
 _LINK_TITLE = re.compile(r"\]\([^()\s]{0,2000}+\s([^()\n]{1,2000})\)")
+_SIGNPOSTS = stems("steps following based provided given passages sources answer summary brief")
 _LONGEST_LINE = 400
 _LONGEST_LABEL = 2  # words
+_LONGEST_LEAD_IN = 6  # content words
 _LONGEST_CONDITION = 3  # content words, as in "For orders over $50:"
 
 
@@ -32,8 +34,8 @@ def reason_to_skip(answer: str, sentence: Sentence) -> str | None:
     if without_markup(span.of(answer)).endswith(tuple("?？؟")):
         return "question"
     if text.endswith((":", "：")):  # it leads into a list, unless it has a figure of its own to state
-        states = len(stems(text)) > _LONGEST_CONDITION and _FIGURE.search(text) and not _POINTS_ON.search(text)
-        return None if states else "lead_in"
+        is_whole = len(stems(text)) > (_LONGEST_CONDITION if states_something(text) else _LONGEST_LEAD_IN)
+        return None if is_whole and _FIGURE.search(text) and not _POINTS_ON.search(text) else "lead_in"
     return None if stems(text) else "conversation"
 
 
@@ -50,10 +52,12 @@ def link_titles(answer: str, asides: Sequence[Aside]) -> list[Aside]:
     return [one for one in titles if not (at := bisect_right(starts, one.start)) or asides[at - 1].end <= one.start]
 
 
-def may_assert(text: str) -> bool:
+def may_assert(text: str, reason: str, question: str) -> bool:
     """Say whether skipped text could still tell a reader something: a yes or no, or more than a label or small talk."""
     found = words(text)
-    telling = sum(word not in FUNCTION_WORDS and not is_small_talk(word) for word in found)
+    # A lead-in or a refusal often repeats the question.
+    idle = {*stems(question), *_SIGNPOSTS} if reason in ("lead_in", "conversation") else set()
+    telling = sum(not (word in FUNCTION_WORDS or stem(word) in idle or is_small_talk(word)) for word in found)
     if found in (["yes"], ["no"]):
         return True
     return len(found) > _LONGEST_LABEL and (telling > 1 or (telling == 1 and states_something(text)))
