@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from transformers import PreTrainedTokenizerFast
 
 from citetrace import CitetraceError
-from citetrace.model.tokens import Tokenizer
+from citetrace.io.records import Record
+from citetrace.model.tokens import Tokenizer, transcribe
 
 TOKENIZER = Tokenizer(tiny.tokenizer())
 BOS = 0
@@ -73,3 +74,50 @@ def test_a_continuation_gets_no_stray_space_from_a_sentencepiece_tokenizer():
     tokenizer = Tokenizer(PreTrainedTokenizerFast(tokenizer_object=backend))
     assert (tokenizer.encode(". a").ids, tokenizer.continuation(". a")) == ([0, 2, 4], [2, 4])
     assert (tokenizer.decode([4]), tokenizer.decode_continuation([4])) == ("a", " a")
+
+
+def thinking(opening):
+    return Tokenizer(tiny.tokenizer("<|turn|>{{ messages[0].content }}<|end|>" + opening.replace("\n", "{{ '\\n' }}")))
+
+
+@pytest.mark.parametrize(
+    ("opening", "ending"),
+    [
+        ("<think>\n", "\n</think>\n\n"),
+        ("<think>", "</think>"),
+        ("\n<thought>\n", "\n</thought>\n\n"),
+        ("<seed:think>", "</seed:think>"),
+        ("[THINK]", "[/THINK]"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("◁think▷", "◁/think▷"),
+        ("<think>\n\n</think>\n\n", ""),
+        ("</think>", ""),
+        ("<|END_THINKING|>", ""),
+        ("<assistant>", ""),
+    ],
+)
+def test_a_thought_that_the_template_opens_is_closed_before_the_reply(opening, ending):
+    assert thinking(opening).frame.closing == "<|end|>" + opening + ending
+
+
+@pytest.mark.parametrize("prompt", [None, "A dose.", "<|turn|>A dose.<|end|><think>\n"])
+@pytest.mark.parametrize(
+    ("answer", "end_of_prompt"),
+    [
+        ("A dose [1].", "<think>\n\n</think>\n\n"),
+        ("It says so.\n</think>\n\nA dose [1].", "<think>\n"),
+        ("<think>It says so.</think>A dose [1].", ""),
+    ],
+)
+def test_a_replayed_answer_follows_exactly_one_closed_thought(prompt, answer, end_of_prompt):
+    tokenizer = thinking("<think>\n")
+    transcript = transcribe(Record(sources=["A dose."], answer=answer, prompt=prompt), tokenizer, "{sources}")
+    assert tokenizer.decode(transcript.ids).endswith("A dose.<|end|>" + end_of_prompt + answer)
+    assert transcript.prompt_text.count("<|turn|>") == 1
+    assert "A dose." in tokenizer.decode([transcript.ids[position] for position in transcript.in_source("1")])
+
+
+@pytest.mark.parametrize("ending", ["", "<think>", "<think></think>"])
+def test_a_prompt_in_the_template_is_known_with_or_without_its_thought(ending):
+    assert thinking("<think>").frame.wraps("<|turn|>A dose.<|end|>" + ending)

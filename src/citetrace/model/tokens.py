@@ -1,7 +1,7 @@
 """Align text with tokens, and build prompts in a model's chat template."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from jinja2 import TemplateError
 
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Record, Span
+from citetrace.model.thoughts import before_answer, open_thought
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -30,11 +31,14 @@ class Frame:
     """What a chat template writes around one user message. Its repr is part of a model's fingerprint."""
 
     opening: str
-    closing: str
+    closing: str  # after which the reply begins: a thought that the template opens has been closed
+    written_closing: str = field(repr=False)  # as the template has it
 
     def wraps(self, text: str) -> bool:
         """Say whether the template has been applied to this text already."""
-        first_line_of_closing = self.closing.strip().partition("\n")[0]
+        thought = open_thought(self.written_closing)
+        end_of_turn = self.written_closing[: thought.start].strip() if thought else ""
+        first_line_of_closing = (end_of_turn or self.written_closing.strip()).partition("\n")[0]
         return bool(first_line_of_closing) and first_line_of_closing in text
 
 
@@ -88,7 +92,7 @@ class Tokenizer:
         opening, found, closing = str(rendered).partition(_PLACEHOLDER)
         if not found:
             raise CitetraceError("the model's chat template drops the user's message")
-        return Frame(opening, closing)
+        return Frame(opening, before_answer(closing), closing)
 
     def to_json(self) -> str:
         """Serialise the vocabulary and every rule of tokenisation."""
@@ -170,8 +174,9 @@ def transcribe(record: Record, tokenizer: Tokenizer, template: str) -> Transcrip
     else:
         prompt, starts = record.prompt, _locate_sources(record, record.prompt)
     if frame and (record.prompt is None or not frame.wraps(prompt)):
-        prompt = frame.opening + prompt + frame.closing
+        prompt = frame.opening + prompt + frame.written_closing
         starts = {source: start + len(frame.opening) for source, start in starts.items()}
+    prompt = before_answer(prompt, record.answer)
     tokens = tokenizer.begin(prompt, templated=frame is not None)
     return Transcript(prompt, tokens, tokenizer.encode(record.answer), starts, record)
 
