@@ -20,6 +20,8 @@ class Pass:
 
 
 def blocks(model):
+    if model.config.model_type == "opt":
+        return model.model.decoder.layers
     return model.transformer.h if model.config.model_type == "gpt2" else model.model.layers
 
 
@@ -27,7 +29,9 @@ def branches(model, block):
     """The modules whose outputs are added to the stream."""
     if model.config.model_type == "gpt2":
         return block.attn, block.mlp
-    if model.config.model_type in ("gemma2", "olmo2"):
+    if model.config.model_type == "opt":
+        return block.self_attn, block.fc2
+    if model.config.model_type in ("gemma2", "gemma4_text", "olmo2"):
         return block.post_attention_layernorm, block.post_feedforward_layernorm
     return block.self_attn, block.mlp
 
@@ -40,7 +44,7 @@ def forward(model, ids):
         for name, module in zip(seen, (*branches(model, block), block), strict=True):
 
             def keep(_module, _args, output, name=name):
-                seen[name].append((output[0] if isinstance(output, tuple) else output)[0])
+                seen[name].append((output[0] if isinstance(output, tuple) else output).flatten(0, -2))
 
             handles.append(module.register_forward_hook(keep))
     result = model(torch.tensor([ids]), output_attentions=True, output_hidden_states=True, use_cache=False)

@@ -25,6 +25,18 @@ FAMILIES = {
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
 }
 
+_GEMMA = {"head_dim": 16, "sliding_window": WINDOW, "vocab_size_per_layer_input": 640, "hidden_size_per_layer_input": 8}
+_GEMMA |= {"layer_types": ["sliding_attention", "sliding_attention", "full_attention"]}
+_OPT = {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.2}
+# Families that only some tests use, because their blocks are not of the usual form.
+UNUSUAL = {
+    "gemma4_text": _GEMMA | {"global_head_dim": 32},
+    "gemma3n_text": _GEMMA | {"num_kv_shared_layers": 0, "laurel_rank": 4, "activation_sparsity_pattern": [0.0] * 3},
+    "opt": _OPT | {"do_layer_norm_before": False},
+    "falcon_h1": {"mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_state": 8, "mamba_chunk_size": 16},
+    "gpt_oss": {"head_dim": 8, "num_local_experts": 4, "num_experts_per_tok": 2},
+}
+
 # Wide enough for a planted fault to single out one token.
 PLANTABLE = {"hidden_size": 128, "num_hidden_layers": 4, "initializer_range": 0.05}
 
@@ -82,9 +94,13 @@ def model(family="llama", *, seed=0, **changes):
         "eos_token_id": 2,
         "pad_token_id": None,
     }
-    config = transformers.AutoConfig.for_model(family, **(settings | FAMILIES.get(family, {}) | changes))
+    config = transformers.AutoConfig.for_model(family, **(settings | (FAMILIES | UNUSUAL).get(family, {}) | changes))
     torch.manual_seed(seed)
-    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    made = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+    for name, buffer in made.named_buffers():
+        if name.endswith("layer_scalar"):  # Gemma 4's begins at 1, which would hide it
+            buffer.fill_(0.6)
+    return made
 
 
 def save(folder, family="llama", **changes):

@@ -1,39 +1,13 @@
-"""Loading from the Hub, which is mocked."""
+"""Loading a tokenizer beside a model that is already loaded."""
 
 from unittest.mock import Mock
 
 import pytest
 import tiny
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, LocalEntryNotFoundError
 from transformers import AutoTokenizer
 
 from citetrace import CitetraceError
 from citetrace.model.loading import load
-
-
-def response(status):
-    return Mock(status_code=status, headers={})
-
-
-def not_cached(cause):
-    error = LocalEntryNotFoundError("not cached")
-    error.__cause__ = cause
-    return error
-
-
-@pytest.mark.parametrize(
-    ("error", "message"),
-    [
-        (GatedRepoError("gated", response=response(403)), "is gated"),
-        (HfHubHTTPError("absent", response=response(404)), "unknown model"),
-        (not_cached(HfHubHTTPError("refused", response=response(403))), "unknown model"),
-        (not_cached(ConnectionError()), "cannot be reached"),
-    ],
-)
-def test_each_failure_of_the_hub_has_its_own_message(monkeypatch, error, message):
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=error))
-    with pytest.raises(CitetraceError, match=message):
-        load("someone/model")
 
 
 def test_cached_files_are_loaded_without_the_network(monkeypatch):

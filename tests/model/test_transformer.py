@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from citetrace import CitetraceError
 from citetrace.model.doctor import examine
 from citetrace.model.loading import load
+from citetrace.model.planting import plant
 from citetrace.model.runs import Knockout, Patch, Run, Watch
 
 
@@ -242,3 +243,8 @@ def test_large_layers_give_the_same_through_onednn(monkeypatch):
     (output,) = load(stock, tokenizer=tiny.tokenizer()).run([Run(tokens)])
     torch.testing.assert_close(output.final, plain.forward(stock, tokens).final, atol=1e-4, rtol=0)
     assert type(stock.lm_head) is torch.nn.Linear
+
+
+def test_a_model_with_a_planted_head_passes_doctor():
+    planted = plant(tiny.model(), 1, torch.ones(32), 0.0, torch.ones(32))
+    assert [finding for finding in examine(wrap(planted)) if finding.status == "failed"] == []

@@ -29,7 +29,7 @@ def doctor(
     from citetrace.model.doctor import Diagnosis, examine
     from citetrace.model.loading import load
 
-    transformer = load(model, device=device, precision=precision)
+    transformer = load(model, device=device, precision=precision, tested=False)
     findings = examine(transformer)
     fitted = load_detector("reread").model
     if fitted and fitted.fingerprint == transformer.fingerprint:

@@ -4,12 +4,12 @@ The model sees one long row of tokens, so nothing is padded. This module keeps t
 their cached pasts, and computes in float32 the few attention rows that were asked for.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -53,6 +53,10 @@ class _Scoring:
     visibility: Visibility
     scale: float
     cap: float | None
+
+    @classmethod
+    def of(cls, visibility: Any, query: Tensor, options: Mapping[str, Any]) -> Self:
+        return cls(visibility, options.get("scaling") or query.shape[-1] ** -0.5, options.get("softcap"))
 
     def weights(self, query: Tensor, key: Tensor, visible: Tensor) -> Tensor:
         """Attend in float32: [heads, rows, size] and [key heads, keys, size] to [heads, rows, keys]."""
@@ -213,13 +217,19 @@ def _fused(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, sc
     )[0]
 
 
+def plain(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, options: Mapping[str, Any]) -> Tensor:
+    """Compute one sequence's attention in float32, [heads, tokens, size], by the formula that runs are read with."""
+    weights = _Scoring.of(None, query, options).weights(query, key, visible)
+    return weights @ value.float().repeat_interleave(len(query) // len(value), dim=0)
+
+
 current: ContextVar[PackedAttention] = ContextVar("citetrace_attention")
 
 
 def _attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Visibility, **options: Any
 ) -> tuple[Tensor, None]:
-    scoring = _Scoring(attention_mask, options.get("scaling") or query.shape[-1] ** -0.5, options.get("softcap"))
+    scoring = _Scoring.of(attention_mask, query, options)
     output = current.get().attend(module, query[0], key[0], value[0], scoring)
     return output.transpose(0, 1).contiguous()[None], None
 

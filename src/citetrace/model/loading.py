@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from citetrace.defaults import ATTENTION_MB
-from citetrace.errors import CitetraceError
+from citetrace.errors import CitetraceError, DeviceMemoryError
 from citetrace.model.devices import dtype_of, find_device, limit_threads
+from citetrace.model.doctor import require_sound
+from citetrace.model.hub import find_commit, withheld
 from citetrace.model.interruption import within_memory
 from citetrace.model.transformer import Transformer
 
@@ -39,8 +41,12 @@ def load(
     device: str = "auto",
     precision: str = "float32",
     attention_mb: float = ATTENTION_MB,
+    tested: bool = True,
 ) -> Transformer:
-    """Load a causal language model. One that is already loaded keeps its own device and precision."""
+    """Load a causal language model. One that is already loaded keeps its own device and precision.
+
+    It is refused if it fails `doctor`'s tests, unless the caller will see to those: then it need not be `tested`.
+    """
     import transformers
 
     limit_threads()
@@ -56,7 +62,10 @@ def load(
     if tokenizer is None:
         tokenizer = _from_pretrained(_TOKENIZER, name, revision)
     name = name or type(loaded).__name__
-    return Transformer(loaded, tokenizer, name=name, revision=revision, attention_mb=attention_mb)
+    transformer = Transformer(loaded, tokenizer, name=name, revision=revision, attention_mb=attention_mb)
+    if tested:
+        require_sound(transformer)
+    return transformer
 
 
 def load_stock_encoder(
@@ -83,33 +92,14 @@ def resolve(name: str, revision: str | None) -> str | None:
         return None
     if revision and _COMMIT.fullmatch(revision):
         return revision
-    return _ask_hub(name, revision)
-
-
-def _ask_hub(name: str, revision: str | None) -> str:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
-
-    try:
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-    except GatedRepoError:
-        raise CitetraceError(f"model {name} is gated: accept its terms, then run `hf auth login`") from None
-    except (HFValidationError, HfHubHTTPError):
-        pass
-    except LocalEntryNotFoundError as error:
-        if not (isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code in (403, 404)):
-            raise CitetraceError(
-                f"model {name} is not downloaded yet and the Hugging Face Hub cannot be reached: "
-                "connect to the network once, or copy it into this machine's Hugging Face cache"
-            ) from None
-    raise CitetraceError(f"unknown model '{name}': it is neither a folder nor a model that the Hub will serve")
+    return find_commit(name, revision)
 
 
 def _load_weights(
     kind: str, name: str, revision: str | None, device: str, precision: str | None
 ) -> tuple[Any, str | None]:
     target, dtype = find_device(device), "auto" if precision is None else dtype_of(precision)
-    revision = resolve(name, None) if Path(name).is_dir() else _ask_hub(name, revision)
+    revision = resolve(name, None) if Path(name).is_dir() else find_commit(name, revision)
     options: dict[str, Any] = {"dtype": dtype, "use_safetensors": True, "output_loading_info": True}
     model, report = _from_pretrained(_LOADERS[kind], name, revision, **options)
     if report["missing_keys"]:
@@ -123,7 +113,7 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
     import transformers
 
     try:
-        with _quiet():
+        with _quiet(), within_memory():
             loaded = getattr(transformers, loader).from_pretrained(
                 name, revision=revision, local_files_only=not download, trust_remote_code=False, **options
             )
@@ -131,10 +121,18 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
         if loader == _TOKENIZER and len(loaded) <= len(loaded.all_special_tokens) + 1:
             raise FileNotFoundError("it has no vocabulary")
         return loaded
+    except DeviceMemoryError:
+        raise
+    except MemoryError as error:
+        raise DeviceMemoryError(f"this machine ran out of memory while loading {name}; try a smaller model") from error
     except Exception as error:  # transformers and the libraries under it share no error type
         if download or Path(name).is_dir():
             part = "the tokenizer of" if loader == _TOKENIZER else "model"
-            raise CitetraceError(f"cannot load {part} {name}: {textwrap.shorten(str(error), 240)}") from error
+            cause = f"cannot load {part} {name}: {textwrap.shorten(str(error), 240)}"
+            # transformers reports a file that the Hub withheld as one that does not exist.
+            file = "tokenizer.json" if loader == _TOKENIZER else "model.safetensors"
+            lacks_file = download and (loader == _TOKENIZER or isinstance(error, OSError))
+            raise CitetraceError((lacks_file and withheld(name, revision, file)) or cause) from error
     return _from_pretrained(loader, name, revision, download=True, **options)
 
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-import torch
 from torch import Tensor
+
+from citetrace.errors import CitetraceError
 
 Site = Literal["residual", "attention", "ffn"]
 # One layer's rule: from queries, all keys and the queries' positions to attention rows, [heads, rows, keys].
@@ -104,21 +105,28 @@ class Run:
 
 @dataclass(frozen=True)
 class States:
-    """The residual stream around each block, all [layers, positions, hidden] in float32."""
+    """The residual stream around each block, [layers, positions, hidden] in float32."""
 
     before: Tensor
     middle: Tensor  # after the attention update, before the FFN's
     after: Tensor
+    # [layers, positions, 2, hidden]: the two updates. The third axis is empty if they are differences of states.
+    branches: Tensor
 
     @property
     def attention_update(self) -> Tensor:
         """What attention added to the stream."""
-        return self.middle - self.before
+        return self.branches[:, :, 0] if self.branches.numel() else self.middle - self.before
 
     @property
     def ffn_update(self) -> Tensor:
         """What the FFN added to the stream."""
-        return self.after - self.middle
+        return self.branches[:, :, 1] if self.branches.numel() else self.after - self.middle
+
+    @property
+    def after_ffn(self) -> Tensor:
+        """The stream with the FFN's update added, before anything else that the block does to it."""
+        return self.middle + self.ffn_update if self.branches.numel() else self.after
 
     def at(self, site: Site) -> Tensor:
         """Give the values that a `Patch` at this site replaces."""
@@ -156,6 +164,6 @@ class LayerBuffer:
 
     def stacked(self) -> Tensor:
         """Give all the tensors as one, [layers, ...]."""
-        if self._buffer is not None and all(item.shape == self._buffer.shape[1:] for item in self.items):
-            return self._buffer
-        return torch.stack(self.items)
+        if self._buffer is None or any(item.shape != self._buffer.shape[1:] for item in self.items):
+            raise CitetraceError("the model's layers differ in their number of heads, so it has no signals by head")
+        return self._buffer

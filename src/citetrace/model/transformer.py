@@ -3,9 +3,8 @@
 import hashlib
 import json
 import threading
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -15,13 +14,14 @@ import torch
 from torch import Tensor, nn
 
 from citetrace.defaults import ATTENTION_MB
-from citetrace.errors import CitetraceError
+from citetrace.errors import CitetraceError, DeviceMemoryError
 from citetrace.io.batching import batched
-from citetrace.model import attention
-from citetrace.model.anatomy import find_blocks, find_final_norm, find_stack, share_weights
-from citetrace.model.interruption import forward_pass
+from citetrace.model import attention, weights
+from citetrace.model.anatomy import find_final_norm, find_stack, share_weights
+from citetrace.model.blocks import find_blocks
+from citetrace.model.interruption import forward_pass, within_memory
 from citetrace.model.kernels import use_onednn
-from citetrace.model.residuals import ResidualTap
+from citetrace.model.residuals import SITES, ResidualTap
 from citetrace.model.runs import Output, Past, Run, Site, States
 from citetrace.model.tokens import Tokenizer
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 PASS_TOKENS = 1024
 _LOGITS_AT_ONCE = 1 << 24
-_FINGERPRINT_SAMPLES = 4096
+_PROBE_TOKENS = (0, 1, 2)
 
 
 class Transformer:
@@ -56,7 +56,6 @@ class Transformer:
         self.stock_tokenizer = tokenizer
         self.tokenizer = Tokenizer(tokenizer)
         self._logit_rows = max(1, _LOGITS_AT_ONCE // self.tokenizer.size)
-        self.device: torch.device = model.device
         self.precision = str(model.dtype).removeprefix("torch.")
         self.window: int = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
         rope = getattr(config, "rope_parameters", None) or {}
@@ -64,26 +63,26 @@ class Transformer:
         self.window_is_capped = rope.get("rope_type") == "longrope"
         if self.window_is_capped:
             self.window = rope.get("original_max_position_embeddings", self.window)
-        self.stock = share_weights(model)
-        self._model = share_weights(model)
-        self._model.config._attn_implementation = attention.register()
-        use_onednn(self._model)
         self._lock = threading.RLock()
         self._final_norm: nn.Module | None = None
-        try:
+        with looking_inside(name):
+            self.device = weights.working_device(model)
+            self.stock = share_weights(model)
+            self._model = share_weights(model)
+            self._placed = (self._model.device, self._model.dtype)
+            self._model.config._attn_implementation = attention.register()
+            use_onednn(self._model)
             stack = find_stack(self._model)
             self.layers = len(stack)
-            self._blocks = find_blocks(stack, self._attention_modules)
+            self.blocks = find_blocks(stack, self._attention_modules, len(_PROBE_TOKENS))
             # Without its blocks a model is just its output head, with the family's own scale or cap.
             self._head = share_weights(self._model, without=stack)
-            self._check_against_stock()
-        except (CitetraceError, AttributeError, IndexError, RuntimeError, TypeError) as error:
-            own_attention = "it does not run on transformers' attention interface"
-            cause = error if isinstance(error, CitetraceError) else f"{own_attention} ({error})"
-            raise CitetraceError(f"cannot look inside {name}: {cause}") from error
         self.heads: int = config.num_attention_heads
         self.hidden_size: int = config.hidden_size
-        self.separates_updates = all(block.ffn_entry is not None for block in self._blocks)
+        # Whether a state is the sum of the embedding and the updates below it; and whether those can be read at all.
+        self.adds_updates = all(block.additive for block in self.blocks)
+        self._at_branches = not self.adds_updates and all(block.branches for block in self.blocks)
+        self.separates_updates = self.adds_updates or self._at_branches
 
     def run(self, runs: Iterable[Run], pass_tokens: int = PASS_TOKENS) -> list[Output]:
         """Run the sequences, as many to a forward pass as fit. None affects another."""
@@ -93,12 +92,12 @@ class Transformer:
 
     def gradients(self, run: Run, objective: Callable[[Tensor], Tensor]) -> tuple[States, dict[Site, Tensor]]:
         """Give the states at `run.states_at`, and the gradient there of `objective(the last token's logits)`."""
-        with torch.inference_mode(False), torch.enable_grad():
-            shape = (2, self.layers, len(run.states_at), self.hidden_size)
+        with torch.inference_mode(False), torch.enable_grad(), within_memory():
+            shape = (len(SITES), self.layers, len(run.states_at), self.hidden_size)
             probes = torch.zeros(shape, device=self.device, requires_grad=True)
             (output,) = self._forward([run], probes)
-            ((middle, after),) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
-        return output.states, {"residual": after, "attention": middle, "ffn": after}
+            (found,) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
+        return output.states, dict(zip(SITES, found, strict=True))
 
     def first_layers(self, layers: int) -> "Transformer":
         """Make a model of the first blocks alone, sharing their weights."""
@@ -120,6 +119,7 @@ class Transformer:
         """Say whether this many attention rows, for every head of every layer, fit in the budget."""
         return self.layers * self.heads * rows * keys * 4 <= self._attention_bytes * 3 // 4
 
+    @within_memory()
     def logits(self, final: Tensor) -> Tensor:
         """Apply the output head: [positions, hidden] to [positions, vocabulary], in float32."""
         head: Any = self._head.get_output_embeddings()
@@ -137,6 +137,8 @@ class Transformer:
 
     def _find_final_norm(self) -> nn.Module:
         (output,) = self.run([Run([0, 1], states_at=[1])])
+        if output.states.after[-1].equal(output.final[1:].float()):  # each block ends in a norm of its own
+            return nn.Identity()
         with self._lock:
             norm = find_final_norm(self._head, lambda: self.logits(output.final))
             normalised = norm(output.states.after[-1].to(output.final))
@@ -162,15 +164,12 @@ class Transformer:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash that identifies the weights and chat template, wherever they were loaded from.
-
-        It hashes the signs of a sample of every matrix: a change of precision keeps them, training does not.
-        """
+        """A hash that identifies the weights and chat template, wherever they were loaded from."""
         digest = hashlib.sha256(repr(self.tokenizer.frame).encode())
-        for weight in self.stock.parameters():
-            if weight.ndim > 1 and not weight.is_meta:
-                sample = weight.detach().flatten()[:: max(1, weight.numel() // _FINGERPRINT_SAMPLES)]
-                digest.update(sample.float().cpu().signbit().numpy().tobytes())
+        for signs in weights.signs(self.stock):
+            digest.update(signs)
+        if self._at_branches:  # so that nothing is used that was fitted to this model's differences of states
+            digest.update(b"branches")
         return digest.hexdigest()[:16]
 
     @cached_property
@@ -178,18 +177,15 @@ class Transformer:
         """A hash of all that a signal depends on: every weight at its precision, the config and the tokenizer."""
         ignored = ("_name_or_path", "transformers_version")
         settings = {key: value for key, value in self.stock.config.to_dict().items() if key not in ignored}
-        weights = 0
-        for weight in self.stock.parameters():
-            if not weight.is_meta:
-                weights = zlib.crc32(weight.detach().cpu().flatten().view(torch.uint8).numpy().data, weights)
-        parts = [self.fingerprint, weights, json.dumps(settings, sort_keys=True, default=str), self.tokenizer.to_json()]
+        written = json.dumps(settings, sort_keys=True, default=str)
+        parts = [self.fingerprint, weights.crc(self.stock), written, self.tokenizer.to_json()]
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
-        tap = ResidualTap(runs, packed.offsets, self.layers, probes)
-        with forward_pass(), self._lock, tap.attached(self._blocks), ExitStack() as skipped:
-            for block in self._blocks[: packed.first_layer]:
+        tap = ResidualTap(runs, packed.offsets, self.layers, probes, at_branches=self._at_branches)
+        with forward_pass(), self._lock, tap.attached(self.blocks), ExitStack() as skipped:
+            for block in self.blocks[: packed.first_layer]:
                 skipped.enter_context(block.skipped())
             final = self._final_states(packed)
         own = [slice(*bounds) for bounds in pairwise(packed.offsets)]
@@ -205,7 +201,7 @@ class Transformer:
         ]
 
     def _final_states(self, packed: attention.PackedAttention) -> Tensor:
-        if (self._model.device, str(self._model.dtype)) != (self.device, f"torch.{self.precision}"):
+        if (self._model.device, self._model.dtype) != self._placed:
             raise CitetraceError("the model has changed its device or precision; make a new Checker or Tracer")
         captured = []
 
@@ -226,21 +222,24 @@ class Transformer:
 
     @torch.no_grad()
     def _attention_modules(self) -> list[nn.Module]:
-        packed = attention.PackedAttention([Run([0, 1])], self.layers, self.device, self._attention_bytes // 4)
+        packed = attention.PackedAttention([Run(_PROBE_TOKENS)], self.layers, self.device, self._attention_bytes // 4)
         self._final_states(packed)
         return packed.modules
 
-    @torch.no_grad()
-    def _check_against_stock(self) -> None:
-        """Refuse a model whose tokens mix in ways that this layer does not reproduce."""
-        tokens = self.tokenizer.encode("One two three, four five six.").ids
-        stock = self.stock(input_ids=torch.tensor([tokens], device=self.device), use_cache=False)
-        expected = stock.logits[0, -1].float()
-        past = self.run([Run(tokens[:-2], remember=True)])[0].past
-        continued = self.run([Run(tokens[::-1]), Run(tokens[-2:], past, len(tokens) - 2)])[1]
-        error = (self.logits(continued.final[-1:])[0] - expected).norm() / expected.norm()
-        if not error <= (1e-3 if self.precision == "float32" else 0.2):
-            raise CitetraceError("its attention has features that citetrace does not reproduce")
+
+@contextmanager
+def looking_inside(name: str) -> Iterator[None]:
+    """Turn a failure in the first passes through a model into a refusal. A lack of memory is not the model's fault."""
+    try:
+        with within_memory():
+            yield
+    except DeviceMemoryError:
+        raise
+    except CitetraceError as error:
+        raise CitetraceError(f"cannot look inside {name}: {error}") from error
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        cause = f"it does not run on transformers' attention interface ({error})"
+        raise CitetraceError(f"cannot look inside {name}: {cause}") from error
 
 
 @torch.no_grad()
@@ -250,6 +249,7 @@ def embed(model: Transformer, prompts: Sequence[Sequence[int]]) -> Tensor:
     return torch.as_tensor(table(torch.tensor(prompts, device=model.device))).float()
 
 
+@within_memory()
 def next_logits(model: Transformer, embeddings: Tensor) -> Tensor:
     """Run the model on embeddings, and return the next token's logits, [prompts, vocabulary]."""
     output = model.stock(inputs_embeds=embeddings.to(model.stock.dtype), use_cache=False, logits_to_keep=1)

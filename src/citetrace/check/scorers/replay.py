@@ -26,6 +26,7 @@ from citetrace.io.batching import batched
 from citetrace.io.stored import digest
 from citetrace.model.kv_cache import KVCache
 from citetrace.model.runs import Knockout, Output, Run, Watch
+from citetrace.model.thoughts import open_thought
 from citetrace.model.tokens import Transcript, transcribe
 from citetrace.model.transformer import PASS_TOKENS, Transformer
 from citetrace.text.claims import Mention
@@ -167,7 +168,11 @@ class ReplayScorer:
     def _key(self, answer: Answer) -> str:
         record = answer.record.model_dump(include={"question", "sources", "answer"})
         sentences = [one.sentences for one in answer.sources.values()]
-        return digest(repr([self.settings, self.extras, record, answer.record.prompt, answer.parsed, sentences]))
+        parts = [self.settings, self.extras, record, answer.record.prompt, answer.parsed, sentences]
+        prompt = answer.record.prompt
+        if isinstance(prompt, str) and (thought := open_thought(prompt)):  # it may not be read as it stands
+            parts.append(thought)
+        return digest(repr(parts))
 
     def _replay(self, answers: list[Answer]) -> Iterator[list[Reading]]:
         plans = list(map(self.plan, answers))
@@ -237,7 +242,7 @@ class ReplayScorer:
             logits = self.model.logits(output.final[start - 1 : stop - 1])
             signals = baselines.uncertainty(logits, torch.tensor(plan.ids[start:stop]))
             if self.model.separates_updates:
-                around_ffn = torch.cat([output.states.middle[:, row], output.states.after[:, row]])
+                around_ffn = torch.cat([output.states.middle[:, row], output.states.after_ffn[:, row]])
                 signals["pks"] = baselines.parametric_knowledge(*self.model.lens(around_ffn).chunk(2))
             yield signals
 
