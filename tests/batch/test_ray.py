@@ -7,6 +7,7 @@ import time
 import psutil
 import pytest
 
+from citetrace.batch import ray_engine
 from citetrace.batch.ray_engine import private_ray
 
 
@@ -48,13 +49,25 @@ def start(long_file, detector_file, tmp_path):
     return run
 
 
-def test_its_own_instance_stays_on_loopback_and_has_no_dashboard(start, unbroken):
+def test_its_own_instance_stays_on_loopback_with_no_dashboard_and_nothing_deprecated(start, unbroken, capfd):
     process, output = start()
     with process:
         assert listening(process.pid) == {"127.0.0.1"}
         commands = [" ".join(child.cmdline()) for child in psutil.Process(process.pid).children()]
         assert not any("dashboard.py" in command for command in commands)
+    assert "deprecated" not in capfd.readouterr().err
     assert list(map(json.loads, output.read_bytes().splitlines())) == rounded(unbroken)
+
+
+def test_a_batch_that_kills_every_worker_ends_the_run(monkeypatch):
+    monkeypatch.setattr(ray_engine, "local_engine", lambda _: sys.exit("killed"))
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
+    tally, row = ray_engine._Tally(), {"batch": '{"first": 33, "records": []}'}
+    for _ in range(6):
+        with pytest.raises(SystemExit):
+            ray_engine._RayWorker({}, {}, 1, tally.add)(row)
+    assert "died 6 times on the batch from record 33" in ray_engine._RayWorker({}, {}, 1, tally.add)(row)["error"]
+    assert tally.add(1) == 1
 
 
 def test_two_nodes_give_the_local_results_though_a_worker_is_killed(start, unbroken):

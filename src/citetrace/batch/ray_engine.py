@@ -3,7 +3,8 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
@@ -20,6 +21,7 @@ from citetrace.errors import CitetraceError, require
 # Batches that are in memory at once. Workers load their model anew for each such window.
 _WINDOW = 4000
 _CORES_PER_WORKER = 2
+_TRIES = 6
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Ray on loopback on any system
@@ -84,14 +86,13 @@ class RayEngine:
             raise CitetraceError(f"the Ray cluster has {cores} cores, too few for {workers} workers")
         largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
         share = int(min(cores // workers, _CORES_PER_WORKER, largest))
+        tally = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Tally).remote()
         return data.from_items(window, override_num_blocks=len(window)).map(
             _RayWorker,
-            fn_constructor_args=(self._arguments, self._files, share),
+            fn_constructor_args=(self._arguments, self._files, share, lambda first: ray.get(tally.add.remote(first))),
             compute=data.ActorPoolStrategy(size=min(workers, len(window))),
             num_cpus=share,
             num_gpus=1 / -(-workers // gpus) if gpus else 0,
-            max_restarts=5,
-            max_task_retries=5,
         )
 
     @contextmanager
@@ -107,8 +108,21 @@ class RayEngine:
             yield ray
 
 
+class _Tally:
+    """Counts how often each batch was begun. Ray Data would retry one that kills its worker for ever."""
+
+    def __init__(self) -> None:
+        self._begun: Counter[int] = Counter()
+
+    def add(self, first: int) -> int:
+        self._begun[first] += 1
+        return self._begun[first]
+
+
 class _RayWorker:
-    def __init__(self, arguments: dict[str, Any], files: dict[str, bytes], cores: int) -> None:
+    def __init__(
+        self, arguments: dict[str, Any], files: dict[str, bytes], cores: int, begin: Callable[[int], int]
+    ) -> None:
         import torch
 
         torch.set_num_threads(cores)
@@ -117,11 +131,17 @@ class _RayWorker:
             arguments = arguments | {"detector": Path(self._folder.name, "detector.json")}
             for name, content in files.items():
                 Path(self._folder.name, name).write_bytes(content)
+        self._begin = begin
         self._engine = cache(lambda: local_engine(arguments))  # later, so that a refusal can be passed on
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        batch = _BATCH.validate_json(row["batch"])
         try:
-            outcomes = list(self._engine()([_BATCH.validate_json(row["batch"])]))
+            if self._begin(batch.first) > _TRIES:
+                raise CitetraceError(
+                    f"it died {_TRIES} times on the batch from record {batch.first}; it may lack memory"
+                )
+            outcomes = list(self._engine()([batch]))
             return {"outcomes": _OUTCOMES.dump_json(outcomes), "error": ""}
         except CitetraceError as error:
             return {"outcomes": b"", "error": str(error)}
