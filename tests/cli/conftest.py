@@ -11,6 +11,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
+        self.server.path, self.server.headers = self.path, self.headers
         reply = self.server.reply(request)
         if reply is None:
             return

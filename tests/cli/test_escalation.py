@@ -31,6 +31,7 @@ def checker(verifier_file, endpoint_server):
     [
         ("**Contradicted**: it says otherwise", "suspect", "contradicted", "suspect"),
         ("<think>supported?</think>Not supported.", "suspect", "unsupported", "suspect"),
+        ("Unsupported, at first sight.</think>supported", "ok", None, "ok"),
         ("partly_supported", "suspect", "partly_supported", "ok"),
         ("Supported.", "ok", None, "ok"),
     ],
@@ -85,8 +86,9 @@ def test_a_claim_far_from_the_threshold_is_not_sent(checker, endpoint_server, mo
 @pytest.mark.parametrize(
     ("reply", "cause", "requests"),
     [
-        ((503, {"error": {"message": "busy"}}), "busy", 2),
-        ((200, {}), "chat completion", 1),
+        ((503, {"error": {"message": "busy"}}), "busy", 4),
+        ((200, {}), "chat completion", 2),
+        ((200, {"error": {"message": "no credit", "code": 402}}), "no credit", 2),
         ("No idea", "be read", 2),
         ("Yes, but only partly", "be read", 2),
         ("Supported: no", "be read", 2),
@@ -101,6 +103,19 @@ def test_on_a_failure_the_local_verdict_stands(checker, endpoint_server, verifie
         assert "the local verdict stands" in result.warnings[-1]
         assert cause in result.warnings[-1]
     assert len(endpoint_server.requests) == requests
+
+
+@pytest.mark.usefixtures("everything_near")
+def test_a_refused_claim_or_temperature_costs_the_next_answer_nothing(checker, endpoint_server):
+    def reply(request):
+        if "temperature" in request:
+            return 400, {"error": {"message": "temperature is not supported"}}
+        return (403, {"error": "flagged"}) if "car place" in request["messages"][0]["content"] else "supported"
+
+    endpoint_server.reply = reply
+    refused, after = checker().check_many([WRONG, RECORD])
+    assert "flagged (status 403)" in refused.warnings[-1]
+    assert {claim.decided_by for claim in after.claims} == {"endpoint:big"}
 
 
 @pytest.mark.usefixtures("everything_near")

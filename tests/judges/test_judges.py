@@ -1,6 +1,7 @@
 """The local judges against plain computations, and the reading of verdicts and sheets."""
 
 import csv
+from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 
 from citetrace import CitetraceError
 from citetrace.check.labelling.sheets import read_sheet, write_sheet
-from citetrace.judges.judge import Judge, Pair, Trial, read_verdict
+from citetrace.judges.judge import Judge, Pair, Trial
 from citetrace.judges.local import chat_judge, nli_judge, p_true
+from citetrace.judges.replies import read_verdict
 from citetrace.model.loading import load
+from citetrace.trace.compare import panel
 
 TOKENIZER = tiny.tokenizer()
 PAIRS = [Pair("The drug is cheap.", "It is cheap."), Pair("The drug is cheap.", "It is old."), Pair("A tree", "A car.")]
@@ -70,11 +73,44 @@ def test_a_local_chat_judge_is_sampled_at_its_temperature():
     [
         *[(reply, True) for reply in ("Yes", " yes.", "**YES**", "Answer: yes, it does", "<think>No.</think>\nYes")],
         *[(reply, False) for reply in ("No", "No - it says 10 mg.", '"no"', "No.\nIt does not.")],
+        *[(reply, True) for reply in ("<answer>Yes</answer>", "Yes. Wait times are given.")],
+        *[(reply, None) for reply in ("No, wait. It does say so.", "Yes... Hmm, no.")],
         *[(reply, None) for reply in ("", "No idea", "Not sure", "yes/no", "Yes and no", "Yes, no.", "<think>Yes")],
     ],
 )
 def test_only_a_plain_yes_or_no_is_a_verdict(reply, verdict):
     assert read_verdict(reply) is verdict
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<think>", "</think>"),
+        ("<Thinking>", "</Thinking>"),
+        ("<seed:think>", "</seed:think>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("<|channel>thought\n", "<channel|>"),
+    ],
+)
+def test_a_thought_is_no_verdict_or_score_with_either_tag_missing(opening, closing):
+    for start in (opening, "", f"No.{closing}"):
+        assert read_verdict(f"{start}No. It does say so.{closing}\n\nYes") is True
+        assert panel.read_score(f"{start}1. Read the text.{closing}7") == 7
+        assert read_verdict(f"{start}No.{closing}") is None
+    assert read_verdict(f"{opening}No.") is None
+    assert read_verdict(f"Yes.{opening}No.{closing}") is True
+
+
+def test_a_local_judges_thought_is_no_score_though_its_tag_is_a_control_token(monkeypatch):
+    tokenizer = tiny.tokenizer()
+    tokenizer.add_tokens(["<think>"], special_tokens=True)
+    model = load(tiny.model(vocab_size=700), tokenizer=tokenizer)
+    reply = SimpleNamespace(tokens=model.tokenizer.encode("<think>1. Read", markup=True).ids, text="1. Read")
+    for name, given_back in {"load": model, "identify": "tiny", "full_reply": reply}.items():
+        monkeypatch.setattr(panel, name, lambda *_, given_back=given_back, **__: given_back)
+    assert list(panel.writing_judge("tiny", panel.RUBRIC).ask(PAIRS[:1], Trial())) == [None]
 
 
 @settings(max_examples=50)

@@ -4,7 +4,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -16,14 +16,15 @@ from citetrace.check.result import Kind
 from citetrace.check.scorers.scorer import Assessed, Assessment
 from citetrace.errors import CitetraceError
 from citetrace.judges.endpoint import Pacing, endpoint_judge
-from citetrace.judges.judge import Pair, Wording, consult, without_thoughts
+from citetrace.judges.judge import Pair, Wording, consult
+from citetrace.judges.replies import without_thoughts
 
 # A claim is near the threshold if their log-odds are this close.
 _NEAR = 1.5
 _SOURCE_CHARACTERS = 12_000
 _CONTEXT_CHARACTERS = 600
 _AROUND_EVIDENCE = 1500
-_PACING = Pacing(timeout=30, retries=1)
+_PACING = Pacing(timeout=30, retries=1, stop_on_timeout=True)
 # After a failure, so that an endpoint that hangs does not hold up every answer.
 _REST_SECONDS = 60
 _FAULTS: tuple[Kind | None, ...] = (None, "partly_supported", "unsupported", "contradicted")
@@ -83,22 +84,24 @@ class Escalation:
             self._seen += len(read)
             chosen = near[: math.ceil(round(self._seen * self._share, 6)) - self._sent]
             self._sent += len(chosen)
-        answered, cause = 0, "its reply could not be read"
+        answered = 0
+        causes: list[str] = []
         try:
-            for one, reply in zip(chosen, self._ask(list(map(_pair, chosen))), strict=True):
+            for one, reply in zip(chosen, self._ask(list(map(_pair, chosen)), causes.append), strict=True):
                 if reply is not None:
                     _overrule(assessed, one.query, _FAULTS[int(reply)], self._judge.name)
                     answered += 1
         except CitetraceError as error:
-            cause = str(error)
+            causes.append(str(error))
+        cause = "; ".join(dict.fromkeys(causes))
         warning = f"no second opinion on {len(chosen) - answered} of the claims, so the local verdict stands: {cause}"
         return [warning] if answered < len(chosen) else []
 
-    def _ask(self, pairs: Sequence[Pair]) -> Iterator[float | None]:
+    def _ask(self, pairs: Sequence[Pair], unanswered: Callable[[str], None]) -> Iterator[float | None]:
         if pairs and time.monotonic() < self._resting_until:
             raise CitetraceError(self._failure)
         try:
-            yield from consult(self._judge, pairs, self._cache) if pairs else ()
+            yield from consult(self._judge, pairs, self._cache, unanswered=unanswered) if pairs else ()
         except (CitetraceError, OSError) as error:
             self._failure, self._resting_until = str(error), time.monotonic() + _REST_SECONDS
             raise CitetraceError(self._failure) from None

@@ -1,5 +1,6 @@
 """`citetrace label`."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 _SHEET_SUFFIXES = (".csv", ".tsv")
+_CAUSES_SHOWN = 3
 
 
 def label(
@@ -118,6 +120,7 @@ def label(
     trials = [Trial(heat, run) for heat in dict.fromkeys(temperature or [0.0]) for run in range(runs)]
     supports: dict[str, Support]
     verdicts: list[list[bool | None]] = []
+    causes: list[str] = []
     if sheet:
         name, supports = f"sheet:{sheet.stem}", _read_labels(sheet, citations, parser, is_sheet=True)
         chosen = [citation for citation in citations if citation.key in supports]
@@ -131,13 +134,20 @@ def label(
         name = f"verifier:{Path(model or 'default').stem}"
         supports = {cited.key: support for cited, support in zip(chosen, judged, strict=True) if support}
         verdicts = [[None if support is None else support != "none"] * len(trials) for support in judged]
+        causes = ["the verifier could not read that text"] * judged.count(None)
     else:
         pacing = Pacing(timeout, retries, requests_per_minute, concurrency)
         asked = _judge(judge, model, url, pacing, device, precision or "float32")
-        verdicts = judge_all(asked, chosen, trials, cache, lambda of: streams.progress(of, len(chosen), "Judging"))
+        verdicts = judge_all(
+            asked, chosen, trials, cache, lambda of: streams.progress(of, len(chosen), "Judging"), causes.append
+        )
         # A yes is to "all or a part", so it vouches for no more than a part.
         firsts = {cited.key: said[0] for cited, said in zip(chosen, verdicts, strict=True) if said[0] is not None}
         name, supports = asked.name, {key: "partial" if attested else "none" for key, attested in firsts.items()}
+    if not supports:
+        raise CitetraceError(f"{file}: no citation was labelled: {Counter(causes).most_common(1)[0][0]}")
+    for cause, times in Counter(causes).most_common(_CAUSES_SHOWN):
+        streams.warn(f"no label for {count(times, 'citation')}: {cause}")
     with streams.open_output(output) as stream:
         stream.writelines(to_line(data) + "\n" for data in relabel(lines, chosen, supports, name))
     given = [supports.get(citation.key) for citation in chosen]
@@ -157,7 +167,7 @@ def _judge(kind: str, model: str | None, url: str | None, pacing: "Pacing", devi
     from citetrace.judges.local import chat_judge, nli_judge
 
     if url and model:
-        return endpoint_judge(model, url, pacing)
+        return endpoint_judge(model, url, pacing, warn=streams.warn)
     local = nli_judge if kind == "nli" else chat_judge
     return local(model or defaults.JUDGE_MODELS[kind], device=device, precision=precision)
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -16,12 +15,12 @@ from scipy.special import expit, logit
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.io.records import Source
+from citetrace.judges.replies import READING, read_verdict
 
-_THOUGHTS = re.compile(r"<think>.*?</think>", re.DOTALL)
-# The word must stand alone: "No idea" and "yes/no" are not verdicts.
-_VERDICT = re.compile(
-    r"\W*(?:answer\W+)?(yes|no)[ \t]*(?:$|[\r\n.,!:;*_`\"'(—–]|- )(?!\s*(?:yes|no)\W*$)", re.IGNORECASE
-)
+# The probability of "yes", or a score. Where there is none: the cause, or None for a reply that could not be read.
+Said = float | str | None
+
+UNREADABLE = "the judge's reply could not be read"
 _STORE = "judgements-1.sqlite"
 _PAIRS_AT_ONCE = 32
 
@@ -39,17 +38,6 @@ class Pair:
         return cls(f"{source.title}\n{source.text}".strip(), f"{claim}.")
 
 
-def without_thoughts(reply: str) -> str:
-    """Remove a reply's <think> blocks."""
-    return _THOUGHTS.sub("", reply)
-
-
-def read_verdict(reply: str) -> bool | None:
-    """Read a reply as yes or no; None if it begins with neither."""
-    match = _VERDICT.match(without_thoughts(reply))
-    return match[1].lower() == "yes" if match else None
-
-
 @dataclass(frozen=True)
 class Wording:
     """A chat judge's prompt, before and after the document, and the parser of its reply."""
@@ -57,6 +45,11 @@ class Wording:
     before: str
     after: str  # holds {claim}
     read: Callable[[str], float | None] = read_verdict
+
+    @property
+    def identity(self) -> list[object]:
+        """What a cached answer depends on."""
+        return [self.before, self.after, READING]
 
     def message(self, pair: Pair) -> str:
         """Write the prompt for a pair."""
@@ -85,8 +78,7 @@ class Judge:
 
     name: str  # as labels record it
     identity: object  # everything else that its answers depend on, as JSON
-    # The probability of "yes" for each pair, or a score; None where the answer could not be read.
-    ask: Callable[[Sequence[Pair], Trial], Iterable[float | None]]
+    ask: Callable[[Sequence[Pair], Trial], Iterable[Said]]
     # Where temperature acts: in the judge's own replies, in sampling its probabilities here, or nowhere.
     randomness: Literal["replies", "sampling"] | None = None
 
@@ -99,8 +91,17 @@ class Judge:
         return bool(random.Random(repr((pair, trial))).random() < expit(logit(probability) / trial.temperature))
 
 
-def consult(judge: Judge, pairs: Sequence[Pair], folder: Path, trial: Trial | None = None) -> Iterator[float | None]:
-    """Ask the judge, caching each readable answer in `folder` as it comes, so that a stopped run resumes."""
+def consult(
+    judge: Judge,
+    pairs: Sequence[Pair],
+    folder: Path,
+    trial: Trial | None = None,
+    unanswered: Callable[[str], None] = lambda _: None,
+) -> Iterator[float | None]:
+    """Ask the judge, caching each answer in `folder` as it comes, so that a stopped run resumes.
+
+    A pair without an answer gives None, after `unanswered` is told why. It is not cached, so a later run asks again.
+    """
     trial = trial if trial and judge.randomness == "replies" else Trial()
 
     def key(pair: Pair) -> str:
@@ -113,12 +114,15 @@ def consult(judge: Judge, pairs: Sequence[Pair], folder: Path, trial: Trial | No
             store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, yes REAL NOT NULL)")
             for batch in batched(pairs, lambda _: 1, _PAIRS_AT_ONCE):
                 rows = {p: store.execute("SELECT yes FROM answers WHERE key = ?", [key(p)]).fetchone() for p in batch}
-                known = {pair: row[0] for pair, row in rows.items() if row}
+                known: dict[Pair, Said] = {pair: row[0] for pair, row in rows.items() if row}
                 if missing := [pair for pair in rows if pair not in known]:
                     for pair, yes in zip(missing, judge.ask(missing, trial), strict=True):
-                        if yes is not None:
-                            known[pair] = yes
+                        known[pair] = yes
+                        if not isinstance(yes, str | None):
                             store.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key(pair), yes])
-                yield from (known.get(pair) for pair in batch)
+                for said in map(known.get, batch):
+                    if isinstance(said, str | None):
+                        unanswered(said or UNREADABLE)
+                    yield None if isinstance(said, str) else said
     except sqlite3.DatabaseError as error:
         raise CitetraceError(f"{folder / _STORE}: {error}; it is a cache, and can be deleted") from None

@@ -30,14 +30,14 @@ def nli_judge(name: str, *, device: str = "auto", precision: str = "float32") ->
 def chat_judge(name: str, wording: Wording = ATTESTATION, *, device: str = "auto", precision: str = "float32") -> Judge:
     """Make a judge that gives a chat model's probability of replying yes rather than no."""
     model = cache(lambda: load(name, device=device, precision=precision))
-    identity = [identify(name), precision, wording.before, wording.after]
+    identity = [identify(name), precision, *wording.identity]
     return Judge(f"chat:{name}", identity, lambda pairs, _: _ask(model(), pairs, wording, _MIN_YES_OR_NO), "sampling")
 
 
 def p_true(model: Transformer, *, with_source: bool) -> Judge:
     """Make a judge that asks the model if a claim is true. Without the source, give it pairs with an empty document."""
     wording = Wording(ATTESTATION.before, f"\n\n{TRUTH.after}") if with_source else TRUTH
-    identity = [model.checksum, wording.before, wording.after]
+    identity = [model.checksum, *wording.identity]
     return Judge("p_true", identity, lambda pairs, _: _ask(model, pairs, wording))
 
 

@@ -78,12 +78,17 @@ def judge_all(
     trials: Sequence[Trial],
     cache: Path,
     progress: Callable[[Iterable[float | None]], Iterable[float | None]] = iter,
+    unanswered: Callable[[str], None] = lambda _: None,
 ) -> list[list[bool | None]]:
-    """Ask whether the source attests the claim, for each citation in each trial."""
+    """Ask whether the source attests the claim, for each citation in each trial.
+
+    `unanswered` is told the cause of each verdict that the first trial lacks.
+    """
     pairs = [Pair.of(citation.source, citation.claim) for citation in citations]
-    verdicts = []
+    verdicts: list[list[bool | None]] = []
     for trial in trials:
-        answers = zip(pairs, progress(consult(judge, pairs, cache, trial)), strict=True)
+        said = consult(judge, pairs, cache, trial, (lambda _: None) if verdicts else unanswered)
+        answers = zip(pairs, progress(said), strict=True)
         verdicts.append([judge.verdict(pair, probability, trial) for pair, probability in answers])
     return [list(of_one) for of_one in zip(*verdicts, strict=True)]
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from citetrace.errors import CitetraceError
-from citetrace.judges.judge import Judge, Pair, Trial, Wording, consult, without_thoughts
+from citetrace.judges.judge import Judge, Pair, Trial, Wording, consult
+from citetrace.judges.replies import has_thought, without_thoughts
 from citetrace.model.loading import identify, load
 from citetrace.stats import Values
 from citetrace.trace.answers import full_reply
@@ -36,9 +37,12 @@ def writing_judge(name: str, wording: Wording, *, device: str = "auto", precisio
     def ask(pairs: Sequence[Pair], _: Trial) -> Iterator[float | None]:
         for pair in pairs:
             ids = encode_prompt(model(), wording.message(pair)).tokens.ids
-            yield wording.read(full_reply(model(), ids, _LONGEST_REPLY).text)
+            reply = full_reply(model(), ids, _LONGEST_REPLY)
+            # The text leaves out control tokens, and the tags of a thought may be such.
+            written = model().tokenizer.decode(reply.tokens)
+            yield wording.read(written if has_thought(written) else reply.text)
 
-    return Judge(f"chat:{name}", [identify(name), precision, wording.before, wording.after], ask)
+    return Judge(f"chat:{name}", [identify(name), precision, *wording.identity], ask)
 
 
 def read_score(reply: str) -> float | None:
