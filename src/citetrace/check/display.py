@@ -5,7 +5,7 @@ The text of some first parts is always the start of the text of all of them, so 
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal, get_args
 
@@ -16,7 +16,10 @@ OnFlag = Literal["mark", "drop", "keep"]
 
 _OPENING = re.compile(r"(?P<indent>[ \t>]*)(?P<bullet>(?:[-*+•]|(?P<number>\d{1,3})[.)])[ \t]+)?")
 _TABLE_RULE = re.compile(r"(?=.*\|)[ \t|:]*-[ \t|:-]*\r?")
-_BOLD = "**"
+# Emphasis, quotations and brackets may span sentences. Code is matched only to be passed over.
+_PAIRED = re.compile(r"`[^`]*`|\*\*|__|~~|[*_\"()“”«»（）「」]")
+_CLOSERS = {"(": ")", "“": "”", "«": "»", "（": "）", "「": "」"} | {mark: mark for mark in ("**", "__", "~~", *'*_"')}
+_ALSO_INSIDE_WORDS = ("*", "_", "__", '"')
 
 
 class Part(Frozen):
@@ -55,26 +58,42 @@ class _Line:
     whole: str = ""  # with what was dropped
     cut: bool = False
     _at_gap: bool = False
-    _lost_bold: bool = False  # a dropped sentence opened emphasis that a later one closes
+    _open: dict[str, bool] = field(default_factory=dict)  # the marks that are open in `whole`, and if in `text` too
 
     def add(self, text: str) -> None:
-        self.whole += text
+        start, self.whole = len(self.whole), self.whole + text
+        lost = [mark for mark, shown in self._open.items() if not shown]
         if self._at_gap and not self.has_words:
             text = text.lstrip(" \t")
-        if self._lost_bold and (words := text.lstrip()):
-            text, self._lost_bold = text.removesuffix(words) + _BOLD + words, False
+        while lost and text.startswith(_CLOSERS[lost[-1]]):  # all that it enclosed is gone
+            text = text.removeprefix(_CLOSERS[lost.pop()])
+        if words := text.lstrip():
+            text = text.removesuffix(words) + "".join(lost) + words
+            self._open = dict.fromkeys(self._open, True)
+        self._follow_marks(start, shown=True)
         self.text += text
         self._at_gap &= not text
 
     def drop(self, text: str) -> None:
-        self.whole += text
+        start, self.whole = len(self.whole), self.whole + text
         self.cut = self._at_gap = True
         if self.has_words:
             self.text = self.text.rstrip(" \t")
-        if text.count(_BOLD) % 2 and self.text.count(_BOLD) % 2:
-            self.text += _BOLD
-        elif text.count(_BOLD) % 2:
-            self._lost_bold = not self._lost_bold
+        self.text += self._follow_marks(start, shown=False)
+
+    def _follow_marks(self, start: int, *, shown: bool) -> str:
+        """Note what `whole` opens and closes from `start`. Give the closers of the marks that are shown."""
+        closers = ""
+        for found in _PAIRED.finditer(self.whole, start):
+            mark, (left, right) = found[0], found.span()
+            before, after = self.whole[left - 1 : left], self.whole[right : right + 1]
+            opener = next((one for one in self._open if _CLOSERS[one] == mark), None)
+            inside_words = mark in _ALSO_INSIDE_WORDS
+            if opener and (opener != mark or not (before.isspace() or (inside_words and after.isalnum()))):
+                closers += mark * self._open.pop(opener)
+            elif mark in _CLOSERS and not after.isspace() and not (inside_words and before.isalnum()):
+                self._open.setdefault(mark, shown)
+        return closers
 
     @property
     def opening(self) -> re.Match[str]:
@@ -96,6 +115,7 @@ class _Item:
     lost: int  # the list's items that were dropped so far
     dropped: bool
     lift: int  # how far it moves left, because items above it were dropped
+    bullet: str  # of a dropped item, with its indent, until anything under it is shown
 
 
 def _kept(lines: list[_Line]) -> Iterator[str]:
@@ -120,14 +140,22 @@ def _kept(lines: list[_Line]) -> Iterator[str]:
 
 def _placed(line: _Line, items: list[_Item], dropped: bool) -> str:
     """Number a line as if the dropped items had never been, and lift it if it stood under one. Update `items`."""
-    opening, text = line.opening, line.text
-    indent, number = len(opening["indent"]), int(opening["number"]) if opening["number"] else None
+    opening = line.opening
+    margin, text = line.text[: opening.end("indent")], line.text[opening.end("indent") :]
+    indent, number = len(opening["indent"].expandtabs(4)), int(opening["number"]) if opening["number"] else None
     before = next((item for item in items if item.indent == indent), None)
     items[:] = [item for item in items if item.indent < indent]
     lift = items[-1].lift + (indent - items[-1].indent) * items[-1].dropped if items else 0
-    if opening["bullet"]:
+    if lift:
+        margin = margin.expandtabs(4).removesuffix(" " * lift)
+    if not dropped:
+        if not opening["bullet"] and items and (item := items[-1]).bullet:  # the item goes on, so it stays
+            margin, item.dropped, item.lost = item.bullet, False, item.lost - 1
+        for item in items:
+            item.bullet = ""
+    if bullet := opening["bullet"]:
         lost = before.lost if before and number and before.number == number - 1 else 0
-        items.append(_Item(indent, number, lost + dropped, dropped, lift))
         if number and lost:
-            text = f"{opening['indent']}{number - lost}{text[opening.end('number') :]}"
-    return text[:indent].removesuffix(" " * lift) + text[indent:]
+            text, bullet = (f"{number - lost}{one.removeprefix(opening['number'])}" for one in (text, bullet))
+        items.append(_Item(indent, number, lost + dropped, dropped, lift, (margin + bullet) * dropped))
+    return margin + text
