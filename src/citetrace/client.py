@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import copy_context
 from typing import Any
 
@@ -21,8 +21,6 @@ from citetrace.defaults import KEY_VARIABLE
 from citetrace.errors import CitetraceError
 from citetrace.io.chat import text_of
 from citetrace.io.shapes import Layout, gather_record
-
-_CLOSED = "the server closed the stream before its end"
 
 
 class Client:
@@ -44,6 +42,7 @@ class Client:
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._socket: dict[str, Any] = {"uri": f"ws{self._url.removeprefix('http')}/v1/stream", "max_size": None}
         self._socket |= {"additional_headers": self._headers, "open_timeout": timeout}
+        self._socket["max_queue"] = None  # a full queue would leave pings unanswered while the reader is slow
         self._tls = httpx2.create_ssl_context()  # slow to make
 
     def check(
@@ -70,13 +69,13 @@ class Client:
 
     def stream(self, deltas: Iterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark") -> Stream:
         """Guard an answer while it is written, as `Checker.stream` does. Sources without ids count from 1."""
-        return Stream(self._releases(deltas, _opening(sources, question, on_flag)))
+        return Stream(self._releases(deltas, _opening(sources, question, on_flag)), deltas)
 
     def astream(
         self, deltas: AsyncIterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark"
     ) -> AsyncStream:
         """Do `stream` for `async for`."""
-        return AsyncStream(self._areleases(deltas, _opening(sources, question, on_flag)))
+        return AsyncStream(self._areleases(deltas, _opening(sources, question, on_flag)), deltas)
 
     def _request(self, record: Any, given: dict[str, Any]) -> dict[str, Any]:
         fields = gather_record(record, given, Layout())
@@ -86,46 +85,45 @@ class Client:
 
     def _releases(self, deltas: Iterable[Any], opening: str) -> Generator[Release, None, None]:
         raised: list[BaseException] = []
-        with _reaching():
-            socket = connect(**self._socket)
 
         def send() -> None:
             try:
-                socket.send(opening)
-                for delta in deltas:
-                    socket.send(json.dumps(text_of(delta)))
+                with _closed_on_failure(deltas):
+                    socket.send(opening)
+                    for delta in deltas:
+                        socket.send(json.dumps(text_of(delta)))
                 socket.send("null")
-            except ConnectionClosed:
-                getattr(deltas, "close", lambda: None)()
             except BaseException as error:
                 raised.append(error)
                 socket.close()
 
+        with _closed_on_failure(deltas), _reaching():
+            socket = connect(**self._socket)
         with socket, suppress(ConnectionClosed):
             threading.Thread(target=copy_context().run, args=[send], daemon=True).start()
             for release in map(_release, socket):
                 yield release
                 if release.result:
                     return
-        raise raised[0] if raised else CitetraceError(_CLOSED)
+        raise _why_cut(raised, socket.close_reason)
 
     async def _areleases(self, deltas: AsyncIterable[Any], opening: str) -> AsyncGenerator[Release, None]:
         raised: list[BaseException] = []
-        with _reaching():
-            socket = await aconnect(**self._socket)
 
         async def send() -> None:
             try:
-                await socket.send(opening)
-                async for delta in deltas:
-                    await socket.send(json.dumps(text_of(delta)))
+                async with _aclosed_on_failure(deltas):
+                    await socket.send(opening)
+                    async for delta in deltas:
+                        await socket.send(json.dumps(text_of(delta)))
                 await socket.send("null")
-            except (ConnectionClosed, asyncio.CancelledError):
-                await close_deltas(deltas)
-            except Exception as error:
+            except BaseException as error:
                 raised.append(error)
                 await socket.close()
 
+        async with _aclosed_on_failure(deltas):
+            with _reaching():
+                socket = await aconnect(**self._socket)
         sending = asyncio.create_task(send())
         try:
             with suppress(ConnectionClosed):
@@ -133,10 +131,35 @@ class Client:
                     yield (release := _release(message))
                     if release.result:
                         return
+            raise _why_cut(raised, socket.close_reason)
         finally:
-            sending.cancel()
+            if not raised:  # or it is closing the socket already
+                sending.cancel()
             await asyncio.wait([sending, asyncio.create_task(socket.close())])
-        raise raised[0] if raised else CitetraceError(_CLOSED)
+
+
+@contextmanager
+def _closed_on_failure(deltas: Iterable[Any]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        getattr(deltas, "close", lambda: None)()
+        raise
+
+
+@asynccontextmanager
+async def _aclosed_on_failure(deltas: AsyncIterable[Any]) -> AsyncIterator[None]:
+    try:
+        yield
+    except BaseException:
+        await close_deltas(deltas)
+        raise
+
+
+def _why_cut(raised: list[BaseException], reason: str | None) -> BaseException:
+    if raised and not isinstance(raised[0], ConnectionClosed):
+        return raised[0]
+    return CitetraceError("the server closed the stream before its end" + (f": {reason}" if reason else ""))
 
 
 def _opening(sources: Any, question: Any, on_flag: OnFlag) -> str:

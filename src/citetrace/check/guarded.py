@@ -1,7 +1,7 @@
 """What `stream` and `astream` give back: text as it is released, and then the result."""
 
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Generator
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 from typing import Any, Self
 
 from citetrace.check.result import Result
@@ -16,7 +16,7 @@ class Release(Frozen):
     result: Result | None = None
 
 
-async def close_deltas(deltas: AsyncIterable[Any]) -> None:
+async def close_deltas(deltas: AsyncIterable[Any] | None) -> None:
     """Close an async generator, or an API's stream, that is no longer read."""
     close = getattr(deltas, "aclose", None) or getattr(deltas, "close", None)
     if close and inspect.isawaitable(closing := close()):
@@ -35,13 +35,14 @@ class _Progress:
 class Stream(_Progress):
     """An iterator of guarded text. Close it, or leave its `with` block, to stop the work."""
 
-    def __init__(self, releases: Generator[Release, None, None]) -> None:
-        self._releases = releases
+    def __init__(self, releases: Generator[Release, None, None], deltas: Iterable[Any] = ()) -> None:
+        self._releases, self._unread = releases, deltas  # once the releases have begun, they close the deltas
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> str:
+        self._unread = ()
         return next(filter(None, map(self._note, self._releases)))
 
     def __enter__(self) -> Self:
@@ -53,18 +54,20 @@ class Stream(_Progress):
     def close(self) -> None:
         """Stop checking, and close the deltas."""
         self._releases.close()
+        getattr(self._unread, "close", lambda: None)()
 
 
 class AsyncStream(_Progress):
     """An async iterator of guarded text. Cancel its task, or leave its `async with` block, to stop the work."""
 
-    def __init__(self, releases: AsyncGenerator[Release, None]) -> None:
-        self._releases = releases
+    def __init__(self, releases: AsyncGenerator[Release, None], deltas: AsyncIterable[Any] | None = None) -> None:
+        self._releases, self._unread = releases, deltas
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> str:
+        self._unread = None
         async for release in self._releases:
             if text := self._note(release):
                 return text
@@ -79,3 +82,4 @@ class AsyncStream(_Progress):
     async def aclose(self) -> None:
         """Stop checking, and close the deltas."""
         await self._releases.aclose()
+        await close_deltas(self._unread)
