@@ -2,12 +2,13 @@
 
 import asyncio
 import runpy
+import threading
 from pathlib import Path
 
 import pytest
 from server.upstream import ANSWER, A, B
 
-from citetrace import Checker
+from citetrace import Checker, CitetraceError
 
 pytestmark = pytest.mark.slow
 SOURCES, GUARDED = [f"{A}.", f"{B}."], f"{A} [1]. {B} [2]."
@@ -38,6 +39,46 @@ def test_langchain_keeps_streaming(checker):
         assert chunks[-1]["citetrace"].status == "flagged"
     whole = chain.invoke({"question": "What?"})
     assert (whole["answer"], whole["question"], len(whole["context"])) == (GUARDED, "What?", 2)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "message"),
+    [
+        ([{"output": "markdown", "context": SOURCES}, {"answer": ANSWER}], "both 'output' and 'answer'"),
+        ([{"context": SOURCES, "answer": {"claims": [ANSWER]}}], "must be text"),
+    ],
+)
+def test_langchain_refuses_an_answer_that_it_would_miss(checker, chunks, message):
+    with pytest.raises(CitetraceError, match=message):
+        list(checker.as_runnable().transform(iter(chunks)))
+
+
+def test_langchain_takes_any_spelling_and_warns_of_what_came_too_late(checker):
+    chunks = [{"sourceDocuments": SOURCES[:1]}, {"Answer": ANSWER}, {"sourceDocuments": SOURCES[1:], "Query": "What?"}]
+    *_, last = checker.as_runnable().transform(iter(chunks))
+    assert [warning.split()[4] for warning in last["citetrace"].warnings[-2:]] == ["sources", "question"]
+    assert not any(
+        "too late" in one for one in checker.as_runnable().invoke(chunks[1] | chunks[2])["citetrace"].warnings
+    )
+
+
+def test_a_reader_who_leaves_a_langchain_stream_stops_the_writer(checker):
+    ended, written = threading.Event(), []
+
+    def chunks():
+        try:
+            yield {"context": SOURCES}
+            while len(written) < 100:
+                written.append(1)
+                yield {"answer": f"{A} [1]. "}
+        finally:
+            ended.set()
+
+    stream = checker.as_runnable().transform(chunks())
+    next(chunk for chunk in stream if "answer" in chunk)
+    stream.close()
+    assert ended.wait(60)
+    assert len(written) < 10
 
 
 def test_llamaindex(checker):
