@@ -138,13 +138,27 @@ def test_if_checking_fails_the_text_is_withheld(llm, stream):
     assert (reply.citetrace["status"], "limit of 20" in reply.citetrace["error"]) == ("unchecked", True)
 
 
-@both_ways
-def test_or_it_is_passed_whole(upstream, detector_file, stream):
+@pytest.fixture(scope="module")
+def lenient(upstream, detector_file):
+    """Makes a proxy with --on-error pass."""
     given = dict.fromkeys(options._FOR_CHECKER) | {"detector": detector_file, "device": "cpu", "attention_mb": 64}
     service = Service(options.checker_arguments(given | {"most": ["sentences=3"]}), queue=1)
-    app = create_app(lambda: service, Policy(False, None, 10**6), Proxy(Upstream(upstream.url, None), "drop", "pass"))
+    policy = Policy(False, None, 10**6)
+    return lambda: TestClient(create_app(lambda: service, policy, Proxy(Upstream(upstream.url, None), "drop", "pass")))
+
+
+def test_messages_that_cannot_be_read_are_a_failure_of_checking(lenient, guard):
+    body = {"model": "m", "messages": [*QUESTION, {"role": "tool", "content": json.dumps(["a"] * 2001)}]}
+    reply = lenient().post("/v1/chat/completions", json=body).json()
+    assert (reply["choices"][0]["message"]["content"], reply["citetrace"]["status"]) == (ANSWER, "unchecked")
+    assert "limit of 2,000" in reply["citetrace"]["error"]
+    assert guard.post("/v1/chat/completions", json=body).status_code == 422
+
+
+@both_ways
+def test_or_it_is_passed_whole(lenient, stream):
     body = {"model": "m", "messages": QUESTION, "answer": TOO_LONG, "stream": stream, "citetrace": {"sources": SOURCES}}
-    reply = TestClient(app).post("/v1/chat/completions", json=body).text
+    reply = lenient().post("/v1/chat/completions", json=body).text
     chunks = [json.loads(one.removeprefix("data: ")) for one in reply.split("\n\n") if "{" in one]
     choices = [choice for chunk in chunks for choice in chunk["choices"]]
     assert "".join((one.get("delta") or one.get("message", {})).get("content", "") for one in choices) == TOO_LONG

@@ -30,6 +30,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(int(model), {"error": {"message": "no"}}, **{"Retry-After": "7", "Location": "/other"})
         if model == "page":
             return self.reply(200, "a page")
+        if "whole" in body:
+            return self.reply(200, body["whole"])
         calls = {"tool_calls": [CALL | {"index": 0}]} if model == "tool" else None
         ending = {"finish_reason": "tool_calls" if calls else "stop", "logprobs": LOGPROBS}
         indexes = range(body.get("n", 1))
@@ -41,6 +43,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
+        if "events" in body:
+            self.write("".join(f"{event}\n\n" for event in body["events"]).encode())
+            return self.write(b"")
         answer = answer[: answer.index(" juggle")] if model in ("cut", "waits") else answer
         deltas = [calls] if calls else [{"content": answer[at : at + 3]} for at in range(0, len(answer), 3)]
         for delta in [{"role": "assistant"}, *deltas]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
@@ -13,9 +13,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from citetrace.check.display import OnFlag
+from citetrace.errors import CitetraceError
 from citetrace.io.chat import read_messages
 from citetrace.io.frameworks import get
-from citetrace.server.completions import ChunkRelay, Guarding, OnError, guard_completion
+from citetrace.server.chunks import ChunkRelay
+from citetrace.server.completions import Guarding, OnError, guard_completion
 from citetrace.server.metrics import Metrics
 from citetrace.server.requests import unless_disconnected
 from citetrace.server.service import Service
@@ -54,14 +56,21 @@ def add_proxy(app: FastAPI, service: Callable[[], Service], proxy: Proxy, metric
 
     def guarding(body: ChatRequest, ready: Service) -> Guarding:
         """Find the sources, and refuse bad ones before the upstream is paid for an answer."""
-        options, (question, sources) = body.citetrace or GuardOptions(), read_messages(body.messages)
-        sources = sources if options.sources is None else options.sources
-        record = ready.parser.answer({"question": question, "sources": sources, "answer": ""}).record
-        unchecked = None if record.sources else "no sources were given or found in the messages"
+        options = body.citetrace or GuardOptions()
+        how = Guarding(ready.checker, "", [], options.on_flag or proxy.on_flag, proxy.on_error, None, metrics.count)
         if get(get(body, "response_format"), "type") in ("json_object", "json_schema"):
-            unchecked = "the reply is JSON, which is not checked"
-        on_flag = options.on_flag or proxy.on_flag
-        return Guarding(ready.checker, question, sources, on_flag, proxy.on_error, unchecked, metrics.count)
+            return replace(how, unchecked="the reply is JSON, which is not checked")
+        try:
+            question, found = read_messages(body.messages)
+            sources = found if options.sources is None else options.sources
+            record = ready.parser.answer({"question": question, "sources": sources, "answer": ""}).record
+        except CitetraceError as error:
+            # Messages that the guard cannot read may still be a good request for the upstream.
+            if proxy.on_error == "block" or options.sources is not None:
+                raise
+            return replace(how, unchecked="the messages could not be read, so the text was passed", error=str(error))
+        unchecked = None if record.sources else "no sources were given or found in the messages"
+        return replace(how, question=question, sources=sources, unchecked=unchecked)
 
     @app.post("/v1/chat/completions")
     async def complete(body: ChatRequest, request: Request) -> Response:
@@ -117,9 +126,9 @@ async def _relay(reply: httpx2.Response, how: Guarding, send: Send) -> None:
     def write(body: bytes) -> Awaitable[None]:
         return send({"type": "http.response.body", "body": body, "more_body": True})
 
-    if reply.is_success and reply.headers.get("content-type", "").startswith("text/event-stream"):
+    if reply.is_success and reply.headers.get("content-type", "").lower().startswith("text/event-stream"):
         await send(start)
-        return await ChunkRelay(how, lambda data: write(f"data: {data}\n\n".encode())).run(httpx2.EventSource(reply))
+        return await ChunkRelay(how, write).run(httpx2.EventSource(reply))
     body = await reply.aread()
     try:
         if reply.is_success and not get(completion := json.loads(body), "error"):

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from citetrace.check.display import OnFlag
 from citetrace.check.guarded import AsyncStream, Release
 from citetrace.errors import CitetraceError, describe
-from citetrace.server.completions import until_none
+from citetrace.server.chunks import until_none
 from citetrace.server.metrics import Metrics
 from citetrace.server.requests import cause_of, read_json
 from citetrace.server.service import Service
