@@ -67,11 +67,17 @@ class _Chunks:
 class _Step(RunnableGenerator[Any, Any]):
     """Hides its input from LangChain, which reads that to its end, beside the guard's thread, if the reader leaves."""
 
-    _transform: Callable[[Iterator[Any]], Iterator[Any]]
+    def __init__(
+        self,
+        transform: Callable[[Iterator[Any]], Iterator[Any]],
+        atransform: Callable[[AsyncIterator[Any]], AsyncIterator[Any]],
+    ) -> None:
+        super().__init__(transform, atransform, name="citetrace")
+        self._guard = transform
 
     def transform(self, input: Iterator[Any], config: RunnableConfig | None = None, **_: Any) -> Iterator[Any]:
         def guard(_: Iterator[Any]) -> Iterator[Any]:
-            yield from self._transform(input)
+            yield from self._guard(input)
 
         return RunnableGenerator(guard, name=self.name).stream({}, config)
 
@@ -112,4 +118,4 @@ def guarding_step(stream: Callable[..., Stream], astream: Callable[..., AsyncStr
                 yield AddableDict({seen.key: text})
         yield seen.last(guarded.result)
 
-    return _Step(transform, atransform, name="citetrace")
+    return _Step(transform, atransform)
