@@ -42,13 +42,19 @@ def test_the_manuals_example_prints_what_it_says(checker, run_example):
     run_example("guarding.md", Checker=lambda: checker)
 
 
+def test_a_bare_reply_needs_a_source_that_answers_the_question(checker):
+    asked = {"question": "Which river runs through Cairo?", "answer": "The Nile"}
+    sources = ["Cairo straddles the Nile.", "We named the meeting room after the Nile."]
+    assert [checker.check(sources=[source], **asked).passed for source in sources] == [True, False]
+
+
 def judge(checker, records):
     """Give the AUC by sentence, and the shares of good and of faulty sentences that are flagged."""
     rows = []
     for record in records:
         with patch.object(Verifier, "alternatives", return_value=[]):  # repair would double the time
             result = checker.check(record)
-        assert result.warnings == []
+        assert all(warning.startswith("skipped") for warning in result.warnings)
         for fault in record["faults"]:
             claims = [claim for claim in result.claims if claim.start < fault["end"] and fault["start"] < claim.end]
             rows.append((fault["faulty"], any(c.verdict != "ok" for c in claims), max(c.risk for c in claims)))

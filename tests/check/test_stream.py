@@ -20,10 +20,11 @@ SOURCES = [f"The drug town firm. {A}.", f"{B}.", "The car place person food."]
 
 MARKERS = ["", "", " [1]", " [2]", "[1][3]", " [9]", " [1, 2]", " [Source: 1]", " (see Source 2)", "²", " [1] and [2]"]
 MARKERS += [' [2](http://a.example/b.c "A. B")', " 【1†a】", " <co>1</co>", ", as stated in Source 1", " [1]-[3]"]
+MARKERS += [" [cite: 2]", " \ue200cite\ue2021\ue201", " [Data: Reports (1, +more)]", " ##2$$", " $[0,1]$", " x[0]"]
 OPENINGS = ["", "", "", "- ", "2. ", "## ", "> ", "[1] ", "According to Source 2, ", "**", '"', "(", "Dr. ", "`", "| "]
 CLOSINGS = [".", ".", ".", "!", "?", ":", "", "。", ".**", '."', ".)", ".`", " |", " e.g.", "...", ". 🎉"]
 GAPS = [" ", " ", " ", "\n", "\n\n", "\r\n", "", "\n---\n", "\n|---|\n", "\n```\nx = y[1]. Then z.\n```\n", "\n```\n"]
-GAPS += ["\n\nSources:\n", "\n[1]\n", "\n[2]: http://a.example\n"]
+GAPS += ["\n\nSources:\n", "\n[1]\n", "\n[2]: http://a.example\n", "\n$$\n", "<tool_call>A. B.</tool_call>", " $"]
 
 
 def random_answer(chance):

@@ -103,3 +103,4 @@ def test_a_trace_restores_the_branches():
     tracer = Tracer(tiny.model("opt"), tokenizer=tiny.tokenizer(), resamples=2)
     trace = tracer.explain("The house has a", "garden", raw=True)
     assert {part.site for part in trace.importance.critical} == {"attention", "ffn"}
+    assert {layer.associative_through for layer in trace.layers} == {None}

@@ -144,13 +144,13 @@ class Checker:
         A delta is a string, or a chunk from OpenAI, LangChain or LlamaIndex. A sentence is checked and released once
         the next has begun, and the text adds up to `result.text(on_flag)`. The deltas are read in another thread.
         """
-        return Stream(self._guard(sources, question, on_flag).run(deltas))
+        return Stream(self._guard(sources, question, on_flag).run(deltas), deltas)
 
     def astream(
         self, deltas: AsyncIterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark"
     ) -> AsyncStream:
         """Do `stream` for `async for`."""
-        return AsyncStream(self._guard(sources, question, on_flag).arun(deltas))
+        return AsyncStream(self._guard(sources, question, on_flag).arun(deltas), deltas)
 
     def as_runnable(self, on_flag: OnFlag = "mark") -> Any:
         """Make a LangChain step that keeps streaming.

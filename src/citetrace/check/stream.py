@@ -100,6 +100,7 @@ class StreamGuard:
                 ready.put(self._arrivals.finish())
             except BaseException as error:
                 ready.put(error)
+                getattr(deltas, "close", lambda: None)()
 
         threading.Thread(target=copy_context().run, args=[read], daemon=True).start()
         try:

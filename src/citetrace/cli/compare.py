@@ -119,7 +119,7 @@ def _judges(names: list[str], url: str | None, device: str, precision: str) -> "
     from citetrace.trace.compare.panel import RUBRIC, writing_judge
 
     if url:
-        panel = [endpoint_judge(name, url, Pacing(), RUBRIC) for name in names]
-        return panel, endpoint_judge(names[0], url, Pacing(), TRUTH)
+        panel = [endpoint_judge(name, url, Pacing(), RUBRIC, warn=streams.warn) for name in names]
+        return panel, endpoint_judge(names[0], url, Pacing(), TRUTH, warn=streams.warn)
     panel = [writing_judge(name, RUBRIC, device=device, precision=precision) for name in names]
     return panel, chat_judge(names[0], TRUTH, device=device, precision=precision) if names else None

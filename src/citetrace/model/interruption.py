@@ -104,6 +104,6 @@ def within_memory() -> Iterator[None]:
         yield
     except RuntimeError as error:
         # CUDA has an error type for this, but MPS and the CPU only a message.
-        if not re.search(r"out of memory|can't allocate memory", str(error)):
+        if not re.search(r"out of memory|can't allocate memory|_ALLOC_FAILED", str(error)):
             raise
         raise DeviceMemoryError("the device ran out of memory; try a smaller model, or another --device") from error

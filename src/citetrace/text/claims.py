@@ -28,7 +28,9 @@ _FROM_THE_SOURCES = re.compile(
     r"(?:passages?|sources?|documents?|context|information|texts?)(?: provided| given| above)?, (?=\w)",
     re.IGNORECASE,
 )
-_BULLET_OR_QUOTE = re.compile(rf"[ \t>]*+#{{1,6}} ++(?:{BULLET.pattern})?|{BULLET.pattern}|[ \t]*+>[ \t>]*")
+_BULLET_OR_QUOTE = re.compile(
+    rf"[ \t>]*+#{{1,6}} ++(?:{BULLET.pattern})?|{BULLET.pattern}|[ \t]*+>[ \t>]*|\*\*\d{{1,3}}[.)]\*\* +"
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ def evaluate_methods(
     if scorer.settings.way == "reread":
         notes.append("ECS+PKS, perplexity, LN-entropy and energy need --reading replay.")
     if not scorer.model.separates_updates:
-        notes.append("This model runs attention and FFN side by side, so methods with PFS, PAS or PKS are left out.")
+        notes.append("This model mixes its attention and FFN updates, so methods with PFS, PAS or PKS are left out.")
     skip = [*skip, *own]
     folds = data.folds(OUTER_FOLDS)
     scored = score_baselines(data, _baselines(study, scorer.model, examples, data, skip, nli_model), folds)

@@ -116,7 +116,7 @@ def _channels(
 
     The embedding's part is moved first. The attention and FFN parts get the mean of their effects in both orders.
     """
-    if not runner.model.separates_updates:
+    if not runner.model.adds_updates:
         return [None] * runner.model.layers
     embedded = start.after + (end.before[0] - start.before[0])
     same_token = end.before[0].equal(start.before[0])
