@@ -89,6 +89,7 @@ def test_a_marker_is_read_and_is_no_part_of_its_claim(marker, sources, expected)
         ('It is <cite index="1-4">safe.</cite> <cite index="3">It is cheap</cite>.', NUMBERED),
         ("It is <co: 1>safe</co: 1>. It is <co: 3>cheap</co: 3>.", NUMBERED),
         ("[cite_start]It is safe [cite: 1]. [cite_start]It is cheap. [cite: 3]", NUMBERED),
+        ("It is safe. [1] Source 3 says that it is cheap.", NUMBERED),
         ("\ue203It is safe.\ue204 [1] It is cheap [3].", NUMBERED),
         ("It is [safe](x.pdf). [It is cheap](y.pdf).", [{"id": "1", "file": "x.pdf"}, {"id": "3", "file": "y.pdf"}]),
         (

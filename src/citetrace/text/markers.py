@@ -82,6 +82,8 @@ def find_markers(
         groups = found.groupdict()
         style = next((style for style in styles.STYLES if groups.get(style)), None)
         markers = _read(found, style, reader, done) if style and not _is_something_else(found, style, reader) else []
+        if markers and done and markers[0].start == done + 1 and answer[done + 1].isupper():
+            markers[0] = replace(markers[0], opens=True)  # "A. [1] Source 2 says that B."
         yield from markers
         done = markers[-1].end if markers else done
         # Brackets that are no marker may hold one.
