@@ -1,0 +1,107 @@
+"""Carry paragraphs and tables over the end of a column or a page."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from citetrace.io.documents.pdf.lines import BULLETS
+from citetrace.io.documents.pdf.paragraphs import Paragraph, alike, ends_a_sentence, in_mid_sentence, label_of
+from citetrace.io.documents.pdf.tables import Table
+
+_CAPTION = re.compile(
+    r"(?i)(?:fig(?:ure|\.)?|table|tab\.|abbildung|tabelle|listing) ?[\dIVX][\d.IVX]*+ ?(?:[.:–—]|(?-i:[A-Z]))"
+)
+_MOST_ASIDES = 200
+
+
+@dataclass(eq=False)
+class Rows:
+    """A table, with the page of each row."""
+
+    table: Table
+    pages: list[int]
+
+
+Block = Paragraph | Rows
+
+
+def carried_over(blocks: Iterable[Block], body: float) -> list[Block]:
+    """Join what a column's end cuts. Notes and tables in between move aside, but stay on their own page."""
+    done: list[Block] = []
+    unfinished: Paragraph | None = None  # the latest block of the main text
+    between: list[Block] = []
+    for block in blocks:
+        latest = next((one for one in reversed(between[-9:]) if isinstance(one, Rows) or not one.aside), None)
+        if isinstance(block, Rows) and isinstance(latest, Rows) and _extend_table(latest, block):
+            between = between[: between.index(latest)] + between[between.index(latest) + 1 :] + [latest]
+        elif unfinished and isinstance(block, Paragraph) and _resumes(unfinished, block, between):
+            earlier = [one for one in between if one.pages[0] < block.pages[0]]
+            if earlier and unfinished.pages[0] < earlier[-1].pages[0]:
+                done += _finished_part(unfinished)
+            done += earlier
+            between = between[len(earlier) :]
+            unfinished.lines += block.lines
+            unfinished.pages += block.pages
+            unfinished.fills = block.fills
+        elif isinstance(block, Rows) or len(between) < _MOST_ASIDES and _interrupts(block, unfinished, body):
+            between.append(block)
+        else:
+            done += [*([unfinished] if unfinished else []), *between]
+            unfinished, between = block, []
+    return [*done, *([unfinished] if unfinished else []), *between]
+
+
+def _interrupts(block: Paragraph, unfinished: Paragraph | None, body: float) -> bool:
+    first = block.lines[0]
+    if block.aside or unfinished is None:
+        return block.aside
+    last = unfinished.lines[-1]
+    is_near = block.pages[0] <= unfinished.pages[-1] + 2
+    return (
+        is_near
+        and last.size < 1.1 * body
+        and bool(first.size < 0.94 * last.size or _CAPTION.match(first.text))
+        and not ends_a_sentence(last)
+        and unfinished.fills
+    )
+
+
+def _resumes(paragraph: Paragraph, block: Paragraph, between: list[Block]) -> bool:
+    last, line = paragraph.lines[-1], block.lines[0]
+    if block.aside or not (block.opens_column or between) or not alike(last, line) or _CAPTION.match(line.text):
+        return False
+    if block.pages[0] > paragraph.pages[-1] + 1 and not any(one.pages[0] == block.pages[0] - 1 for one in between):
+        return False  # a page between them gave no text
+    if line.text[0] in BULLETS or (label_of(line) and (label_of(paragraph.lines[0]) or ends_a_sentence(last))):
+        return False
+    if in_mid_sentence(last, line):
+        return paragraph.fills or not ends_a_sentence(last)
+    if any(isinstance(one, Rows) for one in between) and block.pages[0] == paragraph.pages[-1] and line.y > last.y:
+        return False
+    # An entry of a reference list has full stops within it.
+    goes_on = not ends_a_sentence(last) or (label_of(paragraph.lines[0]).startswith("[") and not line.bold)
+    return paragraph.fills and goes_on and last.bold == line.bold
+
+
+def _finished_part(paragraph: Paragraph) -> Iterator[Paragraph]:
+    """Cut off a paragraph's lines up to the last that ends a sentence on its latest page."""
+    for at in reversed(range(len(paragraph.lines) - 1)):
+        if paragraph.pages[at + 1] == paragraph.pages[-1] and ends_a_sentence(paragraph.lines[at]):
+            yield Paragraph(paragraph.lines[: at + 1], paragraph.pages[: at + 1])
+            del paragraph.lines[: at + 1], paragraph.pages[: at + 1]
+            return
+
+
+def _extend_table(table: Rows, more: Rows) -> bool:
+    """Add the rows of a table that goes on from the page before, without its repeated header."""
+    ours, theirs = table.table, more.table
+    if more.pages[0] != table.pages[-1] + 1 or len(ours.columns) != len(theirs.columns):
+        return False
+    headers = [[[line.text for line in cell] for cell in one.rows[0]] for one in (ours, theirs)]
+    repeats = headers[0] == headers[1]
+    aligned = all(a[0] <= b[1] and b[0] <= a[1] for a, b in zip(ours.columns, theirs.columns, strict=True))
+    if not repeats and (not aligned or all(line.bold for cell in theirs.rows[0] for line in cell)):
+        return False
+    ours.rows += theirs.rows[repeats:]
+    table.pages += more.pages[repeats:]
+    return True
