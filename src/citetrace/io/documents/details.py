@@ -76,5 +76,5 @@ def details(document: Document) -> dict[str, Any]:
 
 
 def _first(candidates: Sequence[str], junk: re.Pattern[str]) -> str:
-    tidy = (" ".join(candidate.replace("\0", "").split()) for candidate in candidates)
+    tidy = (" ".join(candidate.replace("\0", "").split()).strip(",;") for candidate in candidates)
     return next((one for one in tidy if len(one) <= _LONGEST and not junk.fullmatch(one)), "")

@@ -61,6 +61,13 @@ def heading(text: str, level: int) -> str:
     return f"{'#' * max(1, min(level, 6))} {text}"
 
 
+def keeps_head(text: str, *, cites: bool) -> bool:
+    """Tell whether a running head is worth keeping: in a source if it has words, in a report if it may be a claim."""
+    if cites:
+        return text.endswith((".", "]", "。"))
+    return not re.fullmatch(r"(?i)(?:page|of|[ap]m|[\W\d])*+", text)
+
+
 def table(rows: Sequence[Sequence[str]], headers: int) -> list[str]:
     """Write a table's lines. Where no rows are marked as `headers`, the first is one if it looks like it."""
     rows = [row for row in rows if any(row)]

@@ -24,14 +24,14 @@ _BREAK = Run("\n")
 
 
 def read(data: bytes, limits: Limits, warn: Warn, *, cites: bool) -> Document:
-    """Read a DOCX file: its body, then its headers and footers if it is a source, then its notes."""
+    """Read a DOCX file: its body, then its headers and footers, then its notes."""
     package = Package(data, limits)
     outer = package.related("")
     main = outer.get("officeDocument", "word/document.xml")
     if not package.has(main) or main.startswith(("xl/", "ppt/")):
         raise CitetraceError("it is a zip file, but not a Word document")
     reader = _Reader(package, main, limits, cites)
-    blocks = [*reader.body(), *([] if cites else reader.margins()), *reader.notes()]
+    blocks = [*reader.body(), *reader.margins(), *reader.notes()]
     if reader.unread:
         warn(f"its {' and '.join(sorted(reader.unread))} are not read")
     stated = {one.tag: one.text or "" for one in package.elements(outer.get("core-properties", "docProps/core.xml"))}
@@ -69,11 +69,11 @@ class _Reader:
         return self._blocks(self._package.elements(self._main, depth=2))
 
     def margins(self) -> list[str]:
-        """Give each paragraph of the headers and footers once, unless it is only a page's number."""
+        """Give each paragraph of the headers and footers once."""
         blocks = []
         for name in dict.fromkeys(self._margins):
             blocks += self._blocks(self._package.elements(f"{self._main.rpartition('/')[0]}/{name}".lstrip("/")))
-        return [one for one in dict.fromkeys(blocks) if not re.fullmatch(r"(?i)(?:page|of|[\W\d])*+", one)]
+        return [one for one in dict.fromkeys(blocks) if markdown.keeps_head(one, cites=self._cites)]
 
     def notes(self) -> list[str]:
         """Give the footnotes and endnotes that the text refers to, numbered together."""

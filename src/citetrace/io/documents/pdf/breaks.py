@@ -42,7 +42,7 @@ def carried_over(blocks: Iterable[Block], body: float) -> list[Block]:
             between = between[len(earlier) :]
             unfinished.lines += block.lines
             unfinished.pages += block.pages
-            unfinished.fills = block.fills
+            unfinished.room = block.room
         elif isinstance(block, Rows) or len(between) < _MOST_ASIDES and _interrupts(block, unfinished, body):
             between.append(block)
         else:
@@ -62,7 +62,7 @@ def _interrupts(block: Paragraph, unfinished: Paragraph | None, body: float) -> 
         and last.size < 1.1 * body
         and bool(first.size < 0.94 * last.size or _CAPTION.match(first.text))
         and not ends_a_sentence(last)
-        and unfinished.fills
+        and unfinished.wraps_before(None)
     )
 
 
@@ -75,12 +75,12 @@ def _resumes(paragraph: Paragraph, block: Paragraph, between: list[Block]) -> bo
     if line.text[0] in BULLETS or (label_of(line) and (label_of(paragraph.lines[0]) or ends_a_sentence(last))):
         return False
     if in_mid_sentence(last, line):
-        return paragraph.fills or not ends_a_sentence(last)
+        return paragraph.wraps_before(line) or not ends_a_sentence(last)
     if any(isinstance(one, Rows) for one in between) and block.pages[0] == paragraph.pages[-1] and line.y > last.y:
         return False
     # An entry of a reference list has full stops within it.
     goes_on = not ends_a_sentence(last) or (label_of(paragraph.lines[0]).startswith("[") and not line.bold)
-    return paragraph.fills and goes_on and last.bold == line.bold
+    return paragraph.wraps_before(line) and goes_on and last.bold == line.bold
 
 
 def _finished_part(paragraph: Paragraph) -> Iterator[Paragraph]:
@@ -102,6 +102,9 @@ def _extend_table(table: Rows, more: Rows) -> bool:
     aligned = all(a[0] <= b[1] and b[0] <= a[1] for a, b in zip(ours.columns, theirs.columns, strict=True))
     if not repeats and (not aligned or all(line.bold for cell in theirs.rows[0] for line in cell)):
         return False
-    ours.rows += theirs.rows[repeats:]
-    table.pages += more.pages[repeats:]
+    rows = theirs.rows[repeats:]
+    if rows and not rows[0][0] and all(cell[0].text[0].islower() for cell in rows[0] if cell):
+        ours.rows[-1] = [above + below for above, below in zip(ours.rows[-1], rows.pop(0), strict=True)]
+    ours.rows += rows
+    table.pages += more.pages[: len(rows)]
     return True

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 
+from citetrace.io.documents.markdown import WIDEST_TABLE
 from citetrace.io.documents.pdf.lines import Line, bands, merged
 from citetrace.io.documents.pdf.tables import Grid, Table, find_grids, table_of
 
@@ -46,19 +47,24 @@ def _columns(lines: list[Line]) -> list[list[Line]]:
 
 
 def _with_tables_joined(columns: list[list[Line]]) -> list[list[Line]]:
-    """Join the columns of a table that is drawn one column at a time."""
-    joined = columns[:1]
-    heights = {round(line.y): line for line in columns[0]}
-    for column in columns[1:]:
-        beside = [(heights[round(line.y)], line) for line in column if round(line.y) in heights]
-        fits = len(beside) > max(2, 0.7 * len(column)) and all(one.right < other.left for one, other in beside)
-        if fits and min(max(len(pair[side].text) for pair in beside) for side in (0, 1)) <= _SHORT_CELL:
-            joined[-1] += column
-        else:
-            joined.append(column)
-            heights = {}
-        heights |= {round(line.y): line for line in column}
-    return joined
+    """Join cells that are drawn late to their rows: those of a table drawn by columns, or a form's values."""
+    joined: list[tuple[list[Line], dict[int, list[Line]]]] = []  # each with its lines by height
+    for column in columns:
+        home = next((one for one in joined[-_MOST_MOVES:] if _fills_in(column, one[1])), None)
+        if home is None:
+            joined.append(home := ([], {}))
+        home[0].extend(column)
+        for line in column:
+            home[1].setdefault(round(line.y), []).append(line)
+    return [lines for lines, _ in joined]
+
+
+def _fills_in(column: list[Line], rows: dict[int, list[Line]]) -> bool:
+    beside = [(other, line) for line in column for other in rows.get(round(line.y), [])[-WIDEST_TABLE:]]
+    if len({line for _, line in beside}) <= max(2, 0.7 * len(column)):
+        return False
+    is_short = min(max(len(pair[side].text) for pair in beside) for side in (0, 1)) <= _SHORT_CELL
+    return is_short and all(one.right < other.left or other.right < one.left for one, other in beside)
 
 
 def _from_the_top(columns: list[list[Line]]) -> list[list[Line]]:
@@ -78,20 +84,22 @@ def _is_above(one: _Piece, other: _Piece) -> bool:
     return one.bottom < other.top and one.left < other.right and other.left < one.right
 
 
-def _stretches(column: list[Line]) -> Iterator[list[Line] | Table]:
+def _stretches(column: list[Line], depth: int = 0) -> Iterator[list[Line] | Table]:
     stretch: list[Line] = []
     for found in find_grids(column):
         if not isinstance(found, Grid):
             stretch += [merged(band) for band in bands(found)]
-        elif not _is_prose(found) and (table := table_of(found)):
+        elif not (is_prose := _is_prose(found)) and (table := table_of(found)):
             yield from (stretch, table)
             stretch = []
-        elif _is_prose(found) or _has_tall_cells(found):
-            for index, side in enumerate(found.by_column()):
-                if index:
-                    yield stretch
-                    stretch = []
-                stretch += [merged(band) for band in bands(side)]
+        elif depth < 2 and (is_prose or _has_tall_cells(found)):
+            first, *others = found.by_column()
+            parts = list(_stretches(first, depth + 1))
+            # The first column may go on from the lines above it.
+            parts[:1] = [stretch + parts[0]] if isinstance(parts[0], list) else [stretch, parts[0]]
+            *parts, last = [*parts, *(part for side in others for part in _stretches(side, depth + 1))]
+            yield from parts
+            stretch = last if isinstance(last, list) else []
         else:
             stretch += [merged(band) for band in bands(line for row in found.rows for line in row)]
     yield stretch

@@ -12,7 +12,8 @@ BULLETS = "•◦▪▫■□●○‣⁃∙·➢➤►▶❖◆\uf0b7\uf0a7\uf0
 # What opens a list's item or an entry of a reference list.
 LABEL = re.compile(rf"[{BULLETS}*–-]|\[\w{{1,8}}\]|\(?(?:\d{{1,3}}|[a-z]|[ivx]{{2,4}})[.)]")
 # In ems: a gap this wide may be between cells or columns.
-GUTTER = 0.8
+_GUTTER = 0.8
+_CELL_PADDING = 0.345  # and one this wide, if no space is drawn in it
 
 
 @dataclass(slots=True)
@@ -28,6 +29,7 @@ class Word:
     spaced: bool = True  # from the word before
     link: str = ""
     angle: int = 0  # of the writing, in whose frame the place is given
+    apart: bool = False  # from the word before, though no space is drawn
 
 
 @dataclass(slots=True, eq=False)
@@ -67,14 +69,18 @@ def _follows(last: Word, word: Word, largest: Word) -> bool:
 
 def _parted(row: list[Word]) -> list[list[Word]]:
     gaps = [(after.left - before.right) / max(before.size, after.size) for before, after in pairwise(row)]
-    widest = GUTTER
-    if max(gaps, default=0) > GUTTER and len(row) > 3 and 2 * sum(word.text[0].islower() for word in row) > len(row):
-        # In justified prose, every space of a line may be wide.
-        spaces = [gap for gap, word in zip(gaps, row[1:], strict=True) if word.spaced]
-        widest = min(max(GUTTER, 1.7 * min(spaces, default=0)), 3)
+    spaces = [gap for gap, word in zip(gaps, row[1:], strict=True) if word.spaced]
+    drawn = [gap for gap, word in zip(gaps, row[1:], strict=True) if word.spaced and not word.apart]
+    lower = [word.text[0].islower() for word in row if word.spaced]
+    # In justified prose, every space of a line may be wide.
+    is_prose = len(lower) > 3 and 2 * sum(lower) > len(lower)
+    widest = min(max(_GUTTER, 1.7 * min(spaces)), 3) if is_prose else _GUTTER
+    narrowest = max(_CELL_PADDING, 1.2 * min(drawn or (spaces if is_prose else [0])))
     parts = [[row[0]]]
     for gap, word in zip(gaps, row[1:], strict=True):
-        if gap > widest and not (len(parts[-1]) == 1 and parts[-1][0].text in BULLETS and gap < 4):
+        if (gap > widest or (word.apart and gap > narrowest)) and not (
+            len(parts[-1]) == 1 and parts[-1][0].text in BULLETS and gap < 4
+        ):
             parts.append([])
         parts[-1].append(word)
     return parts

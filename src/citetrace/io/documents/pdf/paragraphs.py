@@ -1,10 +1,13 @@
 """Group the lines of a column into paragraphs."""
 
+import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median, mode
+from typing import NamedTuple
 
 from citetrace.io.documents.pdf.lines import BULLETS, LABEL, Line
 
@@ -19,62 +22,78 @@ class Paragraph:
 
     lines: list[Line]
     pages: list[int]
-    fills: bool = False  # its last line reaches the margin
+    room: float = math.inf  # between its last line and the margin
     opens_column: bool = False
     aside: bool = False  # a running head, or text at an angle
 
+    def wraps_before(self, line: Line | None) -> bool:
+        """Tell whether its last line ended because the next word, or a long one, would not fit."""
+        size = self.lines[-1].size
+        word = 6 * size if line is None else 2 * size if _UNSPACED.match(line.text) else line.first_word
+        return self.room < word + size
 
-def line_spacings(stretches: Iterable[Sequence[Line]]) -> dict[float, float]:
-    """Measure, for each size of type, the usual distance between the lines of a sentence."""
-    steps: dict[float, Counter[float]] = defaultdict(Counter)
+
+class Measure(NamedTuple):
+    """How a document usually sets a size of type, in points."""
+
+    spacing: float  # between the lines of a sentence
+    width: float  # of a column
+
+
+def measures(stretches: Iterable[Sequence[Line]]) -> dict[float, Measure]:
+    """Measure each size of type on the lines that clearly wrap."""
+    found: dict[float, list[Measure]] = defaultdict(list)
     for lines in stretches:
         for above, below in pairwise(lines):
             if above.size == below.size and in_mid_sentence(above, below) and below.y - above.y < 3 * below.size:
-                steps[below.size][round(below.y - above.y, 0)] += 1
-    return {size: found.most_common(1)[0][0] for size, found in steps.items()}
+                found[below.size].append(Measure(round(below.y - above.y), above.right - above.left))
+    return {
+        size: Measure(mode(one.spacing for one in own), median(one.width for one in own)) for size, own in found.items()
+    }
 
 
-def paragraphs_of(lines: Sequence[Line], page: int, spacings: dict[float, float]) -> list[Paragraph]:
+def paragraphs_of(lines: Sequence[Line], page: int, usual: dict[float, Measure]) -> list[Paragraph]:
     """Split a stretch of a column into paragraphs."""
     found: list[Paragraph] = []
     for at, line in enumerate(lines):
-        if not found or _starts_anew(found, line, spacings):
+        measure = usual.get(line.size, Measure(1.45 * line.size, math.inf))
+        if not found or _starts_anew(found, line, measure.spacing):
             found.append(Paragraph([], [], opens_column=not found))
         found[-1].lines.append(line)
         found[-1].pages.append(page)
-        found[-1].fills = _fills(lines, at)
+        found[-1].room = _room(lines, at, measure.width)
     return found
 
 
-def _fills(lines: Sequence[Line], at: int) -> bool:
-    """Tell whether a line ended because the next word would not fit."""
+def _room(lines: Sequence[Line], at: int, usual_width: float) -> float:
+    """Measure from a line's end to the margin that its neighbours show."""
     line = lines[at]
     near = [one for one in lines[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1] if alike(one, line)]
     wrapped = [above.right for above, below in pairwise(near) if in_mid_sentence(above, below)]
-    if not wrapped and len(line.text) < (12 if _UNSPACED.search(line.text) else 30 if len(near) < 2 else 45):
-        return False
-    following = lines[at + 1] if at + 1 < len(lines) else None
-    word = following.first_word if following and not _UNSPACED.match(following.text) else 4 * line.size
     margin = max(wrapped or [one.right for one in near])
-    return line.right + word + line.size > margin and 2 * (line.right - line.left) + word > margin - line.left
+    if not wrapped and len(line.text) < (12 if _UNSPACED.search(line.text) else 45):
+        # The longest of some short lines shows no margin.
+        margin = max(margin, line.left + usual_width)
+    return margin - line.right
 
 
-def _starts_anew(found: list[Paragraph], line: Line, spacings: dict[float, float]) -> bool:
+def _starts_anew(found: list[Paragraph], line: Line, spacing: float) -> bool:
     paragraph = found[-1]
     first, last = paragraph.lines[0], paragraph.lines[-1]
+    fills = paragraph.wraps_before(line)
     step, shift = line.y - last.y, (line.left - last.left) / line.size
-    spacing = spacings.get(line.size, 1.45 * line.size)
     if line.left > last.right or line.right < last.left or _opens_item(paragraph, line):
         return True
-    if in_mid_sentence(last, line) and paragraph.fills:
+    # Not every program fills a line as far as it can.
+    if in_mid_sentence(last, line) and (fills or (paragraph.wraps_before(None) and not ends_a_sentence(last))):
         return step > max(1.5 * spacing, 2.2 * line.size) or not 0.8 < line.size / last.size < 1.25
     if not alike(last, line) or step > spacing + 0.2 * line.size + 0.5:
         return True
-    if last.bold != line.bold and (ends_a_sentence(last) or not paragraph.fills or last is first and last.bold):
+    if last.bold != line.bold and (ends_a_sentence(last) or not fills or last is first and last.bold):
         return True
     if abs(line.left + line.right - last.left - last.right) < line.size < abs(line.left - last.left) * 2:
-        return ends_a_sentence(last) or not (line.bold or paragraph.fills)  # centred
-    if not paragraph.fills:
+        return ends_a_sentence(last) or not (line.bold or fills)  # centred
+    if not fills:
         return not (line.bold and not ends_a_sentence(last) and len(last.text) > 25)  # a heading wraps early
     closed = ends_a_sentence(last) or "://" in last.text.rpartition(" ")[2]
     if last is not first:
@@ -98,7 +117,7 @@ def _opens_item(paragraph: Paragraph, line: Line) -> bool:
         return abs(line.left - first.left) < line.size / 2 and (
             len(numbers) < 2 or last.left > line.left + line.size / 2
         )
-    return not paragraph.fills or (ends_a_sentence(last) and not label.startswith("["))
+    return not paragraph.wraps_before(line) or (ends_a_sentence(last) and not label.startswith("["))
 
 
 def label_of(line: Line) -> str:

@@ -1,4 +1,4 @@
-"""Take words, links and metadata from a PDF. This is the only code that knows PDFium."""
+"""Take pages, links, form fields and metadata from a PDF."""
 
 import ctypes
 import math
@@ -7,30 +7,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import pypdfium2
 import regex
 from pypdfium2 import raw
 
 from citetrace.errors import CitetraceError
+from citetrace.io.documents.pdf.letters import Box, Letters, Links
 from citetrace.io.documents.pdf.lines import Line, Word, lines_of
 from citetrace.io.records import Limits
 
 # PDFium is not thread-safe, even on separate documents, so each is opened, read and closed under this lock.
 _LOCK = threading.Lock()
-# PDFium gives a hyphen at a line's end as U+0002, and leaves out the line break.
-_WORD = re.compile(r"[^ \t\r\n\xa0\x02\u2000-\u200a\u3000]+\x02?|\x02")
-# Fonts that name no characters give TeX's codes.
-_CODES = str.maketrans({2: "-", 0x1B: "ff", 0x1C: "fi", 0x1D: "fl", 0x1E: "ffi", 0x1F: "ffl"})
-_NO_LETTER = re.compile(r"[\0\x01\x03-\x08\x0e-\x1a\ue000-\uf8ff\ufffd]")
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
-_BOLD = re.compile(rb"(?i)bold|black|heavy|demi|-medi\b|cmbx|sfbx|[a-z]TB$")
 _FEW_LETTERS = 50
-_MOST_LINKS = 1000
-
-_Box = tuple[float, float, float, float]  # left, bottom, right and top, with y growing upwards
+_MOST_ANNOTATIONS = 1000
 
 
 @dataclass
@@ -42,14 +34,6 @@ class Page:
     fault: str = ""  # why it gave no text, or hardly any
 
 
-class _Style(NamedTuple):
-    size: float
-    bold: bool
-    angle: int
-    cos: float
-    sin: float
-
-
 def read_pages(data: bytes, limits: Limits, *, links: bool) -> tuple[list[Page], dict[str, str]]:
     """Read every page, and the title, author and date of the file."""
     with _LOCK, closing(_open(data)) as pdf:
@@ -57,7 +41,11 @@ def read_pages(data: bytes, limits: Limits, *, links: bool) -> tuple[list[Page],
         pages, characters = [], 0
         for index in range(len(pdf)):
             try:
-                page, characters = _page(pdf, index, limits, characters, links)
+                with closing(pdf[index]) as drawn, closing(drawn.get_textpage()) as text:
+                    limits.require("characters", characters := characters + text.count_chars())
+                    page = _page(
+                        drawn, Letters(text.raw, text.count_chars()), list(_links(pdf, drawn)) if links else []
+                    )
             except pypdfium2.PdfiumError:
                 page = Page(fault="damaged")
             page.label = _string(raw.FPDF_GetPageLabel, pdf, index)
@@ -79,91 +67,26 @@ def _open(data: bytes) -> Any:
 
 def _string(function: Any, *arguments: Any) -> str:
     buffer = ctypes.create_string_buffer(function(*arguments, None, 0))
-    function(*arguments, buffer, len(buffer))
+    function(*arguments, ctypes.cast(buffer, function.argtypes[-2]), len(buffer))
     return buffer.raw.decode("utf-16-le", "replace").rstrip("\0")
 
 
-def _page(pdf: Any, index: int, limits: Limits, characters: int, with_links: bool) -> tuple[Page, int]:
-    with closing(pdf[index]) as page:
-        links = list(_links(pdf, page)) if with_links else []
-        # This makes text of what was typed into a form, once the page is loaded again.
-        if not (_has_fields(page) and raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS):
-            return _read(page, links, limits, characters)
-    with closing(pdf[index]) as page:
-        return _read(page, links, limits, characters)
-
-
-def _read(page: Any, links: list[tuple[_Box, str]], limits: Limits, characters: int) -> tuple[Page, int]:
-    with closing(page.get_textpage()) as letters:
-        count = letters.count_chars()
-        limits.require("characters", characters := characters + count)
-        handle, code = letters.raw, raw.FPDFText_GetUnicode
-        text = "".join([chr(min(code(handle, at), 0x10FFFF)) for at in range(count)])
-        if len(_NO_LETTER.findall(text)) > count / 10:
-            unnamed = sum(raw.FPDFText_HasUnicodeMapError(handle, at) == 1 for at in range(count))
-            if unnamed > count / 2:
-                return Page(fault="in a font that does not name its letters"), characters
-        words = list(_words(handle, text, links))
-    if len(_RIGHT_TO_LEFT.findall(text)) > count / 3:
+def _page(page: Any, letters: Letters, links: Links) -> Page:
+    if letters.are_garbled():
+        return Page(fault="in a font that does not name its letters")
+    words = list(_with_bullets(letters.words(links), _dots(page)))
+    for box, text in _typed_in(page):
+        _insert(words, box, text)
+    if len(_RIGHT_TO_LEFT.findall(letters.text)) > len(letters.text) / 3:
         for word in words:
             word.left, word.right = -word.right, -word.left
     scanned = sum(len(word.text) for word in words) < _FEW_LETTERS and _is_picture(page, has_text=bool(words))
-    return Page(lines_of(_with_bullets(words, _dots(page))), fault="scanned" * scanned), characters
+    return Page(lines_of(words), fault="scanned" * scanned)
 
 
-def _words(handle: Any, text: str, links: list[tuple[_Box, str]]) -> Iterator[Word]:
-    styles: dict[bytes, _Style] = {}
-    box, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-
-    def owner(at: int) -> bytes:
-        return bytes(raw.FPDFText_GetTextObject(handle, at))
-
-    def place(at: int) -> _Box:
-        raw.FPDFText_GetLooseCharBox(handle, at, box)
-        return box.left, box.bottom, box.right, box.top
-
-    for found in _WORD.finditer(text):
-        start, end = found.span()
-        # Calls are slow, so a word that is drawn at once, and is in no link, is measured by its ends alone.
-        if not links and owner(start) == (key := owner(end - 1)):
-            pieces = [((key, ""), [start, end - 1])]
-        else:
-            alike = groupby(range(start, end), lambda at: (owner(at), _link_at(place(at), links) if links else ""))
-            pieces = [(shared, list(places)) for shared, places in alike]
-        for (key, link), places in pieces:
-            first, last = places[0], places[-1]
-            size, bold, angle, cos, sin = styles.get(key) or styles.setdefault(key, _style(handle, first))
-            raw.FPDFText_GetCharOrigin(handle, first, x, y)
-            (a, b, c, d), (e, f, g, h) = place(first), place(last)
-            ends = (a * cos + b * sin, c * cos + d * sin, e * cos + f * sin, g * cos + h * sin)
-            baseline = x.value * sin - y.value * cos
-            if math.isfinite(sum(ends) + baseline):
-                letters = text[first : last + 1].translate(_CODES)
-                yield Word(letters, min(ends), max(ends), baseline, size, bold, first == start, link, angle)
-
-
-def _style(handle: Any, at: int) -> _Style:
-    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
-    raw.FPDFText_GetMatrix(handle, at, matrix)
-    raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)
-    nominal = raw.FPDFText_GetFontSize(handle, at)
-    scale = abs(matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
-    size, turn = abs(nominal) * scale, math.degrees(math.atan2(matrix.b * nominal, matrix.a * nominal))
-    if not size > 1.5:  # a bitmap font has its scale inside it
-        box = raw.FS_RECTF()
-        raw.FPDFText_GetLooseCharBox(handle, at, box)
-        size = box.top - box.bottom
-    # The lines of a scan with a text layer are each a little askew.
-    angle = round(turn / 15) * 15 % 360 if math.isfinite(turn) else 0
-    size = round(size, 1) if 0.1 < size < 1e4 else 1.0
-    return _Style(
-        size, bool(_BOLD.search(name.value)), angle, math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    )
-
-
-def _links(pdf: Any, page: Any) -> Iterator[tuple[_Box, str]]:
+def _links(pdf: Any, page: Any) -> Iterator[tuple[Box, str]]:
     position, link, box = ctypes.c_int(), raw.FPDF_LINK(), raw.FS_RECTF()
-    while position.value < _MOST_LINKS and raw.FPDFLink_Enumerate(page, position, link):
+    while position.value < _MOST_ANNOTATIONS and raw.FPDFLink_Enumerate(page, position, link):
         if (action := raw.FPDFLink_GetAction(link)) and raw.FPDFLink_GetAnnotRect(link, box):
             address = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(pdf, action, None, 0) + 1)
             raw.FPDFAction_GetURIPath(pdf, action, address, len(address))
@@ -172,21 +95,33 @@ def _links(pdf: Any, page: Any) -> Iterator[tuple[_Box, str]]:
                 yield (left, bottom, right, top), address.value.decode(errors="replace")
 
 
-def _link_at(letter: _Box, links: list[tuple[_Box, str]]) -> str:
-    x, y = (letter[0] + letter[2]) / 2, (letter[1] + letter[3]) / 2
-    return next((address for box, address in links if box[1] <= y <= box[3] and box[0] <= x <= box[2]), "")
-
-
-def _has_fields(page: Any) -> bool:
-    kinds = set()
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        kinds.add(raw.FPDFAnnot_GetSubtype(annotation))
+def _typed_in(page: Any) -> Iterator[tuple[Box, str]]:
+    """Yield what was typed into a form or onto the page, and a tick for each box that is ticked."""
+    for index in range(min(raw.FPDFPage_GetAnnotCount(page), _MOST_ANNOTATIONS)):
+        annotation, box = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
+        key = {raw.FPDF_ANNOT_WIDGET: b"V", raw.FPDF_ANNOT_FREETEXT: b"Contents"}.get(
+            raw.FPDFAnnot_GetSubtype(annotation)
+        )
+        text = ""
+        if key and not raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
+            raw.FPDFAnnot_GetRect(annotation, box)
+            state = _string(raw.FPDFAnnot_GetStringValue, annotation, b"AS")
+            text = "✓" * (state != "Off") if state else _string(raw.FPDFAnnot_GetStringValue, annotation, key)
         raw.FPDFPage_CloseAnnot(annotation)
-    return bool(kinds & {raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT})
+        if text.strip() and text != "Off" and math.isfinite(box.left + box.bottom + box.right + box.top):
+            yield (box.left, box.bottom, box.right, box.top), " ".join(text.split())
 
 
-def _boxes(page: Any, *kinds: int) -> Iterator[_Box]:
+def _insert(words: list[Word], box: Box, text: str) -> None:
+    """Put a field's text after its label on the left, or else before the nearest word."""
+    left, bottom, right, top = box
+    level = [at for at, word in enumerate(words) if bottom - 2 <= -word.y <= top]
+    at = min(level or range(len(words)), key=lambda at: abs(words[at].right - left) + abs(words[at].y + top), default=0)
+    y, size = (words[at].y, words[at].size) if level else (-bottom, 10.0)
+    words.insert(at + bool(words and words[at].left < left), Word(text, left, right, y, size))
+
+
+def _boxes(page: Any, *kinds: int) -> Iterator[Box]:
     edges = [ctypes.c_float() for _ in range(4)]
     for index in range(raw.FPDFPage_CountObjects(page)):
         drawn = raw.FPDFPage_GetObject(page, index)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
 from citetrace.io.documents.details import Document
+from citetrace.io.documents.markdown import keeps_head
 from citetrace.io.documents.pdf.breaks import Block, Rows, carried_over
 from citetrace.io.documents.pdf.columns import in_reading_order
 from citetrace.io.documents.pdf.lines import Line, Word, lines_of, usual_size
 from citetrace.io.documents.pdf.margins import margins
-from citetrace.io.documents.pdf.paragraphs import Paragraph, line_spacings, paragraphs_of
+from citetrace.io.documents.pdf.paragraphs import Paragraph, measures, paragraphs_of
 from citetrace.io.documents.pdf.pdfium import Page, read_pages
 from citetrace.io.documents.pdf.spelling import Spelling
 from citetrace.io.documents.pdf.tables import Table
@@ -40,12 +41,12 @@ def read(data: bytes, limits: Limits, warn: Warn, *, cites: bool) -> Document:
 
 def laid_out(pages: Sequence[Sequence[Line]], *, cites: bool) -> Writer:
     """Make paragraphs and tables of each page's lines."""
-    heads = margins(pages)
+    body = usual_size(line for lines in pages for line in lines)
+    heads = margins(pages, body)
     bodies = [[line for line in lines if line not in found] for lines, found in zip(pages, heads, strict=True)]
-    body = usual_size(line for lines in bodies for line in lines)
     parts = [list(in_reading_order(lines)) for lines in bodies]
-    spacings = line_spacings(part for page in parts for part in page if isinstance(part, list))
-    # A source keeps each running head once, unless it repeats a line of the text.
+    usual = measures(part for page in parts for part in page if isinstance(part, list))
+    # Each running head is kept once, unless it repeats a line of the text.
     said = {line.text.casefold() for lines in bodies for line in lines}
 
     def blocks() -> Iterator[Block]:
@@ -55,11 +56,11 @@ def laid_out(pages: Sequence[Sequence[Line]], *, cites: bool) -> Writer:
                 if isinstance(part, Table):
                     yield Rows(part, [page] * len(part.rows))
                     continue
-                for paragraph in paragraphs_of(part, page, spacings):
+                for paragraph in paragraphs_of(part, page, usual):
                     paragraph.aside = paragraph.lines[0].angle != upright
                     yield paragraph
             for words in heads[page].values():
-                if words and not cites and words.casefold() not in said:
+                if keeps_head(words, cites=cites) and words.casefold() not in said:
                     said.add(words.casefold())
                     yield Paragraph(lines_of([Word(words, 0, 0, 0, body)]), [page], aside=True)
 

@@ -12,8 +12,11 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u2e80-\u9fff\uff00-\uffef]")
 _ADDRESS = re.compile(r"(?:https?:|www\.|doi\.org)\S*$")
 _REST_OF_ADDRESS = re.compile(r"[^\s/]*[/_=?#%]|[a-z0-9][\w-]*[.-][a-z0-9]|\S+$")
 # Halves that are seldom a syllable of a longer word.
-_OPENS_A_COMPOUND = re.compile(r"self|well|non|half|cross|third|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|[a-z]")
+_OPENS_A_COMPOUND = re.compile(
+    r"self|well|non|half|cross|third|two|three|five|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|[a-z]"
+)
 _ENDS_A_COMPOUND = re.compile(r"based|term|time|related|known|free|old|year|month|week|level|scale|party|specific|risk")
+_SUFFIX = re.compile(r"(?:ing|ed|er|e|ly|ness|ment|ish|less|ful|tion|able|ies|eth|fold)s?")
 _ACCENTS = dict(zip("¨´ˆ˜ˇ˘˚¸", "\u0308\u0301\u0302\u0303\u030c\u0306\u030a\u0327", strict=True))
 _ACCENTED = re.compile(r"([¨´ˆ])([aeiouyıAEIOU])|([˜ˇ˘˚¸])([a-zA-Z])")
 
@@ -32,9 +35,9 @@ class Spelling:
             self._words.update(words)
         self._words |= {part for word in self._words for part in re.findall(r"(?=\b(\w+-\w+))", word)}
         split = sum(head + tail in self._words for head, tail in breaks)
-        compound = sum(f"{head}-{tail}" in self._words for head, tail in breaks)
+        compound = sum(any(len(half) > 2 and half in self._words for half in halves) for halves in breaks)
         # Browsers and word processors seldom hyphenate; they break a line at a hyphen that is there.
-        self._hyphenates = split > 0 or compound < 2
+        self._hyphenates = len(breaks) < 3 or 5 * split > len(breaks) or compound < 0.6 * len(breaks)
 
     def joint(self, above: str, below: str) -> tuple[int, str]:
         """Give how many characters to drop from a line's end, and what to put before the next line."""
@@ -54,11 +57,15 @@ class Spelling:
         first, second = head.lower().rpartition("-")[2], tail.lower().partition("-")[0]
         if (whole := first + second in self._words) or f"{first}-{second}" in self._words:
             return whole
-        if tail[0].isupper() != head[-1].isupper() or "-" in head + tail or not self._hyphenates:
+        if tail[0].isupper() != head[-1].isupper():
             return False
+        if _SUFFIX.fullmatch(second) or not self._hyphenates:
+            return bool(_SUFFIX.fullmatch(second))
         if _OPENS_A_COMPOUND.fullmatch(first) or (_ENDS_A_COMPOUND.fullmatch(second) and len(first) > 2):
             return False
-        return not (min(len(first), len(second)) > 3 and first in self._words and second in self._words)
+        # Short words are also syllables, but seldom in what already has a hyphen.
+        shortest = 1 if "-" in head + tail else 4
+        return not (min(len(first), len(second)) >= shortest and first in self._words and second in self._words)
 
 
 def mended(text: str) -> str:

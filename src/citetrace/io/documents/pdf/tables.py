@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from statistics import mode
 
 from citetrace.io.documents.markdown import WIDEST_TABLE
 from citetrace.io.documents.pdf.lines import LABEL, Line, bands, merged
@@ -11,7 +12,7 @@ from citetrace.io.documents.pdf.lines import LABEL, Line, bands, merged
 _Span = tuple[float, float]
 # In ems, between the baselines of two rows, and of two lines in a cell.
 _FARTHEST_ROW = 4.2
-_FARTHEST_LINE = 1.6
+_FARTHEST_LINE = 1.75
 
 
 @dataclass
@@ -81,7 +82,7 @@ def _is_regular(row: list[Line]) -> bool:
 def _spans(row: list[Line]) -> list[_Span]:
     spans: list[_Span] = []
     for line in sorted(row, key=lambda line: line.left):
-        if spans and line.left < spans[-1][1] + 0.3 * line.size:
+        if spans and line.left < spans[-1][1] + 0.15 * line.size:
             spans[-1] = spans[-1][0], max(spans[-1][1], line.right)
         else:
             spans.append((line.left, line.right))
@@ -104,10 +105,26 @@ def _widen(columns: list[_Span], spans: list[_Span]) -> None:
 
 
 def _columns(rows: list[list[Line]]) -> list[_Span]:
-    columns: list[_Span] = []
-    for spans in sorted(map(_spans, rows), key=len, reverse=True):
+    by_count = sorted(found := [_spans(row) for row in rows], key=len, reverse=True)
+    usual = mode(len(spans) for spans in found if len(spans) > 1)
+    regular = zip(*(spans for spans in found if len(spans) == usual), strict=True)
+    columns = [(min(left for left, _ in cells), max(right for _, right in cells)) for cells in regular]
+    if any(before[1] >= after[0] for before, after in pairwise(columns)):
+        columns = []
+    for spans in by_count:
         _widen(columns, spans)
-    return columns
+    # A column's name need not overlap its cells, if the two are aligned differently.
+    named = {at for span in _spans(rows[0]) for at in _overlapped(columns, span)}
+    filled = {at for row in rows[1:] for span in _spans(row) for at in _overlapped(columns, span)}
+    only_named, only_filled = named - filled, filled - named
+    joined: list[_Span] = []
+    for at, column in enumerate(columns):
+        if (at in only_filled and at - 1 in only_named) or (at in only_named and at - 1 in only_filled - {0}):
+            joined[-1] = joined[-1][0], column[1]
+            only_named, only_filled = only_named - {at}, only_filled - {at}
+        else:
+            joined.append(column)
+    return joined
 
 
 def _is_item(row: list[Line]) -> bool:
@@ -133,7 +150,7 @@ def _grid_end(rows: list[list[Line]], start: int) -> int | None:
             break
         elif end == at and gap < _FARTHEST_LINE and (reached[0].start or row[0].text[0].islower()):
             end = at + 1  # the rest of a cell
-        if len(spans) > len(columns):
+        if len(spans) > len(columns) + 1:
             columns, spans = spans, columns
         if end == at + 1:
             _widen(columns, spans)

@@ -46,7 +46,7 @@ class Writer:
         headings = [one for one in first if self._is_heading(one) and (one is first[0] or self._is_large(one))]
         largest = max(headings, key=lambda one: one.lines[0].size, default=None)
         runs = self._runs(largest.lines) if largest else []
-        return mended(markdown.inline([run for run in runs if not run.raised], cites=False))
+        return mended(markdown.inline([run for run in runs if not run.raised or run.text.isupper()], cites=False))
 
     def _written(self) -> Iterator[tuple[Block, str]]:
         for block in self._blocks:
