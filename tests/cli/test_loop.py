@@ -110,8 +110,8 @@ def test_a_folder_is_answered_from(citetrace, model_folder, tmp_path):
     ask = ["answer", folder, "--question", "Why\x1b[2J?", "--model", model_folder, "--constrained", "--max-tokens", 5]
     status, out, err = citetrace(*ask, "--format", "jsonl")
     assert json.loads(out)["sources"] == [
-        {"id": "1", "title": "b.md", "text": "# Café\nOld."},
-        {"id": "2", "title": "sub/a.TXT", "text": "A tree."},
+        {"id": "1", "title": "Café", "text": "# Café\nOld.", "file": "b.md"},
+        {"id": "2", "title": "sub/a.TXT", "text": "A tree.", "file": "sub/a.TXT"},
     ]
     assert (status, "skipped what is not text" in err) == (0, True)
     _, out, _ = citetrace(*ask)

@@ -9,7 +9,7 @@ import regex
 
 _JUNK_TITLE = re.compile(
     r"(?:microsoft (?:office )?\w+|word|powerpoint|outlook) - .*|(?:[a-z]:\\|/|file:|https?://|about:).*"
-    r"|.*\.(?:docx?|dot[xm]?|odt|rtf|pdf|dvi|tex|ps|eps|txt|md|x?html?|indd|qx[dp]|pptx?|xlsx?|fm|wpd|pages|tmp)"
+    r"|.*\.(?:docx?|dot[xm]?|odt|rtf|pdf|dvi|tex|ps|eps|txt|md|x?html?|indd|qx[dp]|pptx?|xlsx?|fm|wpd|pages|tmp|exe)"
     r"|[(\[<]?(?:untitled(?: document)?|no title|title|unknown|unspecified|anonymous|none|(?:word |new )?document"
     r"|dokument|unbenannt|sans titre|sin título|slide|layout|print|draft|powerpoint presentation)[ -]?\d*[)\]>]?"
     r"|[\W\d_]*|\S*_\S*",

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st"}
-_UNSEEN = "\xad\u200b\u2060\ufeff\ufffe\uffff" + "".join(chr(code) for code in range(32) if not chr(code).isspace())
+_UNSEEN = "\xad\u200b\u2060\ufe0e\ufeff\ufffe\uffff" + "".join(
+    chr(code) for code in range(32) if not chr(code).isspace()
+)
 # Word keeps the Symbol font's signs under private codes. These are the ones that change what a figure means.
 _SYMBOLS = {chr(0xF000 + ord(code)): sign for code, sign in zip("-+<=>£°±³´¹»mabgD", "−+<=>≤°±≥×≠≈μαβγΔ", strict=True)}
 _AS_TYPED = str.maketrans(_LIGATURES | _SYMBOLS | dict.fromkeys(_UNSEEN, "") | dict.fromkeys("\u2010\u2011", "-"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -22,6 +22,10 @@ _BLOCK = re.compile(
 )
 _HIDING = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _RAISING = re.compile(r"vertical-align\s*:\s*super", re.IGNORECASE)
+# The ids that Markdown's converters give to footnotes.
+_NOTE = re.compile(r"(?:user-content-)?(?:fn|footnote|endnote)(?!.?ref)[-:]?[\w-]+")
+# In preformatted text, the end of a long line that stops in mid-sentence.
+_WRAPPED = re.compile(r"(?<=.{54}[^\s.:;|])\n(?=[ \t]{0,20}[^\W\d])")
 _LAYS_OUT = "table, h1, h2, h3, pre"
 
 
@@ -34,6 +38,9 @@ def read(data: bytes, limits: Limits, warn: Warn, *, cites: bool) -> Document:
         raise CitetraceError("it only holds frames; give the pages in them")
     controls = (node.attributes["aria-controls"] or "" for node in tree.css("[aria-controls]"))
     page = _Page(limits, cites, document.url, {name for names in controls for name in names.split()})
+    if cites:
+        notes = (node.id for node in tree.css("li[id]") if _NOTE.fullmatch(node.id or ""))
+        page.notes = {f"#{name}": f"[^{number}]" for number, name in enumerate(notes, start=1)}
     text = markdown.joined(page.blocks(tree.body))
     if page.hidden > len(text) > 0:
         warn("most of its text is hidden, and is not read")
@@ -57,6 +64,7 @@ class _Page:
     cites: bool
     url: str
     unfolding: set[str]  # ids of the parts that a click shows
+    notes: dict[str, str] = field(default_factory=dict)  # a report's marks, by the address of their notes
     hidden: int = 0  # characters
     written: int = 0
 
@@ -89,17 +97,21 @@ class _Page:
                     yield "" if parent.tag == "li" else None, style
             elif node.is_text_node:
                 text = node.text_content or ""
-                for index, line in enumerate(text.split("\n") if style.keeps_lines else [text]):
+                for index, line in enumerate(_WRAPPED.sub(" ", text).split("\n") if style.keeps_lines else [text]):
                     if index:
                         yield None, style
                     yield Run(line, style.raised, style.link), style
             elif node.tag == "br":
                 yield Run(" ") if style.heading or _only_wraps(node) else None, style
+            elif node.tag == "a" and (mark := self.notes.get(node.attributes.get("href") or "")):
+                yield Run(mark), style
             elif node.is_element_node and self._is_shown(node):
                 if node.tag == "table" and _holds_data(node):
                     yield node, style
                     continue
-                if node.tag == "li":
+                if node.tag == "li" and (mark := self.notes.get(f"#{node.id}")):
+                    yield f"{mark}: ", style
+                elif node.tag == "li":
                     number = _number(node, "value", number)
                     stack[-1] = (parent, style, children, number + 1)
                     yield "  " * min(style.depth - 1, 9) + (f"{number}. " if parent.tag == "ol" else "- "), style
@@ -113,7 +125,7 @@ class _Page:
         if _UNSHOWN.fullmatch(node.tag or ""):
             return False
         given = node.attributes
-        if self.cites and given.get("role") == "doc-backlink":
+        if self.cites and node.tag == "a" and node.text().strip().startswith("↩"):
             return False
         hides = given.get("hidden", "until-found") != "until-found" or _HIDING.search(given.get("style") or "")
         if not hides or given.get("role") == "tabpanel" or given.get("id") in self.unfolding:

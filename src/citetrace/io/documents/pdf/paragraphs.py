@@ -69,12 +69,19 @@ def _room(lines: Sequence[Line], at: int, usual_width: float) -> float:
     """Measure from a line's end to the margin that its neighbours show."""
     line = lines[at]
     near = [one for one in lines[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS + 1] if alike(one, line)]
-    wrapped = [above.right for above, below in pairwise(near) if in_mid_sentence(above, below)]
-    margin = max(wrapped or [one.right for one in near])
-    if not wrapped and len(line.text) < (12 if _UNSPACED.search(line.text) else 45):
-        # The longest of some short lines shows no margin.
+    if margins := _margins(near):
+        return max(margins) - line.right
+    margin = max(one.right for one in near)
+    # The longest of some lines that all end early shows no margin.
+    if farther := _margins(lines[max(0, at - 3 * _NEIGHBOURS) : at + 3 * _NEIGHBOURS]):
+        margin = max(margin, min(farther))
+    elif len(line.text) < (12 if _UNSPACED.search(line.text) else 45):
         margin = max(margin, line.left + usual_width)
     return margin - line.right
+
+
+def _margins(lines: Sequence[Line]) -> list[float]:
+    return [above.right for above, below in pairwise(lines) if in_mid_sentence(above, below)]
 
 
 def _starts_anew(found: list[Paragraph], line: Line, spacing: float) -> bool:

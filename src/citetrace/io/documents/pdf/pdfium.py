@@ -4,6 +4,7 @@ import ctypes
 import math
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -23,6 +24,9 @@ _LOCK = threading.Lock()
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _FEW_LETTERS = 50
 _MOST_ANNOTATIONS = 1000
+
+SCANNED, DAMAGED = "scanned", "damaged"
+GARBLED, NO_FONT = "in a font that does not name its letters", "in a font that is neither embedded nor installed"
 
 
 @dataclass
@@ -47,7 +51,7 @@ def read_pages(data: bytes, limits: Limits, *, links: bool) -> tuple[list[Page],
                         drawn, Letters(text.raw, text.count_chars()), list(_links(pdf, drawn)) if links else []
                     )
             except pypdfium2.PdfiumError:
-                page = Page(fault="damaged")
+                page = Page(fault=DAMAGED)
             page.label = _string(raw.FPDF_GetPageLabel, pdf, index)
             pages.append(page)
         keys = ("Title", "Author", "CreationDate")
@@ -73,15 +77,17 @@ def _string(function: Any, *arguments: Any) -> str:
 
 def _page(page: Any, letters: Letters, links: Links) -> Page:
     if letters.are_garbled():
-        return Page(fault="in a font that does not name its letters")
+        return Page(fault=GARBLED)
     words = list(_with_bullets(letters.words(links), _dots(page)))
     for box, text in _typed_in(page):
         _insert(words, box, text)
     if len(_RIGHT_TO_LEFT.findall(letters.text)) > len(letters.text) / 3:
         for word in words:
             word.left, word.right = -word.right, -word.left
+    if _lacks_a_font(page, len(letters.text)):
+        return Page(lines_of(words), fault=NO_FONT)
     scanned = sum(len(word.text) for word in words) < _FEW_LETTERS and _is_picture(page, has_text=bool(words))
-    return Page(lines_of(words), fault="scanned" * scanned)
+    return Page(lines_of(words), fault=SCANNED * scanned)
 
 
 def _links(pdf: Any, page: Any) -> Iterator[tuple[Box, str]]:
@@ -127,6 +133,22 @@ def _boxes(page: Any, *kinds: int) -> Iterator[Box]:
         drawn = raw.FPDFPage_GetObject(page, index)
         if raw.FPDFPageObj_GetType(drawn) in kinds and raw.FPDFPageObj_GetBounds(drawn, *edges):
             yield edges[0].value, edges[1].value, edges[2].value, edges[3].value
+
+
+def _lacks_a_font(page: Any, letters: int) -> bool:
+    """Tell whether PDFium left out much of a page. It drops each lone letter for which it has no shape."""
+    uses: Counter[bytes] = Counter()
+    dropped: Counter[bytes] = Counter()
+    left, right, other = ctypes.c_float(), ctypes.c_float(), ctypes.c_float()
+    for index in range(raw.FPDFPage_CountObjects(page)):
+        drawn = raw.FPDFPage_GetObject(page, index)
+        if (font := raw.FPDFTextObj_GetFont(drawn)) and not raw.FPDFFont_GetIsEmbedded(font):
+            raw.FPDFPageObj_GetBounds(drawn, left, other, right, other)
+            dropped[bytes(font)] += right.value - left.value < 0.01
+            uses[bytes(font)] += 1
+    # Spaces have no shape either, but do not make up nearly all of a font's use.
+    lost = sum(count for font, count in dropped.items() if count > 0.85 * uses[font])
+    return lost > max(_FEW_LETTERS, letters / 2)
 
 
 def _is_picture(page: Any, *, has_text: bool) -> bool:

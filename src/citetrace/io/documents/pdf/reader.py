@@ -11,7 +11,7 @@ from citetrace.io.documents.pdf.columns import in_reading_order
 from citetrace.io.documents.pdf.lines import Line, Word, lines_of, usual_size
 from citetrace.io.documents.pdf.margins import margins
 from citetrace.io.documents.pdf.paragraphs import Paragraph, measures, paragraphs_of
-from citetrace.io.documents.pdf.pdfium import Page, read_pages
+from citetrace.io.documents.pdf.pdfium import GARBLED, SCANNED, Page, read_pages
 from citetrace.io.documents.pdf.spelling import Spelling
 from citetrace.io.documents.pdf.tables import Table
 from citetrace.io.documents.pdf.writing import Writer
@@ -70,10 +70,11 @@ def laid_out(pages: Sequence[Sequence[Line]], *, cites: bool) -> Writer:
 
 def _report_faults(pages: list[Page], warn: Warn) -> None:
     faults = list(dict.fromkeys(page.fault for page in pages if page.fault))
-    if faults and not any(page.lines and not page.fault for page in pages):
-        raise CitetraceError(f"it is {' or '.join(faults)}" + "; add a text layer with OCR" * (faults != ["damaged"]))
+    if faults and not any(page.lines and page.fault != SCANNED for page in pages):
+        advice = "; add a text layer with OCR" * (SCANNED in faults or GARBLED in faults)
+        raise CitetraceError(f"it is {' or '.join(faults)}{advice}")
     for fault in faults:
         numbers = [str(number) for number, page in enumerate(pages, start=1) if page.fault == fault]
         more = f" and {len(numbers) - _PAGES_NAMED} more" * (len(numbers) > _PAGES_NAMED)
         named = f"pages {', '.join(numbers[:_PAGES_NAMED])}{more} are" if numbers[1:] else f"page {numbers[0]} is"
-        warn(f"{named} {fault}, and so not read")
+        warn(f"{named} {fault}, so text there is not read")

@@ -193,11 +193,11 @@ def _goes_on(above: list[list[Line]], cells: list[list[Line]], following: list[l
 
 
 def _lines_up(rows: list[list[list[Line]]]) -> bool:
-    """Tell whether the second column is aligned, or far from the first."""
+    """Tell whether the second column is aligned below its name, or far from the first."""
     pairs = [[cell[0] for cell in row if cell][:2] for row in rows]
     if all(second.left - first.right > 1.8 * first.size for first, second in pairs):
         return True
-    edges = zip(*((one.left, (one.left + one.right) / 2, one.right) for _, one in pairs), strict=True)
+    edges = zip(*((one.left, (one.left + one.right) / 2, one.right) for _, one in pairs[len(pairs) > 2 :]), strict=True)
     aligned = [max(edge) - min(edge) < 1 for edge in edges]
     return any(aligned[:2]) or (aligned[2] and all(len(second.text) < 15 for _, second in pairs))
 

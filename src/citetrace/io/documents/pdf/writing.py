@@ -112,7 +112,8 @@ class Writer:
 
     def _is_heading(self, paragraph: Paragraph) -> bool:
         lines = paragraph.lines
-        if paragraph.aside or len(lines) > 4 or sum(len(line.text) for line in lines) > _LONGEST_HEADING:
+        length = sum(len(line.text) for line in lines)
+        if paragraph.aside or len(lines) > 4 or length > _LONGEST_HEADING:
             return False
         if (
             lines[0].text[0] in BULLETS
@@ -122,4 +123,5 @@ class Writer:
             return False
         if ends_a_sentence(lines[-1]) and not lines[-1].text.endswith("?"):
             return False  # large or bold, it still states something
-        return self._is_large(paragraph) or (all(line.bold for line in lines) and lines[0].size > 0.89 * self._body)
+        is_bold = all(line.bold for line in lines) and lines[0].size > 0.89 * self._body
+        return self._is_large(paragraph) or (is_bold and length < _LONGEST_HEADING / 2)
