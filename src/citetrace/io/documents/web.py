@@ -163,24 +163,23 @@ class _Page:
                 continue
             cells = [cell for cell in row.iter() if cell.tag in ("td", "th") and self._is_shown(cell)]
             texts = {column: self._counted(text) for column, (text, last) in above.items() if last >= len(rows)}
-            column = 0
+            column, is_banner = 0, len(cells) + len(texts) == 1
             for cell in cells:
                 text = " ".join(re.sub(r"^ *- |^#+ ", "", block) for block in self.blocks(cell))
-                spans = _number(cell, "colspan", 1) if len(cells) > 1 and column < WIDEST_TABLE else 1
+                spans = _number(cell, "colspan", 1) if not is_banner and column < WIDEST_TABLE else 1
                 for _ in range(max(1, min(spans, WIDEST_TABLE))):
                     while column in texts:
                         column += 1
                     texts[column] = self._counted(text) if spans > 1 else text
                     if (tall := _number(cell, "rowspan", 1)) > 1 and column < WIDEST_TABLE:
                         above[column] = text, len(rows) + tall - 1
-            if any(texts.values()):
-                named = row.parent.tag == "thead" or all(cell.tag == "th" or not cell.text().strip() for cell in cells)
-                headers += named and headers == sum(map(any, rows[: headers + 9])) and len(texts) > 1
+            named = row.parent.tag == "thead" or all(cell.tag == "th" or not cell.text().strip() for cell in cells)
+            headers += named and headers == len(rows) and len(texts) > 1 and any(texts.values())
             rows.append([texts.get(index, "") for index in range(max(texts, default=-1) + 1)])
         return "\n".join(markdown.table(rows, headers))
 
     def _counted(self, text: str) -> str:
-        self.written += len(text)
+        self.written += max(len(text), 1)
         self.limits.require("characters", self.written)
         return text
 

@@ -3,6 +3,7 @@
 import email
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,8 @@ _CHARSET = re.compile(rb"""(?i)<(?:meta|\?xml)[^<>]{0,200}?(?:charset|encoding) 
 _SAVED_FROM = re.compile(r"(?:saved from url=\(\d+\)|saved with SingleFile\s+url: )(https?://\S+)")
 # Browsers read these labels as the larger sets that pages really use.
 _WIDER = {"iso-8859-1": "cp1252", "latin1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}
-_NESTS = re.compile(r"<(/?)(?:div|span|table|[ou]l|section|blockquote|font|b|i)[\s>]", re.IGNORECASE)
+_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1|\Z)|<(/?)([a-z][\w:-]*+)(?:\s[^<>]*+)?(?<!/)>")
+_NEEDS_NO_END = re.compile("a|area|base|[bh]r|col|d[dt]|embed|img|input|li|link|meta|option|p|param|source|t[dhr]|wbr")
 # The parser's time grows with the square of the depth.
 _DEEPEST = 10_000
 
@@ -34,11 +36,19 @@ def markup_of(data: bytes, warn: Warn) -> tuple[str, str]:
     markup = _decoded(data, charset, warn)
     if "\0" in markup[:1000]:
         raise CitetraceError("not a web page")
-    depth = 0
-    for tag in _NESTS.finditer(markup):
-        if (depth := max(0, depth + (-1 if tag[1] else 1))) > _DEEPEST:
-            raise CitetraceError(f"its elements are nested more than {_DEEPEST:,} deep")
+    _require_shallow(markup)
     return markup, found[1] if (found := _SAVED_FROM.search(markup, 0, 2000)) else address
+
+
+def _require_shallow(markup: str) -> None:
+    unclosed: Counter[str] = Counter()
+    depth = 0
+    for tag in _TAG.finditer(markup):
+        if (name := (tag[3] or "").lower()) and not _NEEDS_NO_END.fullmatch(name):
+            step = -min(unclosed[name], 1) if tag[2] else 1
+            unclosed[name] += step
+            if (depth := depth + step) > _DEEPEST:
+                raise CitetraceError(f"its elements are nested more than {_DEEPEST:,} deep")
 
 
 def _decoded(data: bytes, charset: str | None, warn: Warn) -> str:

@@ -70,7 +70,7 @@ class _Reader:
 
     def margins(self) -> list[str]:
         """Give each paragraph of the headers and footers once."""
-        blocks = []
+        blocks: list[str] = []
         for name in dict.fromkeys(self._margins):
             blocks += self._blocks(self._package.elements(f"{self._main.rpartition('/')[0]}/{name}".lstrip("/")))
         return [one for one in dict.fromkeys(blocks) if markdown.keeps_head(one, cites=self._cites)]
@@ -181,7 +181,7 @@ class _Reader:
         yield "\n".join(markdown.table(texts, headers or int(bold == [True, False])))
 
     def _counted(self, text: str) -> str:
-        self._written += len(text)
+        self._written += max(len(text), 1)
         self._limits.require("characters", self._written)
         return text
 

@@ -1,7 +1,7 @@
 """Carry paragraphs and tables over the end of a column or a page."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from citetrace.io.documents.pdf.lines import BULLETS
@@ -20,6 +20,7 @@ class Rows:
 
     table: Table
     pages: list[int]
+    aside: bool = False
 
 
 Block = Paragraph | Rows
@@ -31,19 +32,15 @@ def carried_over(blocks: Iterable[Block], body: float) -> list[Block]:
     unfinished: Paragraph | None = None  # the latest block of the main text
     between: list[Block] = []
     for block in blocks:
-        latest = next((one for one in reversed(between[-9:]) if isinstance(one, Rows) or not one.aside), None)
-        if isinstance(block, Rows) and isinstance(latest, Rows) and _extend_table(latest, block):
-            between = between[: between.index(latest)] + between[between.index(latest) + 1 :] + [latest]
-        elif unfinished and isinstance(block, Paragraph) and _resumes(unfinished, block, between):
-            earlier = [one for one in between if one.pages[0] < block.pages[0]]
-            if earlier and unfinished.pages[0] < earlier[-1].pages[0]:
-                done += _finished_part(unfinished)
-            done += earlier
-            between = between[len(earlier) :]
+        latest = next((one for one in reversed(between[-9:]) if not one.aside), None)
+        if isinstance(block, Rows):
+            if not (isinstance(latest, Rows) and _extend_table(latest, block)):
+                between.append(block)
+        elif unfinished and _resumes(unfinished, block, between) and _make_way(unfinished, block, between, done):
             unfinished.lines += block.lines
             unfinished.pages += block.pages
             unfinished.room = block.room
-        elif isinstance(block, Rows) or len(between) < _MOST_ASIDES and _interrupts(block, unfinished, body):
+        elif block.aside or (unfinished and len(between) < _MOST_ASIDES and _interrupts(block, unfinished, body)):
             between.append(block)
         else:
             done += [*([unfinished] if unfinished else []), *between]
@@ -51,19 +48,12 @@ def carried_over(blocks: Iterable[Block], body: float) -> list[Block]:
     return [*done, *([unfinished] if unfinished else []), *between]
 
 
-def _interrupts(block: Paragraph, unfinished: Paragraph | None, body: float) -> bool:
-    first = block.lines[0]
-    if block.aside or unfinished is None:
-        return block.aside
-    last = unfinished.lines[-1]
-    is_near = block.pages[0] <= unfinished.pages[-1] + 2
-    return (
-        is_near
-        and last.size < 1.1 * body
-        and bool(first.size < 0.94 * last.size or _CAPTION.match(first.text))
-        and not ends_a_sentence(last)
-        and unfinished.wraps_before(None)
-    )
+def _interrupts(block: Paragraph, unfinished: Paragraph, body: float) -> bool:
+    """Tell whether a note, a caption or a figure's label stands in the middle of a sentence."""
+    last, first = unfinished.lines[-1], block.lines[0]
+    if ends_a_sentence(last) or not unfinished.wraps_before(None) or block.pages[0] > unfinished.pages[-1] + 2:
+        return False
+    return last.size < 1.1 * body and bool(first.size < 0.94 * last.size or _CAPTION.match(first.text))
 
 
 def _resumes(paragraph: Paragraph, block: Paragraph, between: list[Block]) -> bool:
@@ -83,13 +73,20 @@ def _resumes(paragraph: Paragraph, block: Paragraph, between: list[Block]) -> bo
     return paragraph.wraps_before(line) and goes_on and last.bold == line.bold
 
 
-def _finished_part(paragraph: Paragraph) -> Iterator[Paragraph]:
-    """Cut off a paragraph's lines up to the last that ends a sentence on its latest page."""
-    for at in reversed(range(len(paragraph.lines) - 1)):
-        if paragraph.pages[at + 1] == paragraph.pages[-1] and ends_a_sentence(paragraph.lines[at]):
-            yield Paragraph(paragraph.lines[: at + 1], paragraph.pages[: at + 1])
-            del paragraph.lines[: at + 1], paragraph.pages[: at + 1]
-            return
+def _make_way(paragraph: Paragraph, rest: Paragraph, between: list[Block], done: list[Block]) -> bool:
+    """Finish what must stay on the page that a paragraph leaves. Fail if that would put text on a wrong page."""
+    staying = [one for one in between if one.pages[0] < rest.pages[0] and not one.aside]
+    if not staying:
+        return True
+    if (page := staying[-1].pages[-1]) > paragraph.pages[0]:
+        ends = (at + 1 for at in reversed(range(len(paragraph.lines) - 1)) if ends_a_sentence(paragraph.lines[at]))
+        if not (cut := next(ends, 0)) or paragraph.pages[cut] < page or staying[0].pages[0] < paragraph.pages[cut - 1]:
+            return False
+        done.append(Paragraph(paragraph.lines[:cut], paragraph.pages[:cut]))
+        del paragraph.lines[:cut], paragraph.pages[:cut]
+    done += staying
+    between[:] = [one for one in between if one not in staying]
+    return True
 
 
 def _extend_table(table: Rows, more: Rows) -> bool:

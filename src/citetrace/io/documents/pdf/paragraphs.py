@@ -13,6 +13,7 @@ from citetrace.io.documents.pdf.lines import BULLETS, LABEL, Line
 
 _STOP = re.compile(r"[.!?:。！？：][\"'”’)\]]*(?: ?\[[\d, –-]+\])*$")
 _UNSPACED = re.compile("[\u2e80-\u9fff\uff00-\uffef]")
+_UNFINISHED = re.compile(r"(?:[-\xad\u2010,]| (?:the|an?|of|and|or|to|by|in|at|for|with|from|than|is|are))$")
 _NEIGHBOURS = 4
 
 
@@ -28,9 +29,10 @@ class Paragraph:
 
     def wraps_before(self, line: Line | None) -> bool:
         """Tell whether its last line ended because the next word, or a long one, would not fit."""
-        size = self.lines[-1].size
+        last, size = self.lines[-1], self.lines[-1].size
         word = 6 * size if line is None else 2 * size if _UNSPACED.match(line.text) else line.first_word
-        return self.room < word + size
+        # A script may wrap by counting letters, which leaves a rougher edge.
+        return self.room < word + size + (0 if ends_a_sentence(last) else 0.12 * (last.right - last.left))
 
 
 class Measure(NamedTuple):
@@ -96,7 +98,7 @@ def _starts_anew(found: list[Paragraph], line: Line, spacing: float) -> bool:
         return step > max(1.5 * spacing, 2.2 * line.size) or not 0.8 < line.size / last.size < 1.25
     if not alike(last, line) or step > spacing + 0.2 * line.size + 0.5:
         return True
-    if last.bold != line.bold and (ends_a_sentence(last) or not fills or last is first and last.bold):
+    if last.bold != line.bold and (ends_a_sentence(last) or not fills or (last is first and last.bold)):
         return True
     if abs(line.left + line.right - last.left - last.right) < line.size < abs(line.left - last.left) * 2:
         return ends_a_sentence(last) or not (line.bold or fills)  # centred
@@ -140,7 +142,8 @@ def ends_a_sentence(line: Line) -> bool:
 
 def in_mid_sentence(above: Line, below: Line) -> bool:
     """Tell whether the words alone show that a sentence runs from one line to the next."""
-    return (below.text[0].islower() or above.text[-1] in "-\xad\u2010") and len(above.text) > 15 and not label_of(below)
+    goes_on = below.text[0].islower() or _UNFINISHED.search(above.text[-8:])
+    return bool(goes_on) and len(above.text) > 15 and not label_of(below)
 
 
 def alike(one: Line, other: Line) -> bool:

@@ -6,7 +6,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,11 +42,11 @@ def read_pages(data: bytes, limits: Limits, *, links: bool) -> tuple[list[Page],
     """Read every page, and the title, author and date of the file."""
     with _LOCK, closing(_open(data)) as pdf:
         limits.require("pages", len(pdf))
-        pages, characters = [], 0
+        _require_few_characters(pdf, limits)
+        pages = []
         for index in range(len(pdf)):
             try:
                 with closing(pdf[index]) as drawn, closing(drawn.get_textpage()) as text:
-                    limits.require("characters", characters := characters + text.count_chars())
                     page = _page(
                         drawn, Letters(text.raw, text.count_chars()), list(_links(pdf, drawn)) if links else []
                     )
@@ -67,6 +67,14 @@ def _open(data: bytes) -> Any:
         if re.search(rb"(?i)<!doctype html|<html", data[:1000]):
             raise CitetraceError("it is a web page, not a PDF; its download may have failed") from None
         raise CitetraceError("it is damaged or cut short" if b"%PDF" in data[:1024] else "not a PDF") from None
+
+
+def _require_few_characters(pdf: Any, limits: Limits) -> None:
+    """Count first, since that is many times faster than reading."""
+    characters = 0
+    for index in range(len(pdf)):
+        with suppress(pypdfium2.PdfiumError), closing(pdf[index]) as page, closing(page.get_textpage()) as text:
+            limits.require("characters", characters := characters + text.count_chars())
 
 
 def _string(function: Any, *arguments: Any) -> str:

@@ -193,13 +193,19 @@ def _goes_on(above: list[list[Line]], cells: list[list[Line]], following: list[l
 
 
 def _lines_up(rows: list[list[list[Line]]]) -> bool:
-    """Tell whether the second column is aligned below its name, or far from the first."""
+    """Tell whether the first two cells of each row are far apart, or a later column is aligned."""
     pairs = [[cell[0] for cell in row if cell][:2] for row in rows]
     if all(second.left - first.right > 1.8 * first.size for first, second in pairs):
         return True
-    edges = zip(*((one.left, (one.left + one.right) / 2, one.right) for _, one in pairs[len(pairs) > 2 :]), strict=True)
-    aligned = [max(edge) - min(edge) < 1 for edge in edges]
-    return any(aligned[:2]) or (aligned[2] and all(len(second.text) < 15 for _, second in pairs))
+    for column in list(zip(*rows, strict=True))[1:]:
+        cells = [cell[0] for cell in column if cell]
+        cells = cells[len(cells) > 2 :]  # a header may be aligned otherwise
+        edges = [[one.left for one in cells], [(one.left + one.right) / 2 for one in cells]]
+        if all(len(one.text) < 15 for one in cells):  # justified prose ends at one margin too
+            edges.append([one.right for one in cells])
+        if len(cells) > 1 and any(max(edge) - min(edge) < 1 for edge in edges):
+            return True
+    return False
 
 
 def _is_list(rows: list[list[list[Line]]]) -> bool:
