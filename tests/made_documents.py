@@ -25,7 +25,7 @@ def paragraph(content, style=""):
 
 
 def docx(body, core="", **parts):
-    """A part's relationship has its name as its kind, and "r" before that as its id. `link` is the id of a web address."""
+    """A part is related by the id "r" + its name, and a web address by the id "link"."""
     related = "".join(f'<Relationship Id="r{name}" Type="{_RELATIONS}/{name}" Target="{name}.xml"/>' for name in parts)
     related += f'<Relationship Id="link" Type="{_RELATIONS}/hyperlink" Target="https://example.org/a (b)"/>'
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:

@@ -2,6 +2,7 @@ import random
 import re
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 
 import documents
 import pytest
@@ -18,7 +19,7 @@ PROSE = (
 )
 LINES = textwrap.wrap(PROSE, 42)
 ROWS = [("Ticket", "Price", "Valid for"), ("Single", "$4.50", "90 minutes"), ("Monthly", "$86.00", "31 days")]
-TABLE = "| Ticket | Price | Valid for |\n| --- | --- | --- |\n| Single | $4.50 | 90 minutes |\n| Monthly | $86.00 | 31 days |"
+TABLE = "\n".join(f"| {' | '.join(row)} |" for row in [ROWS[0], ["---"] * 3, *ROWS[1:]])
 
 
 def pages_of(source):
@@ -219,8 +220,7 @@ def test_no_word_is_lost_or_moved_to_another_page_in_any_layout(source):
         pages = [[f"w{page}x{n}z" for n in range(40)] for page in "abc"]
         places = [(x, y) for x in (72, 200, 330) for y in range(100, 400, 12)]
         drawings = [
-            zip(words, sorted(rng.sample(places, 40), key=lambda one, at=rng.randrange(2): one[at]), strict=True)
-            for words in pages
+            zip(words, sorted(rng.sample(places, 40), key=itemgetter(rng.randrange(2))), strict=True) for words in pages
         ]
         read = source("a.pdf", pdf([b"".join(drawn(word, *place) for word, place in page) for page in drawings]))
         assert [sorted(re.findall(r"w\w+z", page)) for page in pages_of(read)] == list(map(sorted, pages))
@@ -231,3 +231,20 @@ def test_threads_read_at_once(tmp_path):
     with ThreadPoolExecutor(6) as pool:
         (text,) = set(pool.map(lambda _: read_document(path, Limits(), print)["text"], range(12)))
     assert [sentence for sentence in written if sentence not in text] == []
+
+
+@pytest.mark.parametrize("angle", [90, 180, 270])
+def test_a_page_that_is_shown_sideways_reads_the_same(source, angle):
+    page = raised("It carried 412", "3", ", all told.", 70) + b"".join(cells(ROWS))
+    assert source("a.pdf", pdf([page], page=f"/Rotate {angle}")).text == f"It carried 412³, all told.\n\n{TABLE}"
+
+
+def test_a_sentence_between_two_tables_is_no_row(source):
+    page = b"".join([*cells(ROWS), drawn("Or pay more.", 50, 146), *cells(ROWS, y=164)])
+    assert source("a.pdf", pdf([page])).text == f"{TABLE}\n\nOr pay more.\n\n{TABLE}"
+
+
+def test_letters_that_have_no_font_here_are_named(source, warned):
+    shapeless = b"".join(drawn(" ", 72 + 5 * at, 200, font="B") for at in range(60))
+    assert source("a.pdf", pdf([column(["2016"]) + shapeless])).text == "2016"
+    assert "page 1 is in a font that is neither embedded nor installed" in warned[0]

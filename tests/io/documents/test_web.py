@@ -59,7 +59,8 @@ def test_a_report_keeps_its_citations(report):
 @pytest.mark.parametrize(
     "head",
     [
-        "<title>Fares | Harbour</title><link rel=canonical href=https://example.org/f><meta name=author content='Pia Lind'>"
+        "<title>Fares | Harbour</title><link rel=canonical href=https://example.org/f>"
+        "<meta name=author content='Pia Lind'>"
         "<meta property=article:published_time content=2019-05-01>",
         "<!-- saved from url=(0021)https://example.org/f --><title>Untitled</title><script type=application/ld+json>"
         '{"@graph": [{"author": [{"name": "Pia Lind"}], "datePublished": "2019-05-01"}]}</script>',
@@ -95,3 +96,8 @@ def test_a_page_saved_as_one_file(source):
     )
     read = source("a.mhtml", archive)
     assert (read.text, read.url) == ("Café", "https://example.org/f")
+
+
+def test_a_table_of_header_cells_keeps_its_rows(source):
+    markup = "<table><tr><th>Zone<th>Price<tr><th>North<th>$4<tr><th>South<th>$5</table>"
+    assert source("a.html", markup).text.splitlines()[2:] == ["| North | $4 |", "| South | $5 |"]

@@ -20,6 +20,7 @@ _FIGURE = re.compile(r"(?!(?:19|20)\d\d$)[-−+(]?[$€£¥]? ?\d[\d.,]*(?: ?[%�
 _ITEM = re.compile(r" *(?:-|\d+[.)]) ")
 # No table of text is wider, and a cell may claim to span any number of columns.
 WIDEST_TABLE = 200
+_MOST_HEADERS = 4
 
 
 class Run(NamedTuple):
@@ -75,7 +76,8 @@ def table(rows: Sequence[Sequence[str]], headers: int) -> list[str]:
     rows = [row for row in rows if any(row)]
     if not rows:
         return []
-    headers = min(headers, len(rows) - 1) or int(_has_header(rows))
+    # Some tables mark every row as a header.
+    headers = headers if 0 < headers < min(len(rows), _MOST_HEADERS + 1) else int(_has_header(rows))
     names = [" ".join(dict.fromkeys(filter(None, column))) for column in zip_longest(*rows[:headers], fillvalue="")]
     width = max(map(len, rows))
     lines = [[*names, *[""] * (width - len(names))], ["---"] * width, *rows[headers:]]

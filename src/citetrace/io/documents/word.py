@@ -40,7 +40,7 @@ def read(data: bytes, limits: Limits, warn: Warn, *, cites: bool) -> Document:
         titles=[stated.get("title", ""), *reader.styled.get("title", [])],
         authors=["; ".join(reader.styled.get("author", [])), stated.get("creator", "")],
         dates=reader.styled.get("date", []),
-        created=stated.get("created", ""),
+        created="" if stated.get("creator") == "python-docx" else stated.get("created", ""),  # its template's date
     )
 
 

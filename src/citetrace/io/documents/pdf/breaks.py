@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from citetrace.io.documents.pdf.lines import BULLETS
+from citetrace.io.documents.pdf.lines import BULLETS, Line
 from citetrace.io.documents.pdf.paragraphs import Paragraph, alike, ends_a_sentence, in_mid_sentence, label_of
 from citetrace.io.documents.pdf.tables import Table
 
@@ -89,6 +89,10 @@ def _make_way(paragraph: Paragraph, rest: Paragraph, between: list[Block], done:
     return True
 
 
+def _wraps(above: list[Line], below: list[Line]) -> bool:
+    return not below or (bool(above) and (len(above) > 1 or " " in above[0].text) and below[0].text[0].islower())
+
+
 def _extend_table(table: Rows, more: Rows) -> bool:
     """Add the rows of a table that goes on from the page before, without its repeated header."""
     ours, theirs = table.table, more.table
@@ -100,7 +104,7 @@ def _extend_table(table: Rows, more: Rows) -> bool:
     if not repeats and (not aligned or all(line.bold for cell in theirs.rows[0] for line in cell)):
         return False
     rows = theirs.rows[repeats:]
-    if rows and not rows[0][0] and all(cell[0].text[0].islower() for cell in rows[0] if cell):
+    if rows and not rows[0][0] and all(map(_wraps, ours.rows[-1], rows[0])):
         ours.rows[-1] = [above + below for above, below in zip(ours.rows[-1], rows.pop(0), strict=True)]
     ours.rows += rows
     table.pages += more.pages[: len(rows)]

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from statistics import mode
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
@@ -75,7 +76,7 @@ class Letters:
         x, y = ctypes.c_double(), ctypes.c_double()
         for index, ((owner, link), places) in enumerate(pieces):
             first, last, spaced = places[0], places[-1], not index or pieces[index - 1][0] == (owner, link)
-            size, bold, angle = self._styles.get(owner) or self._styles.setdefault(owner, self._style(first))
+            size, bold, angle = self._styles.get(owner) or self._styles.setdefault(owner, _style(self._handle, first))
             cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
             raw.FPDFText_GetCharOrigin(self._handle, first, x, y)
             boxes = [self._place(at) for at in {first, last}]
@@ -97,19 +98,6 @@ class Letters:
             parts[-1].append(at)
         return parts
 
-    def _style(self, at: int) -> _Style:
-        matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
-        raw.FPDFText_GetMatrix(self._handle, at, matrix)
-        raw.FPDFText_GetFontInfo(self._handle, at, name, len(name), None)
-        nominal = raw.FPDFText_GetFontSize(self._handle, at)
-        size = abs(nominal * (matrix.a * matrix.d - matrix.b * matrix.c)) / (math.hypot(matrix.a, matrix.b) or 1)
-        if not size > 1.5:  # a bitmap font has its scale inside it
-            size = (box := self._place(at))[3] - box[1]
-        turn = math.degrees(math.atan2(matrix.b * nominal, matrix.a * nominal))
-        # The lines of a scan with a text layer are each a little askew.
-        angle = round(turn / 15) * 15 % 360 if math.isfinite(turn) else 0
-        return _Style(round(size, 1) if 0.1 < size < 1e4 else 1.0, bool(_BOLD.search(name.value)), angle)
-
     def _is_guessed(self, at: int) -> bool:
         return bool(raw.FPDFText_IsGenerated(self._handle, at) == 1)
 
@@ -126,6 +114,27 @@ class Letters:
         left, bottom, right, top = self._place(at)
         x, y = (left + right) / 2, (bottom + top) / 2
         return next((address for box, address in links if box[1] <= y <= box[3] and box[0] <= x <= box[2]), "")
+
+
+def usual_angle(handle: Any, count: int) -> int:
+    """Give the angle at which most of a text page's letters are written."""
+    sample = (at for at in range(0, count, count // 20 + 1) if not raw.FPDFText_IsGenerated(handle, at))
+    return mode([_style(handle, at).angle for at in sample] or [0])
+
+
+def _style(handle: Any, at: int) -> _Style:
+    matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(128)
+    raw.FPDFText_GetMatrix(handle, at, matrix)
+    raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)
+    nominal = raw.FPDFText_GetFontSize(handle, at)
+    size = abs(nominal * (matrix.a * matrix.d - matrix.b * matrix.c)) / (math.hypot(matrix.a, matrix.b) or 1)
+    if not size > 1.5:  # a bitmap font has its scale inside it
+        raw.FPDFText_GetLooseCharBox(handle, at, box := raw.FS_RECTF())
+        size = box.top - box.bottom
+    turn = math.degrees(math.atan2(matrix.b * nominal, matrix.a * nominal))
+    # The lines of a scan with a text layer are each a little askew.
+    angle = round(turn / 15) * 15 % 360 if math.isfinite(turn) else 0
+    return _Style(round(size, 1) if 0.1 < size < 1e4 else 1.0, bool(_BOLD.search(name.value)), angle)
 
 
 def _continues(word: Word, piece: Word) -> bool:

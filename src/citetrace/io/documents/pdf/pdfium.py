@@ -15,7 +15,7 @@ import regex
 from pypdfium2 import raw
 
 from citetrace.errors import CitetraceError
-from citetrace.io.documents.pdf.letters import Box, Letters, Links
+from citetrace.io.documents.pdf.letters import Box, Letters, Links, usual_angle
 from citetrace.io.documents.pdf.lines import Line, Word, lines_of
 from citetrace.io.records import Limits
 
@@ -46,7 +46,7 @@ def read_pages(data: bytes, limits: Limits, *, links: bool) -> tuple[list[Page],
         pages = []
         for index in range(len(pdf)):
             try:
-                with closing(pdf[index]) as drawn, closing(drawn.get_textpage()) as text:
+                with closing(pdf[index]) as drawn, closing(_upright_text(drawn)) as text:
                     page = _page(
                         drawn, Letters(text.raw, text.count_chars()), list(_links(pdf, drawn)) if links else []
                     )
@@ -81,6 +81,17 @@ def _string(function: Any, *arguments: Any) -> str:
     buffer = ctypes.create_string_buffer(function(*arguments, None, 0))
     function(*arguments, ctypes.cast(buffer, function.argtypes[-2]), len(buffer))
     return buffer.raw.decode("utf-16-le", "replace").rstrip("\0")
+
+
+def _upright_text(page: Any) -> Any:
+    """Load a page's text. PDFium sorts it as the page is shown, so a page that is shown sideways is turned first."""
+    text = page.get_textpage()
+    angle = usual_angle(text.raw, text.count_chars())
+    if angle % 90 or angle == 90 * raw.FPDFPage_GetRotation(page):
+        return text
+    text.close()
+    page.set_rotation(angle)
+    return page.get_textpage()
 
 
 def _page(page: Any, letters: Letters, links: Links) -> Page:

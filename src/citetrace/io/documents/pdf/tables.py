@@ -131,6 +131,11 @@ def _is_item(row: list[Line]) -> bool:
     return len(row) == 2 and bool(LABEL.fullmatch(row[0].text))
 
 
+def _is_beside(row: list[Line], columns: list[_Span]) -> bool:
+    """Tell a sentence of the text, which starts left of a centred table, from a row with one cell."""
+    return row[0].left < columns[0][0] - row[0].size and row[-1].text.endswith(".")
+
+
 def _grid_end(rows: list[list[Line]], start: int) -> int | None:
     """Find the row after the grid that starts here, if one does."""
     columns = _spans(rows[start])
@@ -144,9 +149,11 @@ def _grid_end(rows: list[list[Line]], start: int) -> int | None:
         apart = len({found.start for found in reached if found}) > 1
         if gap > _FARTHEST_ROW or len(columns) > WIDEST_TABLE or not 0.75 < row[0].size / rows[start][0].size < 1.3:
             break
-        if len(spans) > 1 and (apart or all(len(found) < 2 for found in reached)):
+        if len(spans) > 1 and (apart or (end == at and all(len(found) < 2 for found in reached))):
             end = at + 1
-        elif len(spans) > 1 or len(reached[0]) > 1 or (at - end > 2 and gap > _FARTHEST_LINE):
+        elif (
+            len(spans) > 1 or len(reached[0]) > 1 or _is_beside(row, columns) or (at - end > 2 and gap > _FARTHEST_LINE)
+        ):
             break
         elif end == at and gap < _FARTHEST_LINE and (reached[0].start or row[0].text[0].islower()):
             end = at + 1  # the rest of a cell
