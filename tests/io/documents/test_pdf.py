@@ -248,3 +248,8 @@ def test_letters_that_have_no_font_here_are_named(source, warned):
     shapeless = b"".join(drawn(" ", 72 + 5 * at, 200, font="B") for at in range(60))
     assert source("a.pdf", pdf([column(["2016"]) + shapeless])).text == "2016"
     assert "page 1 is in a font that is neither embedded nor installed" in warned[0]
+
+
+def test_a_caption_does_not_run_on_past_its_table(source):
+    page = b"".join([drawn("Table 1: Some usual fares", 72, 80), *cells(ROWS), drawn("and so it ends.", 72, 200)])
+    assert source("a.pdf", pdf([page])).text == f"Table 1: Some usual fares\n\n{TABLE}\n\nand so it ends."

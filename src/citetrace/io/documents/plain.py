@@ -8,7 +8,7 @@ _FRONT_MATTER = re.compile(r"(?s)---[ \t]*\n(.{0,4000}?)\n(?:---|\.\.\.)[ \t]*(?
 _FIELD = re.compile(r"(?m)^(\w+):(.*(?:\n[ \t]*- .*)*)")
 # A heading, or a line that stands alone above the rest and is no sentence.
 _TITLE = re.compile(
-    r"\s*(?:# +(.{1,200}?)[ #]*(?:\n|\Z)"
+    r"\s*(?:#[ \xa0]+(.{1,200}?)[ #]*(?:\n|\Z)"
     r"|(?:\*\*)?(\w.{0,100}?[^\s.!,:;。！])(?:\*\*)?[ \t]*\n(?:[=-]{3,}|[ \t]*)\n\s*\S)"
 )
 

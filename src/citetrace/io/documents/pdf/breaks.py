@@ -64,6 +64,8 @@ def _resumes(paragraph: Paragraph, block: Paragraph, between: list[Block]) -> bo
         return False  # a page between them gave no text
     if line.text[0] in BULLETS or (label_of(line) and (label_of(paragraph.lines[0]) or ends_a_sentence(last))):
         return False
+    if between and _CAPTION.match(paragraph.lines[0].text) and not between[0].aside:
+        return False
     if in_mid_sentence(last, line):
         return paragraph.wraps_before(line) or not ends_a_sentence(last)
     if any(isinstance(one, Rows) for one in between) and block.pages[0] == paragraph.pages[-1] and line.y > last.y:
