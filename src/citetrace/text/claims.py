@@ -29,7 +29,7 @@ _FROM_THE_SOURCES = re.compile(
     re.IGNORECASE,
 )
 _BULLET_OR_QUOTE = re.compile(
-    rf"[ \t>]*+#{{1,6}} ++(?:{BULLET.pattern})?|{BULLET.pattern}|[ \t]*+>[ \t>]*|\*\*\d{{1,3}}[.)]\*\* +"
+    rf"[ \t>]*+#{{1,6}}[ \xa0]++(?:{BULLET.pattern})?|{BULLET.pattern}|[ \t]*+>[ \t>]*|\*\*\d{{1,3}}[.)]\*\* +"
 )
 
 

@@ -167,8 +167,9 @@ def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> lis
             if cited and (is_citation or cited.sources[0].author or reader.names.entries):  # or else a film's title
                 if before["lead"] or after:
                     end = after.end() if after else end + answer.startswith(",", end)
-                    return [Marker(before.start() if before["lead"] else first, end, inside, (cited,))]
-                return [Marker(first, end, inside, (cited,))]
+                first = before.start() if before["lead"] else first
+                opens = answer[first].isupper() and answer.startswith(" ", end)
+                return [Marker(first, end, inside, (cited,), opens=opens)]
         return [Marker(before.start("authors"), end, inside, (), "stray")] if is_citation else []
     if cited := reader.read_names(inside, match.start("round"), strict=True) or reader.read_keys(inside, start + 1):
         return [Marker(start, end, inside, cited)]

@@ -23,7 +23,7 @@ _CODE = regex.compile(r"`[^`\n]{1,300}`")
 # Inside code, these characters are swapped for two that no text has, while markup is removed.
 _HIDDEN, _SHOWN = str.maketrans("*_", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "*_")
 _HEADING = regex.compile(
-    rf"[ \t]*+(?:(?P<level>#{{1,6}}) ++(?P<words>.+)"
+    rf"[ \t]*+(?:(?P<level>#{{1,6}})[ \xa0]++(?P<words>.+)"
     rf"|(?:{_EMOJI}| )*+(?P<bold>\*\*|__)(?P<words>[^*_.。]{{1,80}})(?<![:：])(?P=bold))\s*+"
 )
 _STATEMENT = regex.compile(

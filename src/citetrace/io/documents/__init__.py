@@ -7,7 +7,7 @@ from typing import Any
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn, open_bytes, read_text
 from citetrace.io.documents.details import Document, details
-from citetrace.io.documents.plain import plain_document
+from citetrace.io.documents.plain import plain_document, unwrapped
 from citetrace.io.records import Limits
 
 TEXT_SUFFIXES = (".txt", ".md", ".markdown")
@@ -27,7 +27,7 @@ def read_document(path: Path, limits: Limits, warn: Warn) -> dict[str, Any]:
 
 
 def read_report(path: Path, limits: Limits, warn: Warn) -> str:
-    """Read an answer as Markdown, with its raised numbers, links and notes. A text file is left as it is."""
+    """Read an answer as Markdown, with its raised numbers, links and notes. A text file keeps its offsets."""
     _require_file(path)
     try:
         return _read(path, limits, warn, cites=True).text
@@ -41,7 +41,7 @@ def _read(path: Path, limits: Limits, warn: Warn, *, cites: bool) -> Document:
         suffix = ".pdf" if raw.peek(5).startswith(b"%PDF-") else _suffix(path)
         if suffix in TEXT_SUFFIXES:
             text = read_text(path, limits.characters, warn)
-            return Document(text) if cites else plain_document(text.strip())
+            return Document(unwrapped(text)) if cites else plain_document(text.strip())
         if suffix not in _READERS:
             raise CitetraceError("this kind of file is not read; save it as PDF, DOCX, HTML, Markdown or text")
         limits.require("unpacked", path.stat().st_size)

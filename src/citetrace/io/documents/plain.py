@@ -11,6 +11,16 @@ _TITLE = re.compile(
     r"\s*(?:#[ \xa0]+(.{1,200}?)[ #]*(?:\n|\Z)"
     r"|(?:\*\*)?(\w.{0,100}?[^\s.!,:;。！])(?:\*\*)?[ \t]*\n(?:[=-]{3,}|[ \t]*)\n\s*\S)"
 )
+# A long line that stops in mid-sentence, before one that is neither an item, a row nor a reference. Code is passed over.
+_WRAP = re.compile(
+    r"(?m)^(?P<fence>```|~~~)(?s:.*?)(?:^(?P=fence)|\Z)"
+    r"|^(?P<line>(?![#|])[^\n]{55,100}(?<![.!?:;|\]\s]))\n(?= {0,4}(?:[^\W\d_]|[($]|\d+(?![\d.)])|\[[\d, ]+\][.,;]))"
+)
+
+
+def unwrapped(text: str) -> str:
+    """Join the lines of a report that was wrapped at a margin, since a line break ends a claim."""
+    return _WRAP.sub(lambda found: f"{found['line']} " if found["line"] else found[0], text)
 
 
 def plain_document(text: str) -> Document:
