@@ -7,7 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from citetrace.errors import CitetraceError
-from citetrace.io.frameworks import TEXT_FIELDS, get, items, read_documents
+from citetrace.io.fields import get, items
+from citetrace.io.frameworks import TEXT_FIELDS, merged, read_documents
+from citetrace.io.origins import origin_of
 
 _WORD = r"(?:source|passage|document|doc|context|chunk|reference|search result|result)"
 _TAGGED = re.compile(r"<(document|doc|source|passage|chunk|search_result|result)(\s[^<>]{0,2000})?>", re.IGNORECASE)
@@ -46,7 +48,7 @@ def question_of(history: Any) -> Any:
     """Take the user's last message from a chat history. Earlier turns are no evidence, so they are left out."""
     if not isinstance(history, list | tuple):
         return history
-    asked = [text for role, text in map(_role_and_text, history) if role in ("user", "human")]
+    asked = [text for role, text in map(_role_and_text, history) if role in ("user", "human", "user_input")]
     if history and not asked:
         raise CitetraceError("a chat history needs a message from the user")
     return asked[-1] if asked else ""
@@ -92,7 +94,10 @@ def _tool_result(text: str) -> tuple[list[dict[str, Any]], str]:
 def _passages(text: str) -> tuple[list[dict[str, Any]], str]:
     """Split a message into its passages, and the text after them."""
     if tagged := list(_tagged(text)):
-        return [source for source, _ in tagged], _CLOSING.sub("", text[tagged[-1][1] :])
+        sources = [source for source, _ in tagged]
+        if all(source["id"] for source in sources):  # Open WebUI gives each chunk of a file the file's id
+            sources = merged(sources)
+        return sources, _CLOSING.sub("", text[tagged[-1][1] :])
     heads = list(_NUMBERED.finditer(text))
     if not heads and (label := _LABEL.search(text)):
         heads = list(_LISTED.finditer(text, label.end()))
@@ -120,4 +125,4 @@ def _tagged(text: str) -> Iterator[tuple[dict[str, Any], int]]:
         title = get(named, "title", "name", "source") or (inner[2] if inner else "")
         body = _INNER_TAG.sub("", _INNER_TITLE.sub("", text[at:end])).strip()
         at = end + len(closing)
-        yield {"id": get(named, "id", "index", "number"), "title": title, "text": body}, at
+        yield {"id": get(named, "id", "index", "number"), "title": title, "text": body} | origin_of(named), at

@@ -11,10 +11,12 @@ from typing import Any, Generic
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import STANDARD_INPUT, Warn, decoded_lines, open_bytes, read_text
 from citetrace.io.folder import TEXT_SUFFIXES
+from citetrace.io.frames import expanded
 from citetrace.io.json_rows import RECORD_KEYS, document_rows, line_rows
 from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, AuthoredRecord, Failure, Limits, Row, fail, validate
-from citetrace.io.shapes import ROLES, Layout, to_native
+from citetrace.io.shapes import Layout, to_native
 from citetrace.io.tables import IsHeader, csv_rows, parquet_rows
+from citetrace.io.workbooks import workbook_rows
 
 _OPENS_A_DOCUMENT = re.compile(rf"""\s*(?:\[\s*(?:[{{"\]]|$)|\{{\s*(?:$|"(?:{"|".join(RECORD_KEYS)})"\s*:\s*\[))""")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -41,17 +43,19 @@ class Line(Generic[AnyRecord]):
 def read_rows(
     path: Path, limits: Limits, warn: Warn, is_header: IsHeader, wanted: str, *, strict: bool = True
 ) -> Iterator[Row]:
-    """Yield the rows of a JSON, JSON Lines, CSV or Parquet file.
+    """Yield the rows of a JSON, JSON Lines, CSV, Excel or Parquet file.
 
-    For CSV, `is_header` finds the header and `wanted` names its columns in errors. `strict` rejects stray quotes,
+    For a table, `is_header` finds the header and `wanted` names its columns in errors. `strict` rejects stray quotes,
     repeated columns and surplus cells.
     """
     row = None
     with open_bytes(path) as raw:
         try:
+            if raw.peek(4).startswith(b"\xd0\xcf\x11\xe0"):
+                raise CitetraceError("this is an old Office file, or has a password; save it as .xlsx without one")
             if raw.peek(4).startswith(b"PK\x03\x04"):
-                raise CitetraceError("this is a zip file or a workbook; save it as CSV")
-            if raw.peek(4).startswith(b"PAR1"):
+                rows = workbook_rows(raw, limits, lambda text: warn(f"{path}: {text}"), is_header, wanted, strict)
+            elif raw.peek(4).startswith(b"PAR1"):
                 rows = parquet_rows(raw)
             else:
                 lines = decoded_lines(raw, path, limits.characters + 2, warn)
@@ -76,26 +80,10 @@ def _text_rows(
     is_log = is_object and second.startswith("{") and second.rstrip().endswith("}")
     runs_on = is_object and suffix not in _JSON_LINES and not first.rstrip().endswith("}")
     if not is_log and (runs_on or _OPENS_A_DOCUMENT.match(first)):
-        return _expanded(document_rows(lines, limits))
+        return expanded(document_rows(lines, limits), is_header)
     if is_object or not first or suffix in (*_JSON_LINES, ".json"):
-        return _expanded(line_rows(lines, limits))
+        return expanded(line_rows(lines, limits), is_header)
     return csv_rows(lines, limits, is_header, wanted, strict)
-
-
-def _expanded(rows: Iterator[Row]) -> Iterator[Row]:
-    """Unpack an object that holds all the records: in a list, or by column as pandas and `datasets` write them."""
-    for row in rows:
-        data = row.data if isinstance(row.data, dict) else {}
-        if any(type(data.get(name)) is str for name in ROLES["answer"]):
-            yield row
-            continue
-        records = next((value for key in RECORD_KEYS if isinstance(value := data.get(key), list)), None)
-        columns = [list(value.values()) if isinstance(value, dict) else value for value in data.values()]
-        by_column = len(columns) > 1 and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns)
-        if by_column and any(column and all(isinstance(cell, str) for cell in column) for column in columns):
-            records = [dict(zip(data, cells, strict=True)) for cells in zip(*columns, strict=True)]
-            records = records if all(type(one.get("answer", one.get("response"))) is str for one in records) else None
-        yield from (Row(f"record {n}", one) for n, one in enumerate(records, start=1)) if records else [row]
 
 
 def _suffix(path: Path) -> str:

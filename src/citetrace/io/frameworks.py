@@ -1,38 +1,30 @@
-"""Convert other tools' objects: retrieved documents to sources, and API replies to answers with attributions."""
+"""Convert other tools' retrieved documents, as dicts or as objects, to sources."""
 
+import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Any
 
 from citetrace.errors import CitetraceError
+from citetrace.io.fields import get, get_text, items, plain_name, present
+from citetrace.io.origins import origin_of
 from citetrace.io.records import as_id
 
 TEXT_FIELDS = ("text", "page_content", "content", "contents", "passage", "segment", "snippet", "body")
 ID_FIELDS = ("id", "docid", "doc_id", "_id", "document_id", "file_id", "id_")
 
+_OF_FILES = ("page_starts", "page_labels", "unreadable")
+_OF_PAGES = ("page", "page_starts", "page_labels")
+_SPARE_PAGES = 300
+_NOT_SHOWN = ("id", "title", "url", "_excludes")
 _MARKED = re.compile(r'(?:[\[【](?:(?:source|id): ?)?|<co>|"document_id": ?")([^\[\]【】†<"\n]{1,500})', re.IGNORECASE)
+_NUMBER_AFTER_A_WORD = re.compile(r"(?:\b(?:source|passage|document|doc|context)s?|\[\^)[ :#]{0,3}(\d+)", re.IGNORECASE)
+_WORD = re.compile(r"\w+(?:[./-]\w+)*")
+_DIGITS = re.compile(r"\d+")
 _RENUMBERED = re.compile(r"Source (\d+):\s*")
-_LABELLED = re.compile(r"(?:^|\n)[ \t]*\[?(?:passage|source|document)[ :\[]*(\d+)(?:\]:?|:)[ \t]*", re.IGNORECASE)
-_LINK = re.compile(r"\(?\[[^\]]*\](?:\(\S*\))?\)?|【[^】]*】")
-_COHERE_POSITION = re.compile(r"doc[:_](\d+)")
-
-
-def get(holder: Any, *names: str) -> Any:
-    """Return the first of these keys or attributes that is present and not None."""
-    if isinstance(holder, str | list | tuple) or holder is None:
-        return None
-    for name in names:
-        value = holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
-        if value is not None and not callable(value):
-            return value
-    return None
-
-
-def items(value: Any) -> list[Any]:
-    """Return a list or tuple as a list, and anything else as an empty one."""
-    return list(value) if isinstance(value, list | tuple) else []
+_DEEPEVAL = re.compile(r"deepeval_source=(.*?),deepeval_context=", re.DOTALL)
 
 
 def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool = False) -> Any:
@@ -43,39 +35,95 @@ def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool 
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        keyed = not get(value, *TEXT_FIELDS, *ID_FIELDS)
-        value = [{**_document(one)[0], "id": key} for key, one in value.items()] if keyed else [value]
+        value = [value] if _is_one_document(value) else [read_document(one) | {"id": key} for key, one in value.items()]
     if isinstance(value, str):
         value = [value]
     if not isinstance(value, list | tuple):
         return value
     read = [_document(one) for one in value]
-    documents = [document for document, _ in read]
-    named = {item.strip() for inside in _MARKED.findall(answer) for item in [inside, *inside.split(",")]}
+    documents = [present(document) for document, _ in read]
+    explicit = any("id" in document for document in documents)
+    if explicit and not by_position:
+        return documents
+    named = _named_in(answer)
+    numbers = {name for name in named if name.isdecimal()}
     files = [str(_file_name(one) or source.get("title") or "") for one, source in zip(value, documents, strict=True)]
     aliases = [files, [PurePath(name).name for name in files], [PurePath(name).stem for name in files]]
-    explicit = not by_position and any(document.get("id") is not None for document in documents)
-    for keys in [] if explicit else [["" if key is None else as_id(key) for _, key in read], *aliases]:
+    for keys in [["" if key is None else as_id(key) for _, key in read], *aliases]:
         used = named.intersection(keys)
-        numbers = {name for name in named if name.isdecimal()}
         by_number = numbers and numbers <= used and not by_position
         if all(keys) and len(set(keys)) == len(keys) and (used - numbers or by_number):
             return [document | {"id": key} for document, key in zip(documents, keys, strict=True)]
-    if by_position or all(document.get("id") is None for document in documents):
-        return [document | {"id": str(number)} for number, document in enumerate(documents, start=first_id)]
-    return [{name: one for name, one in document.items() if one is not None} for document in documents]
+    return [document | {"id": str(number)} for number, document in enumerate(documents, start=first_id)]
 
 
-def split_labelled(text: str) -> list[dict[str, Any]] | str:
-    """Split passages that were joined into one text under labels such as "passage 1:"."""
-    before, *parts = _LABELLED.split(text)
-    if before.strip() or not parts or parts[::2] != [str(n) for n in range(1, len(parts) // 2 + 1)]:
-        return text
-    return [{"id": number, "text": body.strip()} for number, body in zip(parts[::2], parts[1::2], strict=True)]
+def read_document(one: Any) -> dict[str, Any]:
+    """Convert one document. It has an id only if it states one."""
+    return present(_document(one)[0])
+
+
+def with_keys(sources: list[dict[str, Any]], keys: list[Any], answer: str) -> list[dict[str, Any]]:
+    """Name sources by the keys that are listed beside them, unless more of their numbers are cited than their keys."""
+    marked = _named_in(answer) | set(_NUMBER_AFTER_A_WORD.findall(answer))
+    # For markers of any other style, every word and number of the answer breaks a tie.
+    written = {*_WORD.findall(answer), *_DIGITS.findall(unicodedata.normalize("NFKC", answer))}
+
+    def cited(names: Iterable[Any]) -> list[int]:
+        ids = set(map(as_id, names))
+        return [len(ids & marked), len(ids & written)]
+
+    if cited(source.get("id") for source in sources) > cited(keys):
+        return sources
+    return merged([source | {"id": key} for source, key in zip(sources, keys, strict=True)])
+
+
+def merged(sources: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Merge sources with the same id: a reply repeats a source for each citation or chunk of it."""
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for source in sources:
+        groups.setdefault(as_id(source.get("id")), []).append(source)
+    return [group[0] if len(group) == 1 else joined(group) for group in groups.values()]
+
+
+def joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
+    """Make one source of its chunks. If each knows its page, they are put in that order and keep it."""
+    source = {name: one for chunk in reversed(chunks) for name, one in present(chunk).items() if name not in _OF_PAGES}
+    pages = {text: chunk.get("page") for chunk in chunks if (text := get_text(chunk, "text"))}
+    known = [page for page in pages.values() if type(page) is int]
+    paged = len(known) == len(pages) > 0
+    texts = sorted(pages, key=lambda text: pages[text] or 0) if paged else list(pages)
+    source["text"] = "\n\n".join(texts)
+    if paged and len(set(known)) == 1:
+        source["page"] = known[0]
+    elif paged and max(known) <= _SPARE_PAGES + len(source["text"]):  # so that a number alone cannot fill memory
+        source["page_starts"], at = [], 0
+        for text in texts:  # a page of which nothing is known is empty
+            source["page_starts"] += [at] * ((pages[text] or 0) - len(source["page_starts"]))
+            at += len(text) + 2
+    return source
+
+
+def with_every_key(one: Any) -> Any:
+    """Wrap a flat document as Cohere's newer API does, so that all its keys are read, as the model reads them."""
+    is_flat = isinstance(one, Mapping) and get(one, "data", "document", "page_content", "file", *_OF_FILES) is None
+    return {"id": get(one, "id"), "data": one} if is_flat else one
+
+
+def _named_in(answer: str) -> set[str]:
+    return {item.strip() for inside in _MARKED.findall(answer) for item in [inside, *inside.split(",")]}
+
+
+def _is_one_document(value: Mapping[Any, Any]) -> bool:
+    """Tell a document from texts by id, where an id may be a word such as "Body"."""
+    if any(value.get(name) for name in (*TEXT_FIELDS, *ID_FIELDS)):
+        return True
+    return bool(get(value, *TEXT_FIELDS)) and (len(value) == 1 or get(value, "title", *ID_FIELDS) is not None)
 
 
 def _document(one: Any) -> tuple[dict[str, Any], Any]:
     """Return a source, and its key in a framework's store."""
+    if isinstance(one, str) and (named := _DEEPEVAL.match(one)):
+        one = {"source": named[1], "text": one[named.end() :]}
     if isinstance(one, str) or one is None:
         return {"text": one}, None
     if isinstance(one, int | float | list | tuple):
@@ -85,25 +133,54 @@ def _document(one: Any) -> tuple[dict[str, Any], Any]:
         text = get(node, "text") or get(get(node, "text_resource"), "text") or ""
         number = _RENUMBERED.match(text) if isinstance(text, str) else None
         fields = {"id": number[1], "text": text[number.end() :]} if number else {"text": text}
-        return fields | {"title": _title(node)}, get(node, "id_")
-    text, about = _text(one), get(one, "metadata", "meta")
-    if get(one, "page_content") is not None or get(one, "meta") is not None or get(one, "source_index") is not None:
+        return fields | {"title": _title(node)} | origin_of(None, get(node, "metadata")), get(node, "id_")
+    if get(get(one, "document"), "data") is not None:  # Cohere's tool result
+        one = get(one, "document")
+    about, is_langchain = get(one, "metadata", "meta"), get(one, "page_content") is not None
+    described = about or get(one, "doc_metadata", "document_metadata", "attributes", "data", "document", "source")
+    source = {"title": _title(one), "text": _text(one)} | origin_of(one, described, first_page=0 if is_langchain else 1)
+    if is_langchain or get(one, "meta", "source_index") is not None:
         number = get(about, "source_index") or get(one, "source_index")
-        key = get(about, "id") or get(one, "id")
-        return {"id": number, "title": _title(one), "text": text}, key
-    return {"id": get(one, "id"), "title": _title(one), "text": text}, get(one, *ID_FIELDS)
+        return {"id": number} | source, get(about, "id") or get(one, "id")
+    if get(one, *_OF_FILES) is not None:
+        source |= {name: get(one, name) for name in _OF_FILES}
+    return {"id": get(one, "id")} | source, get(one, *ID_FIELDS)
 
 
 def _text(one: Any) -> Any:
-    inner = get(one, "data", "document", "source")  # Cohere's and Anthropic's wrappers
     text = get(one, *TEXT_FIELDS)
     if text is None:
-        text = get(one, "data") if isinstance(get(one, "data"), str) else get(inner, *TEXT_FIELDS)
-    if text is None and get(inner, "type") == "text":
-        text = get(inner, "data")
+        inner = get(one, "data", "document", "source")  # Cohere's and Anthropic's wrappers
+        if isinstance(data := get(one, "data"), str | Mapping):
+            return data if isinstance(data, str) else _every_key(data)
+        if isinstance(inner, str):  # DeepEval's, where `source` is only a name
+            return get_text(one, "context")
+        text = get(inner, "data") if get(inner, "type") == "text" and get(inner, "data") else get(inner, *TEXT_FIELDS)
     if isinstance(text, list | tuple):
         return "\n".join(block if isinstance(block, str) else str(get(block, "text") or "") for block in text)
-    return text
+    return _bedrock_text(text) if isinstance(text, Mapping) else text
+
+
+def _every_key(data: Mapping[Any, Any]) -> str:
+    """Write out a Cohere document: its main text, then a line for each other key that the model is shown."""
+    hidden = {*_NOT_SHOWN, *map(plain_name, items(data.get("_excludes")))}
+    shown = {key: one for key, one in data.items() if one is not None and plain_name(key) not in hidden}
+    main = get_text(shown, *TEXT_FIELDS)
+    lines = [f"{key}: {_written(value)}" for key, value in shown.items() if value is not main]
+    return "\n".join([main, *lines] if main else lines) or get_text(data, "title") or ""
+
+
+def _written(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+
+
+def _bedrock_text(content: Mapping[Any, Any]) -> Any:
+    """Read a knowledge base's text, row or transcript. An image has none; anything else is left to validation."""
+    if row := items(get(content, "row")):
+        return "\n".join(f"{get(cell, 'column_name')}: {get(cell, 'column_value') or ''}" for cell in row)
+    if media := get(content, "audio", "video", "byte_content"):
+        return get(content, "text") or get(media, "transcription", "summary")
+    return content if (text := get(content, "text")) is None else text
 
 
 def _file_name(one: Any) -> Any:
@@ -113,110 +190,3 @@ def _file_name(one: Any) -> Any:
 def _title(one: Any) -> Any:
     holders = (one, get(one, "metadata", "meta", "data", "document"))
     return next((title for holder in holders if isinstance(title := get(holder, "title", "filename"), str)), None)
-
-
-@dataclass(frozen=True)
-class _Citation:
-    """text[start:end] cites a source, named by its id or by its position from 0."""
-
-    start: int
-    end: int
-    source: str | int
-    is_marker: bool = False
-
-
-@dataclass
-class Reply:
-    """An answer whose citations are given beside its text."""
-
-    text: str = ""
-    citations: list[_Citation] = field(default_factory=list)
-    documents: list[Any] = field(default_factory=list)  # those that the reply itself carries
-
-
-def read_reply(value: Any) -> Reply:
-    """Collect the text, citations and documents of a TREC answer or an Anthropic, Cohere or OpenAI reply."""
-    reply = Reply()
-    _add_part(reply, value, depth=0)
-    return reply
-
-
-def _add_part(reply: Reply, part: Any, depth: int) -> None:
-    kind = get(part, "type")
-    if depth > 8 or kind in ("thinking", "reasoning", "tool_use", "server_tool_use"):
-        return
-    if isinstance(part, str):
-        reply.text += part
-    elif isinstance(part, list | tuple):
-        for one in part:
-            # TREC lists sentences, where an API lists pieces of one text.
-            reply.text += " " * bool(reply.text[-1:].strip() and not isinstance(one, str) and not get(one, "type"))
-            _add_part(reply, one, depth + 1)
-    elif kind == "file_search_call":
-        for found in items(get(part, "results")):
-            title, text = get(found, "filename", "file_name"), get(found, "text") or get(found, "content")
-            reply.documents.append({"id": get(found, "file_id"), "title": title, "text": text})
-    else:
-        start = len(reply.text)
-        choices = items(get(part, "choices"))
-        inner = choices[0] if choices else get(part, "output", "message", "content", "text", "value")
-        if inner is None and not depth:
-            raise CitetraceError("the answer is neither a text nor a reply of a known shape")
-        _add_part(reply, inner or "", depth + 1)
-        reply.documents += items(get(get(part, "context"), "citations")) + items(get(part, "documents"))
-        cited = get(part, "citations")
-        for citation in list(cited) if isinstance(cited, dict) else items(cited):
-            _add_citation(reply, citation, start)
-        for annotation in items(get(part, "annotations")):
-            _add_annotation(reply, annotation, start)
-
-
-def _add_citation(reply: Reply, citation: Any, start: int) -> None:
-    whole = (start, len(reply.text))
-    if isinstance(citation, str | int):
-        if "://" not in str(citation):  # Perplexity lists the addresses that its markers count through
-            reply.citations.append(_Citation(*whole, citation))
-    elif (index := get(citation, "document_index", "search_result_index")) is not None:
-        reply.citations.append(_Citation(*whole, _whole_number(index)))
-    elif get(citation, "start") is not None:
-        span = [start + _whole_number(get(citation, bound)) for bound in ("start", "end")]
-        for source in items(get(citation, "sources", "document_ids")):
-            name = as_id(get(source, "id") or source)
-            if document := get(source, "document", "tool_output"):
-                reply.documents.append({"id": name, "data": document})
-            reply.citations.append(_Citation(span[0], span[1], name))
-    elif url := get(citation, "url"):
-        reply.documents.append({"id": url, "title": get(citation, "title"), "text": get(citation, "cited_text")})
-        reply.citations.append(_Citation(*whole, url))
-    else:
-        raise CitetraceError("a citation is of no known shape")
-
-
-def _add_annotation(reply: Reply, annotation: Any, offset: int) -> None:
-    inner = get(annotation, "url_citation", "file_citation") or annotation
-    if (source := get(inner, "file_id", "url")) is None or get(annotation, "type") == "file_path":
-        return
-    reply.documents.append({"id": source, "title": get(inner, "filename", "title")})
-    holder = annotation if get(annotation, "start_index", "index") is not None else inner
-    start, end = (offset + _whole_number(get(holder, bound, "index")) for bound in ("start_index", "end_index"))
-    reply.citations.append(_Citation(start, end, as_id(source), is_marker=bool(_LINK.fullmatch(reply.text[start:end]))))
-
-
-def _whole_number(value: Any) -> int:
-    if type(value) is not int and not (isinstance(value, float) and value.is_integer()):
-        raise CitetraceError("a citation's position is not a whole number")
-    return int(value)
-
-
-def attributions(citations: list[_Citation], ids: list[str]) -> list[dict[str, Any]]:
-    """Resolve citations to source ids. A position past the sources gets an id that no source has."""
-    found = []
-    for citation in citations:
-        source = citation.source
-        if isinstance(source, str) and source not in ids and (position := _COHERE_POSITION.fullmatch(source)):
-            source = int(position[1])
-        if isinstance(source, int):
-            source = ids[source] if 0 <= source < len(ids) else f"index {source}"
-        span = {"start": citation.start, "end": citation.end}
-        found.append(span | {"source": source, "marker": span if citation.is_marker else None})
-    return found

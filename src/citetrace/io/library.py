@@ -9,11 +9,13 @@ from typing import Any
 
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
+from citetrace.io.fields import get, plain_name
 from citetrace.io.files import read_rows
 from citetrace.io.folder import read_folder
-from citetrace.io.frameworks import ID_FIELDS, TEXT_FIELDS, get
+from citetrace.io.frameworks import ID_FIELDS, TEXT_FIELDS
 from citetrace.io.records import Limits, as_id
-from citetrace.io.shapes import Library, plain_name
+from citetrace.io.replies.products import storm_sources
+from citetrace.io.shapes import Library
 
 
 def open_library(path: Path, limits: Limits, warn: Warn) -> Library:
@@ -29,17 +31,20 @@ class _FileLibrary:
         self._index = sqlite3.connect("", check_same_thread=False)
         self._index.execute("CREATE TABLE entries (key TEXT UNIQUE, entry TEXT)")
         for row in read_rows(path, limits, warn, _is_header, "a source's text"):
-            entry = {"text": row.data} if isinstance(row.data, str) else row.data
-            if row.error or not isinstance(entry, dict):
+            data = {"text": row.data} if isinstance(row.data, str) else row.data
+            if row.error or not isinstance(data, dict):
                 raise CitetraceError(f"{path}: {row.place}: {row.error or 'not an object'}")
-            entry = {plain_name(name): value for name, value in entry.items()}
-            key = get(entry, "source_id", *ID_FIELDS)
-            entry |= {} if key is None else {"id": as_id(key).removesuffix(".0")}
-            stored = entry.get("id"), json.dumps(entry, default=str)
-            try:
-                self._index.execute("INSERT INTO entries VALUES (?, ?)", stored)
-            except (sqlite3.IntegrityError, UnicodeError):
-                raise CitetraceError(f"{path}: {row.place}: its id is not valid text, or is used twice") from None
+            listed = storm_sources(data, "")
+            for entry in [data] if listed is None else listed:
+                try:
+                    self._add({plain_name(name): value for name, value in entry.items()})
+                except (sqlite3.IntegrityError, UnicodeError):
+                    raise CitetraceError(f"{path}: {row.place}: its id is not valid text, or is used twice") from None
+
+    def _add(self, entry: dict[str, Any]) -> None:
+        key = get(entry, "source_id", *ID_FIELDS)
+        entry |= {} if key is None else {"id": as_id(key).removesuffix(".0")}
+        self._index.execute("INSERT INTO entries VALUES (?, ?)", (entry.get("id"), json.dumps(entry, default=str)))
 
     def entry(self, key: str) -> dict[str, Any] | None:
         found = self._index.execute("SELECT entry FROM entries WHERE key = ?", [key.encode(errors="replace").decode()])

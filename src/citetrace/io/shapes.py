@@ -7,10 +7,18 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from citetrace.errors import CitetraceError
+from citetrace.io.cells import from_cell, split_labelled, split_piped
 from citetrace.io.chat import question_of
-from citetrace.io.frameworks import Reply, attributions, get, items, read_documents, read_reply, split_labelled
-from citetrace.io.records import Record, as_id, validate
-from citetrace.io.tables import from_cell
+from citetrace.io.fields import get, get_text, items, plain_name, present
+from citetrace.io.frameworks import read_document, read_documents, with_every_key, with_keys
+from citetrace.io.labels import converted_labels
+from citetrace.io.records import LabelledRecord, Record, Source, as_id, validate
+from citetrace.io.replies.citations import is_placed
+from citetrace.io.replies.matching import Given, match
+from citetrace.io.replies.parts import REPLY_FIELDS, read_reply
+from citetrace.io.replies.products import PRODUCT_FIELDS, listed_beside, listed_in, without_envelope
+from citetrace.io.replies.reply import Reply
+from citetrace.io.replies.tools import documents_in, listed_documents
 
 ROLES = {
     "id": ("id", "topic_id", "request_id", "qid", "query_id"),
@@ -29,10 +37,16 @@ _ANSWER_BESIDE = {
     "retrieval_context": "actual_output",
     "docs": "output",
 }
-_OF_OBJECTS = (*(name for names in ROLES.values() for name in names), "data", "content", "message", "choices", "text")
+_OF_ROLES = tuple(name for names in ROLES.values() for name in names)
+_CONVERTED = (*_OF_ROLES, "data", "content", "message", "choices", "text", "citations", "references")
+_OF_OBJECTS = (*_OF_ROLES, *PRODUCT_FIELDS, "data", "retrieved_context_ids")
 _NUMBERED = re.compile(r"(?:source|context|document|doc|passage)_?(\d+)")
-_WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
-_NATIVE_SOURCE = {"id", "title", "text"}
+_NATIVE = frozenset(LabelledRecord.model_fields)
+_NATIVE_SOURCE = frozenset(Source.model_fields)
+# Compared without case or word breaks, which is quicker than `plain_name`.
+_BREAKS = str.maketrans("", "", " _-")
+_READ_AS = {name.translate(_BREAKS): name for name in (*_NATIVE, "citations", "annotations", "source_id")}
+_READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question") for name in ROLES[role]}
 _NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
 
 
@@ -66,11 +80,6 @@ class Layout:
         return len(cells) > 1 - bool(self.library) and ("answer" in roles or {"question", "sources"} <= roles)
 
 
-def plain_name(name: Any) -> str:
-    """Normalise a field's name to snake case."""
-    return _WORD_BREAK.sub("_", str(name).strip()).casefold()
-
-
 def to_record(data: Any, layout: Layout) -> Record:
     """Convert and validate a record in any known shape."""
     return data if isinstance(data, Record) else validate(to_native(data, layout), Record)
@@ -95,39 +104,43 @@ def to_native(data: Any, layout: Layout) -> Any:
     if _is_native(data, layout):
         return data
     if isinstance(data, Mapping):
-        data = get(data, "init_parameters") or data
+        data = without_envelope(get(data, "init_parameters") or data)
         fields = {plain_name(key): value for key, value in data.items() if value is not None}
-    elif not (fields := {name: value for name in _OF_OBJECTS if (value := get(data, name)) is not None}):
+    elif not (fields := _attributes(data)):
         return data
     if isinstance(fields.get("data"), str) and "documents" in fields:  # Haystack
         fields["answer"] = fields.pop("data")
     fields = _with_library_entry(fields, layout)
     sources_key = next((name for name in layout.names("sources") if name in fields), None)
     reply = _reply(fields, data, sources_key, layout)
-    native = {name: value for name, value in fields.items() if name not in (*_OF_OBJECTS, "citations", "references")}
+    native = {name: value for name, value in fields.items() if name not in _CONVERTED and isinstance(data, Mapping)}
     native |= {role: get(fields, *layout.names(role)) for role in ("id", "question")}
     native["question"] = question_of(native["question"])
     native["id"] = _plain_id(native["id"] or get(get(fields, "metadata"), "topic_id", "narrative_id") or native["id"])
-    if (sources := _sources(fields, sources_key, reply, layout)) is not None:
-        native["sources"] = sources
-    if reply is not None:
-        native["answer"] = reply.text
-        if reply.citations and isinstance(sources, list):
-            listed = [] if sources_key else items(from_cell(fields.get("references"), "references"))  # may repeat an id
-            ids = map(as_id, listed or (source.get("id") for source in sources))
-            native["attributions"] = attributions(reply.citations, list(ids))
-    return native | _labels(native)
+    native |= present({"answer": reply and reply.text}) | _sources(fields, sources_key, reply or Reply(), layout)
+    return native | converted_labels(native)
 
 
 def _is_native(data: Any, layout: Layout) -> bool:
     if type(data) is not dict or layout.fields or layout.library or layout.first_id != 1:
         return False
     sources = data.get("sources")
-    if type(sources) is not list or "citations" in data or "source_id" in data:
+    if type(sources) is not list or type(data.get("answer")) is not str:
         return False
-    plain = all(type(one) is str or (type(one) is dict and one.keys() <= _NATIVE_SOURCE) for one in sources)
-    asked = "question" in data or not any(name in data for name in ROLES["question"])
-    return plain and asked and not isinstance(data.get("question"), list | tuple) and type(data.get("answer")) is str
+    for key in data.keys() - _NATIVE:
+        if (name := _READ_AS.get(str(key).lower().translate(_BREAKS))) and (name not in data or name not in _NATIVE):
+            return False
+    return not isinstance(data.get("question"), list | tuple) and all(
+        type(one) in (str, Source)
+        or (type(one) is dict and one.keys() <= _NATIVE_SOURCE and type(one.get("author")) is not list)
+        for one in sources
+    )
+
+
+def _attributes(data: Any) -> dict[str, Any]:
+    """Read an object's fields. Of a reply's, the first is enough: Gemini's `text` is a property that logs warnings."""
+    kept = ({name: value} for name in REPLY_FIELDS if (value := get(data, name)) is not None)
+    return present({name: get(data, name) for name in _OF_OBJECTS}) | next(kept, {})
 
 
 def _plain_id(value: Any) -> Any:
@@ -157,77 +170,83 @@ def _reply(fields: dict[str, Any], data: Any, sources_key: str | None, layout: L
     if len(names) > 1 and fields[names[0]] != fields[names[1]]:
         raise CitetraceError(f"either '{names[0]}' or '{names[1]}' could be the answer; give --field answer=NAME")
     if not names:  # it may be an API's reply itself
-        is_reply = "answer" not in layout.fields and not {"content", "message", "choices", "text"}.isdisjoint(fields)
-        return read_reply(fields if isinstance(data, Mapping) else data) if is_reply else None
+        is_reply = "answer" not in layout.fields and not fields.keys().isdisjoint(REPLY_FIELDS)
+        own = {name: value for name, value in fields.items() if name != sources_key}
+        return read_reply(own if isinstance(data, Mapping) else data) if is_reply else None
     answer = fields[names[0]]
-    if not isinstance(answer, str):
-        if isinstance(answer, int | float) or not all(get(part, "type", "text") for part in items(answer)):
-            raise CitetraceError(f"field '{names[0]}': input should be a valid string")
-        return read_reply(answer)
-    citations = items(from_cell(fields.get("citations"), "citations"))
-    spanned = [one for one in citations if get(one, "start") is not None and get(one, "sources", "document_ids")]
-    return read_reply({"text": answer, "citations": spanned, "annotations": fields.get("annotations")})
+    are_parts = all(get(part, "type", "text", "citations_content", "reasoning_content") for part in items(answer))
+    if isinstance(answer, int | float) or not are_parts:
+        raise CitetraceError(f"field '{names[0]}': input should be a valid string")
+    citations = filter(is_placed, items(from_cell(fields.get("citations"), "citations")))
+    beside = {"citations": list(citations), "annotations": fields.get("annotations")}
+    reply = read_reply(answer, beside | {"grounding_metadata": fields.get("grounding_metadata")})
+    if reply.listed is None:
+        reply.listed = listed_beside(fields, reply.text)
+    return reply
 
 
-def _sources(fields: dict[str, Any], sources_key: str | None, reply: Reply | None, layout: Layout) -> Any:
-    text = reply.text if reply else ""
+def _sources(fields: dict[str, Any], sources_key: str | None, reply: Reply, layout: Layout) -> dict[str, Any]:
+    """Give a record's sources and attributions, as far as it has any."""
+    messages = fields.get("messages") or get(fields.get("request"), "messages")
+    request = list(documents_in(from_cell(messages, "messages"))) if reply.citations or not sources_key else []
+    reply.carried[:0], reply.has_request = request, bool(request)
     if sources_key:
-        given = from_cell(fields[sources_key], sources_key)
-        if isinstance(given, str) and sources_key != "sources":
-            given = split_labelled(given)
-        elif isinstance(given, dict) and isinstance(fields[sources_key], str) and not given.keys() & _NATIVE_SOURCE:
-            given = given if all(key.isdecimal() for key in map(str, given)) else fields[sources_key]
-        if layout.library and (names := items(given)) and any(layout.library.entry(as_id(name)) for name in names):
-            return _look_up(names, layout)
-        sources = read_documents(given, text, layout.first_id, by_position=sources_key == "docs")
-        if sources_key == "retrieved_contexts" and (
-            ids := items(from_cell(fields.get("retrieved_context_ids"), "ids"))
-        ):
-            if len(ids) != len(items(sources)):
-                raise CitetraceError(f"{len(ids)} retrieved_context_ids for {len(items(sources))} retrieved_contexts")
-            sources = [source | {"id": name} for source, name in zip(sources, ids, strict=True)]
-        return sources
-    if numbered := [(found[1], value) for name, value in fields.items() if (found := _NUMBERED.fullmatch(name))]:
-        return [{"id": number, "text": value} for number, value in numbered]
-    blocks = [block for message in items(fields.get("messages")) for block in items(get(message, "content"))]
-    if carried := [b for b in blocks if get(b, "type") in ("document", "search_result")] or (reply and reply.documents):
-        return _merged(read_documents(carried, text, layout.first_id))
-    named = [citation.source for citation in reply.citations if isinstance(citation.source, str)] if reply else []
-    if names := items(from_cell(get(fields, "references", "retrieved_context_ids"), "references")) + named:
-        return _look_up(names, layout)
+        given = _in_field(fields, sources_key, reply, layout)
+    elif numbered := [(found[1], value) for name, value in fields.items() if (found := _NUMBERED.fullmatch(name))]:
+        given = Given([{"id": number, "text": value} for number, value in numbered])
+    elif reply.listed:
+        given = Given(reply.listed)
+    else:
+        has_text = any(read_document(one.document).get("text") for one in reply.carried)
+        is_carried = has_text or (reply.carried and (reply.citations or not layout.library))
+        given = None if is_carried else _kept_apart(fields, reply, layout)
+    if given and not (reply.citations and isinstance(given.sources, list)):
+        return {"sources": given.sources}
+    look_up = layout.library.entry if layout.library else lambda _: None
+    matched = match(reply, given, layout.first_id, look_up)
+    if not given and not matched.sources:
+        return {}
+    return {"sources": matched.sources} | ({"attributions": matched.attributions} if matched.attributions else {})
+
+
+def _in_field(fields: dict[str, Any], key: str, reply: Reply, layout: Layout) -> Given:
+    """Read the field that holds a record's sources."""
+    value = from_cell(fields[key], key)
+    if (listed := listed_in(value, reply.text)) is not None:
+        return Given(listed)
+    if isinstance(value, str):
+        value = split_labelled(value, key)
+        if isinstance(value, str) and (key == "retrieval_context" or (key == "context" and "actual_output" in fields)):
+            value = split_piped(value)
+    elif isinstance(value, dict) and isinstance(fields[key], str):  # it is a source's text, unless it holds sources
+        holds = value.keys() & {"id", "title"} or get_text(value, "text") or all(map(str.isdecimal, map(str, value)))
+        value = value if holds else fields[key]
+    if layout.library and (names := items(value)) and any(layout.library.entry(as_id(name)) for name in names):
+        return Given(_look_up(names, layout))
+    if blocks := listed_documents(items(value)):
+        value = [with_every_key(one.document) if reply.shows_every_key else one.document for one in blocks]
+    sources = read_documents(value, reply.text, layout.first_id, by_position=key == "docs")
+    if key == "retrieved_contexts" and (ids := items(from_cell(fields.get("retrieved_context_ids"), "ids"))):
+        if len(ids) != len(items(sources)):
+            raise CitetraceError(f"{len(ids)} retrieved_context_ids for {len(items(sources))} retrieved_contexts")
+        return Given(with_keys(sources, ids, reply.text))
+    return Given(sources, [one.among for one in blocks])
+
+
+def _kept_apart(fields: dict[str, Any], reply: Reply, layout: Layout) -> Given | None:
+    """Find the sources of a record that holds none: in the library, or at last in what the reply's tools gave."""
+    references = items(from_cell(get(fields, "references", "retrieved_context_ids"), "references"))
+    if names := references + [citation.source for citation in reply.citations if isinstance(citation.source, str)]:
+        return Given(_look_up(names, layout), order=[as_id(name) for name in references])
     if fields.get("references") == []:
-        return []
-    return read_documents(layout.library.sources, text, layout.first_id) if layout.library else None
+        return Given([])
+    if documents := layout.library.sources if layout.library else reply.tool_output:
+        return Given(read_documents(documents, reply.text, layout.first_id))
+    return Given([]) if layout.library or reply.listed is not None else None
 
 
-def _look_up(names: list[Any], layout: Layout) -> Any:
+def _look_up(names: list[Any], layout: Layout) -> list[dict[str, Any]]:
     """Fetch sources by id. One that the library lacks has no text, so its citations are reported as unchecked."""
     if not (library := layout.library):
         raise CitetraceError(_NEEDS_LIBRARY)
-    keys = dict.fromkeys(map(as_id, names))
-    return [read_documents([library.entry(key) or {}], "", 1)[0] | {"id": key} for key in keys]
-
-
-def _merged(sources: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Merge sources with the same id: a reply repeats a source for each citation or chunk of it."""
-    merged: dict[str, dict[str, Any]] = {}
-    for source in sources:
-        first = merged.setdefault(as_id(source.get("id")), dict(source))
-        if isinstance(text := source.get("text"), str) and text not in str(first.get("text") or ""):
-            first["text"] = f"{first.get('text') or ''}\n\n{text}".lstrip()
-    return list(merged.values())
-
-
-def _labels(native: dict[str, Any]) -> dict[str, Any]:
-    """Convert FACTUM's labels (one per citation, `good` if supported) and RAGTruth's (unsupported spans)."""
-    labels, answer = from_cell(native.get("labels"), "labels") if "labels" in native else None, native.get("answer")
-    if not isinstance(labels, list) or not isinstance(answer, str):
-        return {}
-    if "source_id" not in native or any(get(label, "label_type") is None for label in labels):
-        return {"labels": labels}
-    spans = [{"start": get(label, "start"), "end": get(label, "end")} for label in labels]
-    ids = [answer[s["start"] : s["end"]] if type(s["start"]) is type(s["end"]) is int else "" for s in spans]
-    if not labels or not all(map(str.isdecimal, ids)) or re.search("Conflict|Baseless", str(labels)):
-        return {"labels": [], "unsupported_spans": spans}
-    supports = ["partial" if get(label, "label_type") == "good" else "none" for label in labels]
-    return {"labels": [s | {"source": n, "support": v} for s, n, v in zip(spans, ids, supports, strict=True)]}
+    return [read_document(library.entry(key) or {}) | {"id": key} for key in dict.fromkeys(map(as_id, names))]

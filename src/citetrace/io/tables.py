@@ -1,11 +1,9 @@
 """Read and write CSV, and read Parquet, one row at a time."""
 
-import ast
 import csv
 import io
-import json
 import re
-import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any, TextIO
@@ -16,24 +14,17 @@ from citetrace.io.records import Limits, Row
 IsHeader = Callable[[Sequence[str]], bool]
 
 _DELIMITERS = ",;\t|"
-_LINES_BEFORE_HEADER = 30
+LINES_BEFORE_HEADER = 30
 _PARQUET_ROWS_AT_ONCE = 256
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_OPENS_A_LIST = re.compile(
-    r"\s*(?:array\()?(?:[\[(]\s*(?:['\"{]|Document\(|np\.str_\(|-?[\d.]+\s*[,\s]\s*-?\d|\]\s*$|[\d.]+\]\s*$)|\{\s*['\"])"
-)
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+|\S""", re.DOTALL)
 
 
 def csv_rows(lines: Iterator[str], limits: Limits, is_header: IsHeader, wanted: str, strict: bool) -> Iterator[Row]:
     """Parse CSV from its header on, with the delimiter that the header uses. `read_rows` explains the arguments."""
     csv.field_size_limit(max(csv.field_size_limit(), min(limits.characters, 2**31 - 1)))
     above, delimiter, header = _find_header(lines, is_header, wanted)
-    names = [name.strip() for name in header]
-    folded = [name.casefold() for name in names]
-    if strict and (twice := [name for name in names if name and folded.count(name.casefold()) > 1]):
-        raise CitetraceError(f"two columns are named {twice[0]!r}")
+    names = column_names(header, strict)
     consumed: list[str] = []
     read_again: list[str] = []
 
@@ -41,11 +32,23 @@ def csv_rows(lines: Iterator[str], limits: Limits, is_header: IsHeader, wanted: 
         consumed.append(read_again.pop() if read_again else next(lines, ""))
         return consumed[-1]
 
+    def next_cells() -> list[str]:
+        reader = csv.reader(iter(next_line, ""), delimiter=delimiter, strict=strict, skipinitialspace=True)
+        try:
+            cells = next(reader)
+            if delimiter != "\t" or not _is_unquoted(consumed, cells, len(names)):
+                return cells
+        except csv.Error:
+            if delimiter != "\t" or not _is_unquoted(consumed, None, len(names)):
+                raise
+        read_again.extend(filter(None, reversed(consumed[1:])))
+        return consumed[0].rstrip("\r\n").split("\t")
+
     for number in count(above + 1):
         place = f"row {number}"
         consumed.clear()
         try:
-            cells = next(csv.reader(iter(next_line, ""), delimiter=delimiter, strict=strict, skipinitialspace=True))
+            cells = next_cells()
             limits.require("characters", sum(map(len, cells)))
         except StopIteration:
             return
@@ -61,9 +64,24 @@ def csv_rows(lines: Iterator[str], limits: Limits, is_header: IsHeader, wanted: 
                 yield Row(place, {key: cell for key, cell in zip(names, cells, strict=False) if key and cell.strip()})
 
 
+def _is_unquoted(lines: list[str], cells: list[str] | None, columns: int) -> bool:
+    """Tell whether a row's quotes are plain text, as in most TSV. `cells` are what `lines` give if they are not."""
+    filled = [line.count("\t") + 1 == columns for line in lines if line]
+    return filled[0] and (cells is None or len(cells) != columns or (len(filled) > 1 and all(filled)))
+
+
+def column_names(header: Sequence[str], strict: bool) -> list[str]:
+    """Trim a header's cells. If `strict`, refuse two that are the same."""
+    names = [name.strip() for name in header]
+    folded = Counter(name.casefold() for name in names)
+    if strict and (twice := [name for name in names if name and folded[name.casefold()] > 1]):
+        raise CitetraceError(f"two columns are named {twice[0]!r}")
+    return names
+
+
 def _find_header(lines: Iterator[str], is_header: IsHeader, wanted: str) -> tuple[int, str, list[str]]:
     first = ""
-    for number, line in enumerate(islice(lines, _LINES_BEFORE_HEADER), start=1):
+    for number, line in enumerate(islice(lines, LINES_BEFORE_HEADER), start=1):
         first = first or line.strip()
         splits = {
             sign: next(csv.reader([line[:10_000].replace("\0", "")], delimiter=sign, skipinitialspace=True), [])
@@ -91,43 +109,3 @@ def parquet_rows(raw: io.BufferedReader) -> Iterator[Row]:
             yield Row(f"row {number}", data)
     except (OSError, ValueError, NotImplementedError) as error:
         raise CitetraceError(f"broken Parquet: {error}") from None
-
-
-def from_cell(value: Any, field: str) -> Any:
-    """Parse a cell that holds a list as JSON, Python or NumPy prints it; leave other text alone. No code is run."""
-    if not isinstance(value, str) or not _OPENS_A_LIST.match(value):
-        return value
-    try:
-        try:
-            return json.loads(value)
-        except json.JSONDecodeError:
-            with warnings.catch_warnings(action="ignore"):
-                return _literal(ast.parse(_with_commas(value), mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        if value.lstrip().startswith("("):  # prose may open with a quotation in parentheses
-            return value
-        raise CitetraceError(f"field '{field}' opens like a list, but is cut short or is not one") from None
-
-
-def _with_commas(text: str) -> str:
-    """Add the commas that NumPy leaves out; without them, Python would join a list's strings into one."""
-    tokens: list[str] = []
-    for token in _TOKEN.findall(text):
-        if tokens and tokens[-1] not in "[({,:=" and token not in "])},:=(":
-            tokens.append(",")
-        tokens.append(token)
-    return "".join(tokens)
-
-
-def _literal(node: ast.expr) -> Any:
-    if isinstance(node, ast.List | ast.Tuple):
-        return [_literal(item) for item in node.elts]
-    if isinstance(node, ast.Dict):
-        return {_literal(key): _literal(value) for key, value in zip(node.keys, node.values, strict=True) if key}
-    if isinstance(node, ast.Call):  # array([...]), np.str_("...") or Document(page_content="...")
-        return _literal(node.args[0]) if node.args else {word.arg: _literal(word.value) for word in node.keywords}
-    if isinstance(node, ast.Name) and node.id == "nan":
-        return None
-    if (value := ast.literal_eval(node)) is Ellipsis:
-        raise ValueError("items were left out")
-    return value

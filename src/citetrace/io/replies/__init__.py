@@ -1,0 +1,1 @@
+"""Read the replies of APIs and chat products: their text, their citations and the sources that they carry."""
