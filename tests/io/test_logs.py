@@ -131,6 +131,12 @@ def test_every_way_that_pandas_writes_json(tmp_path, orient, names):
     assert (first.answer, failure.error, last.sources[1].text) == ("So [1].", "record 2: missing field 'answer'", B)
 
 
+def test_cells_are_matched_by_their_index_and_a_missing_one_fails_only_its_record(tmp_path):
+    columns = {"sources": {"0": A, "1": A, "2": B}, "answer": {"2": "And.", "0": "So."}}
+    first, failure, last = read(tmp_path, "in.json", json.dumps(columns))
+    assert (first.answer, failure.error, last.answer) == ("So.", "record 2: missing field 'answer'", "And.")
+
+
 def test_one_record_with_lists_of_one_length_is_no_table(tmp_path):
     (record,) = read(tmp_path, "in.json", json.dumps({"sources": [A], "answer": [{"text": "So.", "citations": [0]}]}))
     assert record.attributions[0].source == "1"

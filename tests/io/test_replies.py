@@ -1,5 +1,6 @@
 """Each provider's reply gives the right text, and each citation the right words and source."""
 
+import json
 import random
 
 import pytest
@@ -128,6 +129,9 @@ def test_what_a_tool_or_another_speaker_says_is_not_the_answer(block):
 def test_tool_output_is_the_source_if_there_is_no_other_and_an_unknown_block_is_checked():
     for block in ASIDES[:5]:
         assert [one.text for one in read({"output": [block, text(TWO)]}).sources] == [C]
+    failed = ASIDES[4] | {"is_error": True}
+    messages = [{"role": "user", "content": [failed, ASIDES[4]]}, {"role": "tool", "content": json.dumps([B, A])}]
+    assert marked(read({"messages": messages, "content": "So [3]. And [1]."})) == [A, C]
     assert read(sources=[A], answer=[{"type": "spoken", "text": TWO}]).answer == TWO
 
 
@@ -170,7 +174,12 @@ def test_coheres_spans_count_in_their_own_block_and_those_of_thoughts_are_droppe
         return {"start": 0, "end": 2, "type": kind, "content_index": index, "sources": [{"id": f"doc:{document}"}]}
 
     content = [{"type": "thinking", "thinking": C}, text(ONE + " "), text(TWO)]
-    citations = [citation("THINKING_CONTENT", 0, 0), citation("PLAN", None, 0), citation("TEXT_CONTENT", 2, 1)]
+    citations = [
+        citation("THINKING_CONTENT", 0, 0),
+        citation("PLAN", None, 0),
+        citation(None, 0, 0),
+        citation("TEXT_CONTENT", 2, 1),
+    ]
     assert cited(read(sources=[B, A], answer={"message": {"content": content, "citations": citations}})) == [("It", A)]
 
 
@@ -247,6 +256,7 @@ def test_langchains_citations_name_a_source_by_address_title_or_quotation():
         ({"title": "Café"}, B),
         ({"cited_text": "at\nnine"}, B),
         ({"cited_text": C}, None),
+        ({}, None),
     ]:
         note = {"type": "citation", "start_index": 3, "end_index": 9} | told
         answer = [text(f"{ONE} "), {"type": "text", "text": TWO, "annotations": [note]}]
@@ -257,6 +267,7 @@ def test_langchains_citations_name_a_source_by_address_title_or_quotation():
 def test_langchains_own_translations():
     from langchain_core.messages import AIMessage
     from langchain_core.messages.block_translators.google_genai import translate_grounding_metadata_to_citations
+    from langchain_core.messages.content import create_citation
 
     def standard(provider, content):
         return AIMessage(AIMessage(content, response_metadata={"model_provider": provider}).content_blocks)
@@ -271,6 +282,8 @@ def test_langchains_own_translations():
     grounding = {"grounding_chunks": [{"web": {"uri": URL}}], "grounding_supports": [support]}
     notes = translate_grounding_metadata_to_citations(grounding)
     # Its cited_text is the answer's own, which would support anything.
+    assert cited(read(answer=AIMessage([{"type": "text", "text": ONE, "annotations": notes}]))) == [(ONE, "")]
+    notes = [create_citation(url=URL, start_index=0, end_index=len(ONE), cited_text=ONE, google_ai_metadata={})]
     assert cited(read(answer=AIMessage([{"type": "text", "text": ONE, "annotations": notes}]))) == [(ONE, "")]
     grounding["grounding_chunks"] = [{"retrieved_context": {"text": B}}]
     assert cited(read(answer=AIMessage(ONE, response_metadata={"grounding_metadata": grounding}))) == [(ONE, B)]
@@ -353,8 +366,19 @@ def test_products_keep_files_and_pages_and_join_a_files_chunks():
     assert (source.text, source.file, source.page_starts) == (f"{A}\n\n{B}", "a.pdf", (0, len(A) + 2))
 
 
-@pytest.mark.parametrize("other", [{"reference": [{"content": A}]}, {"chunks": CHUNKS}, {"candidates": [{"text": A}]}])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"reference": [{"content": A}]},
+        {"chunks": CHUNKS},
+        {"candidates": [{"text": A}]},
+        {"steps": [A]},
+        {"init_parameters": A},
+    ],
+)
 def test_a_logs_own_fields_are_not_taken_for_a_products(other):
+    with pytest.raises(CitetraceError, match="missing field 'answer'"):
+        read({"docs": [A]} | other)
     with pytest.raises(CitetraceError, match="missing field 'sources'"):
         read({"text": "So [1]."} | other)
 

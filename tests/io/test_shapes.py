@@ -91,6 +91,21 @@ SHAPES = {
             },
         ],
     },
+    "gemini": {
+        "question": QUESTION,
+        "candidates": [
+            {
+                "content": {"parts": [{"text": f"{FIRST} "}, {"text": SENTENCES[1]}]},
+                "groundingMetadata": {
+                    "groundingChunks": [{"retrievedContext": {"text": text}} for text in TEXTS],
+                    "groundingSupports": [
+                        {"segment": {"partIndex": n, "endIndex": 9}, "groundingChunkIndices": [n]} for n in (0, 1)
+                    ],
+                },
+            }
+        ],
+    },
+    "dify": {"query": QUESTION, "answer": ANSWER, "metadata": {"retriever_resources": [{"content": t} for t in TEXTS]}},
     "openai assistants": {
         "question": QUESTION,
         "sources": [{"id": f"f{n}", "text": text} for n, text in enumerate(TEXTS)],

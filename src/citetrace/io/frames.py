@@ -17,10 +17,10 @@ def expanded(rows: Iterator[Row], is_header: IsHeader) -> Iterator[Row]:
 
 def _records(data: dict[str, Any], is_header: IsHeader) -> list[Any] | None:
     values = list(data.values())
-    if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+    if all(isinstance(value, dict) for value in values):
         return _indexed(data, is_header)
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values) and _is_table(data, is_header):
-        return _by_column(data)
+        return [dict(zip(data, cells, strict=True)) for cells in zip(*values, strict=True)]
     listed = next((value for key in RECORD_KEYS if isinstance(value := data.get(key), list)), None)
     if not listed or any(isinstance(value, str) and _is_main(name, is_header) for name, value in data.items()):
         return None
@@ -32,14 +32,19 @@ def _records(data: dict[str, Any], is_header: IsHeader) -> list[Any] | None:
 
 def _indexed(data: dict[str, dict[str, Any]], is_header: IsHeader) -> list[Any] | None:
     """Read cells by column and then by index, which is pandas' default, or the other way round."""
-    inner = list(next(iter(data.values())))
-    if is_header(inner) and not is_header(list(data)) and (len(data) > 1 or all(map(str.isdecimal, data))):
+    inner = list(dict.fromkeys(key for cells in data.values() for key in cells))
+    is_even = len(data) > 1 and all(len(cells) == len(inner) for cells in data.values())
+    if is_header(inner) and not is_header(list(data)) and (is_even or all(map(str.isdecimal, data))):
         return [{"id": index} | record for index, record in data.items()]
-    columns = {name: [column[index] for index in inner] for name, column in data.items()}
-    has_text = len(data) > 1 and any(map(_is_text, columns.values()))
-    return (
-        _by_column(columns) if (has_text and all(map(str.isdecimal, inner))) or _is_table(columns, is_header) else None
-    )
+    columns = {name: list(cells.values()) for name, cells in data.items()}
+    is_numbered = len(data) > 1 and all(map(str.isdecimal, inner)) and any(map(_is_text, columns.values()))
+    if not is_numbered and not (is_even and _is_table(columns, is_header)):
+        return None
+    records: dict[str, dict[str, Any]] = {index: {} for index in inner}
+    for name, cells in data.items():
+        for index, cell in cells.items():
+            records[index][name] = cell
+    return list(records.values())
 
 
 def _is_table(columns: dict[str, list[Any]], is_header: IsHeader) -> bool:
@@ -56,7 +61,3 @@ def _is_main(name: str, is_header: IsHeader) -> bool:
 def _is_text(column: list[Any]) -> bool:
     filled = [cell for cell in column if cell is not None and cell == cell]  # NaN is a gap too
     return bool(filled) and all(isinstance(cell, str) for cell in filled)
-
-
-def _by_column(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]

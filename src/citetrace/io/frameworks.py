@@ -16,6 +16,7 @@ TEXT_FIELDS = ("text", "page_content", "content", "contents", "passage", "segmen
 ID_FIELDS = ("id", "docid", "doc_id", "_id", "document_id", "file_id", "id_")
 
 _OF_FILES = ("page_starts", "page_labels", "unreadable")
+_NOT_FLAT = ("data", "document", "page_content", "node", "meta", "kwargs", "init_parameters", "file", *_OF_FILES)
 _OF_PAGES = ("page", "page_starts", "page_labels")
 _SPARE_PAGES = 300
 _NOT_SHOWN = ("id", "title", "url", "_excludes")
@@ -48,7 +49,8 @@ def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool 
     named = _named_in(answer)
     numbers = {name for name in named if name.isdecimal()}
     files = [str(_file_name(one) or source.get("title") or "") for one, source in zip(value, documents, strict=True)]
-    aliases = [files, [PurePath(name).name for name in files], [PurePath(name).stem for name in files]]
+    paths = [PurePath(name) for name in files] if all(files) and named else []
+    aliases = [files, [path.name for path in paths], [path.stem for path in paths]] if paths else []
     for keys in [["" if key is None else as_id(key) for _, key in read], *aliases]:
         used = named.intersection(keys)
         by_number = numbers and numbers <= used and not by_position
@@ -105,7 +107,7 @@ def joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:
 
 def with_every_key(one: Any) -> Any:
     """Wrap a flat document as Cohere's newer API does, so that all its keys are read, as the model reads them."""
-    is_flat = isinstance(one, Mapping) and get(one, "data", "document", "page_content", "file", *_OF_FILES) is None
+    is_flat = isinstance(one, Mapping) and get(one, *_NOT_FLAT) is None
     return {"id": get(one, "id"), "data": one} if is_flat else one
 
 

@@ -8,17 +8,17 @@ from typing import Any, Protocol
 
 from citetrace.errors import CitetraceError
 from citetrace.io.cells import from_cell, split_labelled, split_piped
-from citetrace.io.chat import question_of
+from citetrace.io.chat import question_of, read_messages
 from citetrace.io.fields import get, get_text, items, plain_name, present
 from citetrace.io.frameworks import read_document, read_documents, with_every_key, with_keys
 from citetrace.io.labels import converted_labels
 from citetrace.io.records import LabelledRecord, Record, Source, as_id, validate
 from citetrace.io.replies.citations import is_placed
 from citetrace.io.replies.matching import Given, match
-from citetrace.io.replies.parts import REPLY_FIELDS, read_reply
+from citetrace.io.replies.parts import REPLY_FIELDS, is_reply, read_reply
 from citetrace.io.replies.products import PRODUCT_FIELDS, listed_beside, listed_in, without_envelope
 from citetrace.io.replies.reply import Reply
-from citetrace.io.replies.tools import documents_in, listed_documents
+from citetrace.io.replies.tools import add_request, listed_documents
 
 ROLES = {
     "id": ("id", "topic_id", "request_id", "qid", "query_id"),
@@ -104,7 +104,7 @@ def to_native(data: Any, layout: Layout) -> Any:
     if _is_native(data, layout):
         return data
     if isinstance(data, Mapping):
-        data = without_envelope(get(data, "init_parameters") or data)
+        data = without_envelope(inner if isinstance(inner := data.get("init_parameters"), Mapping) else data)
         fields = {plain_name(key): value for key, value in data.items() if value is not None}
     elif not (fields := _attributes(data)):
         return data
@@ -170,9 +170,10 @@ def _reply(fields: dict[str, Any], data: Any, sources_key: str | None, layout: L
     if len(names) > 1 and fields[names[0]] != fields[names[1]]:
         raise CitetraceError(f"either '{names[0]}' or '{names[1]}' could be the answer; give --field answer=NAME")
     if not names:  # it may be an API's reply itself
-        is_reply = "answer" not in layout.fields and not fields.keys().isdisjoint(REPLY_FIELDS)
+        if "answer" in layout.fields or not is_reply(fields):
+            return None
         own = {name: value for name, value in fields.items() if name != sources_key}
-        return read_reply(own if isinstance(data, Mapping) else data) if is_reply else None
+        return read_reply(own if isinstance(data, Mapping) else data)
     answer = fields[names[0]]
     are_parts = all(get(part, "type", "text", "citations_content", "reasoning_content") for part in items(answer))
     if isinstance(answer, int | float) or not are_parts:
@@ -187,9 +188,9 @@ def _reply(fields: dict[str, Any], data: Any, sources_key: str | None, layout: L
 
 def _sources(fields: dict[str, Any], sources_key: str | None, reply: Reply, layout: Layout) -> dict[str, Any]:
     """Give a record's sources and attributions, as far as it has any."""
-    messages = fields.get("messages") or get(fields.get("request"), "messages")
-    request = list(documents_in(from_cell(messages, "messages"))) if reply.citations or not sources_key else []
-    reply.carried[:0], reply.has_request = request, bool(request)
+    if reply.citations or not sources_key:
+        add_request(reply, from_cell(fields.get("messages") or get(fields.get("request"), "messages"), "messages"))
+    given: Given | None
     if sources_key:
         given = _in_field(fields, sources_key, reply, layout)
     elif numbered := [(found[1], value) for name, value in fields.items() if (found := _NUMBERED.fullmatch(name))]:
@@ -240,9 +241,10 @@ def _kept_apart(fields: dict[str, Any], reply: Reply, layout: Layout) -> Given |
         return Given(_look_up(names, layout), order=[as_id(name) for name in references])
     if fields.get("references") == []:
         return Given([])
-    if documents := layout.library.sources if layout.library else reply.tool_output:
-        return Given(read_documents(documents, reply.text, layout.first_id))
-    return Given([]) if layout.library or reply.listed is not None else None
+    if layout.library:
+        return Given(read_documents(layout.library.sources, reply.text, layout.first_id))
+    _, returned = read_messages([("tool", text) for text in reply.tool_output])
+    return Given(returned) if returned or reply.listed is not None else None
 
 
 def _look_up(names: list[Any], layout: Layout) -> list[dict[str, Any]]:

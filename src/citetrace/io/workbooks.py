@@ -3,7 +3,7 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -14,6 +14,7 @@ from citetrace.io.tables import LINES_BEFORE_HEADER, IsHeader, column_names
 
 _ROWS, _COLUMNS = 1_048_576, 1_000  # of a sheet: all that Excel allows, and all that are read
 _FULL_CELL = 32_767  # characters
+_LONGEST_NAME = 1_000
 _ROWS_AT_ONCE = 256
 
 
@@ -33,13 +34,14 @@ def workbook_rows(
                 place = f"{label}row {number}"
                 if _FULL_CELL in map(len, cells):
                     warn(f"{place}: a cell has {_FULL_CELL:,} characters, Excel's limit, so it was probably cut short")
-                data = {name: cell for name, cell in zip(names, cells, strict=True) if name and cell.strip()}
                 try:
                     limits.require("characters", sum(map(len, cells)))
                 except CitetraceError as error:
                     yield Row(place, error=str(error))
-                else:
-                    yield from [Row(place, data)] if data and cells != header else []
+                    continue
+                data = {name: _plain(cell) for name, cell in zip(names, cells, strict=True) if name and cell.strip()}
+                if data and cells != header:
+                    yield Row(place, data)
 
 
 def _open(raw: io.BufferedReader, limits: Limits) -> Any:
@@ -75,7 +77,7 @@ def _find_header(sheet: Any, is_header: IsHeader) -> tuple[int, list[str]] | Non
     for number, cells in _rows(sheet, 1, LINES_BEFORE_HEADER, _COLUMNS):
         while cells and not cells[-1].strip():
             cells.pop()
-        if is_header(cells):
+        if max(map(len, cells), default=0) <= _LONGEST_NAME and is_header(cells):
             return number, cells
     return None
 
@@ -90,13 +92,13 @@ def _rows(sheet: Any, first: int, last: int, width: int) -> Iterator[tuple[int, 
     filled = ((number, row) for number, row in rows if row.count(None) < len(row))
     while True:
         with _reading():
-            batch = [(number, _texts(row)) for number, row in islice(filled, _ROWS_AT_ONCE)]
+            batch = list(islice(filled, _ROWS_AT_ONCE))
         if not batch:
             return
-        yield from batch
+        yield from ((number, ["" if cell is None else str(cell) for cell in row]) for number, row in batch)
 
 
-def _texts(row: Sequence[Any]) -> list[str]:
+def _plain(cell: str) -> str:
     from openpyxl.utils.escape import unescape  # Excel writes a carriage return as _x000D_
 
-    return ["" if cell is None else unescape(str(cell)).replace("\r\n", "\n") for cell in row]
+    return str(unescape(cell)).replace("\r\n", "\n")

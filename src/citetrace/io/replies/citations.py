@@ -30,13 +30,10 @@ def add_citations(reply: Reply, block: Block, holder: Any) -> None:
             annotation = get(annotation, "value")
             kind = get_text(annotation, "type") or ""
         has_source = get(annotation, "url", "url_citation", "file_id", "file_citation") is not None
-        placed = get(get(annotation, "url_citation") or annotation, "start_index", "index") is not None
-        if (
-            kind.endswith(("_citation", "_location"))
-            or kind == "citation"
-            or (placed and has_source and kind != "file_path")
-        ):
-            _add(reply, block, annotation)
+        has_place = get(get(annotation, "url_citation") or annotation, "start_index", "index") is not None
+        cites = kind.endswith(("citation", "_location")) or (has_source and has_place and kind != "file_path")
+        if cites and not _add(reply, block, annotation):
+            _named(reply, block, annotation)  # it names nothing, and is reported as citing no source
     if grounding := get(holder, "grounding_metadata") or get(get(holder, "response_metadata"), "grounding_metadata"):
         _add_grounding(reply, block, grounding)
 
@@ -71,7 +68,8 @@ def _counted(reply: Reply, block: Block, citation: Any) -> None:
 def _cohere(reply: Reply, block: Block, citation: Any) -> None:
     reply.shows_every_key = True
     part = block.part(get(citation, "content_index"))
-    of_answer = get(citation, "type") not in ("THINKING_CONTENT", "PLAN")
+    kind = get(citation, "type")
+    of_answer = kind not in ("THINKING_CONTENT", "PLAN") and bool(kind or part.text)
     for source in items(get(citation, "sources", "document_ids")):
         name = as_id(get(source, "id") or source)
         if document := get(source, "document", "tool_output"):
@@ -119,9 +117,11 @@ def _chunk(chunk: Any) -> dict[str, Any]:
 
 def _langchain_grounding(reply: Reply, block: Block, citation: Any) -> None:
     """Gemini's, as LangChain converts it: `cited_text` is then the answer's own words, and no evidence."""
+    if (index := get(get(citation, "google_ai_metadata"), "grounding_chunk_index")) is None:
+        _named(reply, block, citation)
+        return
     offsets = get(citation, "start_index") or 0, get(citation, "end_index") or 0
     span = block.span(*offsets, get(citation, "cited_text"), in_bytes=True)
-    index = get(get(citation, "google_ai_metadata"), "grounding_chunk_index")
     told = present({"title": get_text(citation, "title"), "url": get_text(citation, "url")})
     reply.citations.append(Citation(*span, whole_number(index), "chunk", told))
 
@@ -129,16 +129,18 @@ def _langchain_grounding(reply: Reply, block: Block, citation: Any) -> None:
 def _named(reply: Reply, block: Block, citation: Any) -> None:
     """One that names an address or a file, or only a title or a quotation: OpenAI's, LangChain's, a web search's."""
     inner = get(citation, "url_citation", "file_citation") or citation
-    told = _told(inner)
+    holder = citation if get(citation, "start_index", "end_index", "index") is not None else inner
+    told, (start, end) = _told(inner), block.whole
+    if (last := get(holder, "end_index", "index")) is not None:
+        start, end = block.span(get(holder, "start_index", "index") or 0, last)
+        # Where LangChain converts Gemini's interactions, it fills `cited_text` with the answer's own words.
+        is_converted = (get_text(citation, "id") or "").startswith("lc_")
+        if is_converted and len(quote := told.get("text", "")) == end - start:
+            told = present(told | {"text": None}) if block.text.startswith(quote, start - block.start) else told
     if (name := get(inner, "file_id", "document_uri") or told.get("url")) is not None:
         reply.carried.append(Carried(told | {"id": (name := as_id(name))}))
-    holder = citation if get(citation, "start_index", "end_index", "index") is not None else inner
-    start, end = block.whole
-    if (last := get(holder, "end_index", "index")) is not None:
-        if last == 0 and "url" in told:  # OpenRouter lists what it found, without saying where that is used
-            return
-        first = get(holder, "start_index", "index")
-        start, end = block.span(0 if first is None else first, last)
+    if last == 0 and "url" in told:  # OpenRouter lists what it found, without saying where that is used
+        return
     within = start - block.start, end - block.start
     is_marker = 0 <= within[0] < within[1] <= min(within[0] + _LONGEST_LINK, len(block.text))
     is_marker = is_marker and bool(_LINK.fullmatch(block.text, *within))

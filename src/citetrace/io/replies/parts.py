@@ -16,7 +16,7 @@ from citetrace.io.replies.tools import add_tool_block, listed_documents
 REPLY_FIELDS = ("choices", "candidates", "message", "content", "text", "steps", "output_text")
 
 # Where a part keeps its text, or further parts. The first that it has wins.
-_INNER = ("output", "message", "content", "parts", "citations_content", "text", "value", "answer", "kwargs")
+_INNER = ("output", "message", "content", "parts", "citations_content", "text", "value", "output_text", "kwargs")
 # Named by family, since providers keep adding tools. A block of any other type is checked if it has text.
 _NOT_ANSWER = re.compile(
     r"(?:^|_)(?:tools?|call|mcp|function|execution|program|search|fetch|thinking|thought|reasoning|compaction|reminder)"
@@ -24,6 +24,12 @@ _NOT_ANSWER = re.compile(
 )
 _NOT_THE_MODEL = ("user", "system", "developer", "tool", "function")
 _DEEPEST = 14
+
+
+def is_reply(record: Any) -> bool:
+    """Tell whether a record with no field for its answer is itself a reply."""
+    has_text = get(record, "choices", "message", "content", "text", "output_text") is not None
+    return has_text or _first_choice(record) is not None or _steps(record) is not None
 
 
 def read_reply(value: Any, beside: Mapping[str, Any] | None = None) -> Reply:
@@ -83,9 +89,11 @@ class _Reader:
         return Block(text, end - len(text), tuple(blocks), self._counts_bytes)
 
     def _holder(self, part: Any, depth: int) -> Block:
-        if (inner := _first_choice(part)) is None and (inner := get(part, *_INNER)) is None:
-            inner = get(part, "steps", "output_text")
-            self._counts_bytes |= isinstance(inner, list)  # Gemini's Interactions
+        inner = _first_choice(part)
+        if inner is None and (inner := _steps(part)) is not None:
+            self._counts_bytes = True
+        if inner is None and (inner := get(part, *_INNER)) is None and listed_beside(part, "") is not None:
+            inner = get(part, "answer")
         if inner is None and not depth:
             raise CitetraceError("the answer is neither a text nor a reply of a known shape")
         if isinstance(inner, list) and inner is get(part, "parts"):
@@ -109,6 +117,12 @@ def _first_choice(part: Any) -> Any:
     first = next(iter(items(get(part, "candidates"))), None)  # a log may keep its retriever's under this name
     is_gemini = get(get(first, "content"), "parts", "role") is not None or get(first, "finish_reason") is not None
     return first if is_gemini else None
+
+
+def _steps(part: Any) -> list[Any] | None:
+    """Find the steps of one of Gemini's interactions."""
+    steps = items(get(part, "steps"))
+    return steps if any(get(step, "type") == "model_output" for step in steps) else None
 
 
 def _is_aside(part: Any) -> bool:

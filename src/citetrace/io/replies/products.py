@@ -38,7 +38,7 @@ def listed_beside(holder: Any, answer: str) -> Sources | None:
 
 def without_envelope(reply: Any) -> Any:
     """Take RAGFlow's reply out of `{"code": 0, "data": ...}`. An agent's is one level further down."""
-    if isinstance(reply, Mapping) and (reply.get("code") == 0 or "event" in reply):
+    if isinstance(reply, Mapping) and "answer" not in reply and (reply.get("code") == 0 or "event" in reply):
         for inner in (data := reply.get("data"), get(data, "data")):
             if isinstance(inner, Mapping) and isinstance(get(inner, "answer", "content"), str):
                 return {key: one for key, one in reply.items() if key not in ("data", "message")} | dict(inner)

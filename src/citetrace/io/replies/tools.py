@@ -55,9 +55,23 @@ def add_tool_block(reply: Reply, block: Any) -> None:
         if name:
             title = get(found, "filename", "file_name", "title")
             reply.carried.append(Carried(read_document(found) | {"id": name, "title": title}))
-    kind = get_text(block, "type") or ""
-    if kind.endswith(("tool_result", "_call", "_call_output")) and not get(block, "is_error", "error"):
-        output = get(block, "content", "output")
-        texts = [output] if isinstance(output, str) else [get_text(one, "text") for one in items(output)]
-        if get(block, "status") != "error" and (text := "\n".join(filter(None, texts))):
-            reply.tool_output.append(text)
+    reply.tool_output += _output_of(block)
+
+
+def add_request(reply: Reply, messages: Any) -> None:
+    """Put what the request's messages held before what the reply itself carries."""
+    documents = list(documents_in(messages))
+    reply.carried[:0], reply.has_request = documents, bool(documents)
+    blocks = (block for message in items(messages) for block in [message, *items(get(message, "content"))])
+    reply.tool_output[:0] = [text for block in blocks for text in _output_of(block)]
+
+
+def _output_of(block: Any) -> list[str]:
+    """Give the text that a tool returned, unless it failed."""
+    kind = get_text(block, "type", "role") or ""
+    if not kind.endswith(("tool", "tool_result", "_call", "_call_output")):
+        return []
+    output = get(block, "content", "output")
+    texts = [output] if isinstance(output, str) else [get_text(one, "text") for one in items(output)]
+    has_failed = get(block, "is_error", "error") or get(block, "status") == "error"
+    return [text] if (text := "\n".join(filter(None, texts))) and not has_failed else []
