@@ -98,7 +98,7 @@ def test_good_records_are_written_around_bad_ones(check, answers, tmp_path):
         (["missing.jsonl"], "missing.jsonl: no such file"),
         (["empty.jsonl"], "empty.jsonl: the file is empty"),
         (["answers.jsonl", "--marker", "("], "not a regular expression"),
-        (["answers.jsonl", "--max", "pages=3"], "--max takes NAME=VALUE"),
+        (["answers.jsonl", "--max", "words=3"], "--max takes NAME=VALUE"),
         (["answers.jsonl", "--resume"], "--resume needs -o"),
         (["answers.jsonl", "-o", "out.png"], "no format ends in .png"),
         (["."], "is a directory"),

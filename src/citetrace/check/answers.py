@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from citetrace.check.passages import Passage, choose_passage
@@ -15,6 +16,7 @@ from citetrace.check.retrieval import Sources
 from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
+from citetrace.io.folder import with_documents
 from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail
 from citetrace.io.shapes import Layout, to_record
 from citetrace.model.interruption import pause
@@ -323,7 +325,13 @@ class RecordParser:
         """Parse one record. An answer that is parsed already is passed on."""
         if isinstance(data, Answer):
             return data
-        return Answer.of(to_record(data, self.layout), self.pattern, self.limits)
+        return Answer.of(to_record(self.opened(data), self.layout), self.pattern, self.limits)
+
+    def opened(self, data: Any) -> Any:
+        """Read the documents that a record gives as `Path` objects."""
+        answer, sources = (data.get("answer"), data.get("sources")) if isinstance(data, Mapping) else (None, None)
+        given = [answer, *(sources if isinstance(sources, list | tuple) else [sources])]
+        return with_documents(data, self.limits) if any(isinstance(one, Path) for one in given) else data
 
     def answer_or_failure(self, data: Any, number: int) -> Answer | Failure:
         """Parse one record, or give a `Failure` that names it by its number."""

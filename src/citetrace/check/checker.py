@@ -127,12 +127,13 @@ class Checker:
     ) -> Result:
         """Check one answer, given as a record in any known shape, or field by field.
 
-        A source is `{"id", "title", "text"}`, a string, or a framework's document. A LlamaIndex response or a
-        Haystack answer holds its own sources. A question may be a chat history. `prompt` is the exact prompt; only
-        a replay detector reads it.
+        A source is `{"id", "title", "text"}`, a string, a framework's document, or the `Path` of a document or a
+        folder. The answer may be the `Path` of a report. A LlamaIndex response or a Haystack answer holds its own
+        sources. A question may be a chat history. `prompt` is the exact prompt; only a replay detector reads it.
         """
         given = {"id": id, "question": question, "sources": sources, "answer": answer, "prompt": prompt}
-        return self._check(self._parser.answer(gather_record(record, given, self._parser.layout)))
+        parser = self._parser
+        return self._check(parser.answer(gather_record(parser.opened(record), parser.opened(given), parser.layout)))
 
     async def acheck(self, record: Any = None, /, **fields: Any) -> Result:
         """Do `check` without blocking the event loop. Cancelling the task stops the work."""
@@ -180,7 +181,8 @@ class Checker:
         return check_answers([answer], self._rules, self._models, self._escalation, found)[0]
 
     def _guard(self, sources: Any, question: Any, on_flag: OnFlag) -> StreamGuard:
-        return StreamGuard(self._parser, {"sources": sources, "question": question}, self._check, on_flag)
+        fields = self._parser.opened({"sources": sources, "question": question})
+        return StreamGuard(self._parser, fields, self._check, on_flag)
 
     def _check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
         answers = [item for item in batch if isinstance(item, Answer)]

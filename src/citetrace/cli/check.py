@@ -31,7 +31,7 @@ def check(
     context: typer.Context,
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="FILE", help="Answers with sources: JSONL, JSON, CSV, Parquet; - for stdin."),
+        typer.Argument(metavar="FILE", help="Records (JSON, CSV, Parquet, xlsx; - for stdin), or a report."),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Check the bundled example instead of a file.")] = False,
     detector: options.Detector = "default",

@@ -110,7 +110,7 @@ Marker = Annotated[
 ]
 Sources = Annotated[
     Path | None,
-    typer.Option("--sources", metavar="PATH", help="A file or folder of sources, for records that lack their texts."),
+    typer.Option("--sources", metavar="PATH", help="A corpus, a document or a folder of documents, as the sources."),
 ]
 Fields = Annotated[
     list[str] | None,

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Generic
 
 from citetrace.errors import CitetraceError
-from citetrace.io.decoding import STANDARD_INPUT, Warn, decoded_lines, open_bytes, read_text
-from citetrace.io.folder import TEXT_SUFFIXES
+from citetrace.io.decoding import STANDARD_INPUT, Warn, decoded_lines, open_bytes
+from citetrace.io.documents import SUFFIXES, TEXT_SUFFIXES, read_report
 from citetrace.io.frames import expanded
 from citetrace.io.json_rows import RECORD_KEYS, document_rows, line_rows
 from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, AuthoredRecord, Failure, Limits, Row, fail, validate
@@ -94,8 +94,10 @@ def read_lines(path: Path, shape: type[AnyRecord], options: Options | None = Non
     """Yield each record with its data. An unreadable one gives a `Failure`; one with no id is named by its place."""
     options = options or Options()
     layout, is_text = options.layout, _suffix(path) in TEXT_SUFFIXES
-    if layout.library and is_text:
-        answer = read_text(path, options.limits.characters, options.warn)
+    if _suffix(path) in SUFFIXES and not (layout.library or is_text):
+        raise CitetraceError(f"{path}: to check a report, give its --sources")
+    if layout.library and _suffix(path) in SUFFIXES:
+        answer = read_report(path, options.limits, options.warn)
         rows: Iterator[Row] = iter([Row(path.name, {layout.names("answer")[0]: answer})])
     else:
         hint = "; for one answer in a text file, give its --sources" * is_text

@@ -128,7 +128,7 @@ def _document(one: Any) -> tuple[dict[str, Any], Any]:
         one = {"source": named[1], "text": one[named.end() :]}
     if isinstance(one, str) or one is None:
         return {"text": one}, None
-    if isinstance(one, int | float | list | tuple):
+    if isinstance(one, int | float | list | tuple | PurePath):
         raise CitetraceError(f"a source must be a text or an object, not {type(one).__name__}")
     one = get(one, "kwargs", "init_parameters") or one  # as LangChain and Haystack serialise
     if (node := get(one, "node")) is not None:

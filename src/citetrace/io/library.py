@@ -1,17 +1,19 @@
-"""Sources that are kept apart from the answers: a corpus file, or a folder of documents."""
+"""Sources that are kept apart from the answers: a corpus file, or documents."""
 
 import json
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
+from citetrace.io.documents import SUFFIXES, TEXT_SUFFIXES
 from citetrace.io.fields import get, plain_name
 from citetrace.io.files import read_rows
-from citetrace.io.folder import read_folder
+from citetrace.io.folder import read_path, with_ids
 from citetrace.io.frameworks import ID_FIELDS, TEXT_FIELDS
 from citetrace.io.records import Limits, as_id
 from citetrace.io.replies.products import storm_sources
@@ -19,8 +21,13 @@ from citetrace.io.shapes import Library
 
 
 def open_library(path: Path, limits: Limits, warn: Warn) -> Library:
-    """Open a corpus file or a folder, so that records can name their sources by id."""
-    return _FolderLibrary(path, limits, warn) if path.is_dir() else _FileLibrary(path, limits, warn)
+    """Open a corpus file, a document or a folder of them, so that records can name their sources."""
+    if not path.is_dir() and path.suffix.lower() not in SUFFIXES:
+        return _FileLibrary(path, limits, warn)
+    if path.is_file() and path.suffix.lower() in TEXT_SUFFIXES:
+        with suppress(CitetraceError):  # a corpus may be saved as .txt
+            return _FileLibrary(path, limits, warn)
+    return _DocumentLibrary(read_path(path, limits, warn))
 
 
 class _FileLibrary:
@@ -56,16 +63,13 @@ class _FileLibrary:
         return [json.loads(entry) for (entry,) in self._index.execute("SELECT entry FROM entries ORDER BY rowid")]
 
 
-class _FolderLibrary:
-    """Files named by numbers keep them as ids. Others go by name if the answer cites one, and else by order."""
+class _DocumentLibrary:
+    """Documents, which a record may name with or without their suffixes."""
 
-    def __init__(self, path: Path, limits: Limits, warn: Warn) -> None:
-        files = read_folder(path, limits, warn).sources
-        self._by_name = {name: one for one in files for name in (Path(one["title"]).stem, one["title"])}
-        by_number = {int(stem): one["text"] for one in files if (stem := Path(one["title"]).stem).isdecimal()}
-        self.sources: list[Any] = [{"id": number, "text": text} for number, text in by_number.items()]
-        if len(by_number) < len(files):
-            self.sources = [{"docid": one["title"], "title": one["title"], "text": one["text"]} for one in files]
+    def __init__(self, files: list[dict[str, Any]]) -> None:
+        # Text files are listed first, and keep a name that they share.
+        self._by_name = {name: one for one in reversed(files) for name in (Path(one["file"]).stem, one["file"])}
+        self.sources: list[Any] = with_ids(files)
 
     def entry(self, key: str) -> dict[str, Any] | None:
         return self._by_name.get(key)

@@ -59,7 +59,8 @@ def summary_view(summary: Summary) -> RenderableType:
 
 
 def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
-    rows = {"claim": claim and claim.of(record.answer)}
+    marker = judged.marker if isinstance(judged, Citation) and judged.start is None else None
+    rows = {"cited as": marker and marker.of(record.answer), "claim": claim and claim.of(record.answer)}
     if claim and claim.unsupported:
         words = " … ".join(span.of(record.answer) for span in claim.unsupported)
         rows[(claim.kind or "unbacked").replace("_", " ")] = words

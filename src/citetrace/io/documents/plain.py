@@ -11,10 +11,10 @@ _TITLE = re.compile(
     r"\s*(?:#[ \xa0]+(.{1,200}?)[ #]*(?:\n|\Z)"
     r"|(?:\*\*)?(\w.{0,100}?[^\s.!,:;。！])(?:\*\*)?[ \t]*\n(?:[=-]{3,}|[ \t]*)\n\s*\S)"
 )
-# A long line that stops in mid-sentence, before one that is neither an item, a row nor a reference. Code is passed over.
+# Outside code: a long line that stops in mid-sentence, before one that is no item, row or reference.
 _WRAP = re.compile(
     r"(?m)^(?P<fence>```|~~~)(?s:.*?)(?:^(?P=fence)|\Z)"
-    r"|^(?P<line>(?![#|])[^\n]{55,100}(?<![.!?:;|\]\s]))\n(?= {0,4}(?:[^\W\d_]|[($]|\d+(?![\d.)])|\[[\d, ]+\][.,;]))"
+    r"|^(?P<line>(?![#|])[^\n]{55,160}(?<![.!?:;|\]\s]))\n(?= {0,4}(?:[^\W\d_]|[($]|\d+(?![\d.)])|\[[\d, ]+\][.,;]))"
 )
 
 
