@@ -1,8 +1,8 @@
-"""Time the reading of PDFs of 50 and 500 pages, each in a new process, and measure its memory.
+"""Time the reading and the checking of PDFs of 50 and 500 pages, each in a new process, and measure its memory.
 
 The pages have two columns of varied prose, a running head and a page number, and sentences run over their ends.
 
-Usage: python benchmarks/documents.py [--keep FOLDER]
+Usage: python benchmarks/documents.py [--keep FOLDER] [--detector NAME]
 """
 
 import argparse
@@ -14,10 +14,14 @@ import tempfile
 import textwrap
 import time
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
+
+import psutil
 
 from citetrace.io.documents import read_document
 from citetrace.io.records import Limits
@@ -83,11 +87,26 @@ def measure(path: Path) -> tuple[str, float, float]:
     return text, time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
+def measure_check(path: Path, written: list[str], detector: str) -> str:
+    """Check twelve of the PDF's sentences: a third cite the file, a third its first page, and a third nothing."""
+    from citetrace import Checker
+
+    checker, markers = Checker(detector), cycle([f" [{path.name}]", f" [{path.name}, p. 1]", ""])
+    checker.check(sources=written[:2], answer=f"{written[0]} [1]")
+    answer = " ".join(f"{one[:-1]}{next(markers)}." for one in random.Random(0).sample(written[99:], 12))
+    start, before = time.perf_counter(), psutil.Process().memory_info().rss / 1e6
+    verdicts = Counter(claim.verdict for claim in checker.check(sources=path, answer=answer).claims)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    return f"  checked in {seconds:.1f} s, peak {peak - before:.0f} MB above the model's {before:.0f}: {dict(verdicts)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="where to leave the PDFs")
+    parser.add_argument("--detector", default="default")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = parser.parse_args().keep or Path(scratch)
+        folder = arguments.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         for pages in (50, 500):
             written = write(folder / f"{pages}.pdf", pages)
@@ -98,6 +117,8 @@ def main() -> None:
             print(
                 f"{pages} pages, {len(text):,} characters: {seconds:.1f} CPU seconds, peak {megabytes:.0f} MB, {whole}"
             )
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                print(pool.submit(measure_check, folder / f"{pages}.pdf", written, arguments.detector).result())
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from citetrace.check.guarded import AsyncStream, Stream
 from citetrace.check.result import Result
 from citetrace.errors import CitetraceError
 from citetrace.io.chat import text_of
-from citetrace.io.frameworks import get
-from citetrace.io.shapes import ROLES, plain_name
+from citetrace.io.fields import get, plain_name
+from citetrace.io.shapes import ROLES
 
 _LATE = "the chain gave its {role} after the answer had begun, too late for the check; assign the answer last"
 

@@ -32,8 +32,8 @@ _PREMISE_CANDIDATES = 40
 _NEIGHBOUR = 0.15
 
 
-def _index(text: str) -> tuple[list[Statement], list[frozenset[str]]]:
-    statements = outline(text) or [Statement(0, len(text), text)]
+def _index(text: str, title: str | None) -> tuple[list[Statement], list[frozenset[str]]]:
+    statements = outline(text, title) or [Statement(0, len(text), text)]
     return statements, [frozenset(stems(statement.text)) for statement in statements]
 
 
@@ -81,7 +81,8 @@ class Indexed:
     def _index(self) -> tuple[list[Statement], list[frozenset[str]]]:
         text = self.source.text
         if not self.whole:
-            return (_kept_index if len(text) <= _LONGEST_KEPT else _index)(text)
+            title = self.source.title if self.source.file else None
+            return (_kept_index if len(text) <= _LONGEST_KEPT else _index)(text, title)
         own = self._on_page(self.whole.statements)
         statements = [
             replace(one, under=tuple(at - own.start for at in one.under if at >= own.start))

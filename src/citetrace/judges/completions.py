@@ -13,7 +13,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from citetrace import defaults
 from citetrace.errors import CitetraceError, require
-from citetrace.io.frameworks import get
+from citetrace.io.fields import get
 
 _BAD_GATEWAY = 502
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import httpx2
 
-from citetrace.io.frameworks import get
+from citetrace.io.fields import get
 from citetrace.server.completions import Guarding, Json, attach, split_content
 from citetrace.server.requests import cause_of
 

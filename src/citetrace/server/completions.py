@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import citetrace
 from citetrace.check.display import OnFlag
-from citetrace.io.frameworks import get
+from citetrace.io.fields import get
 from citetrace.server.requests import cause_of
 
 Json = dict[str, Any]

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from citetrace.check.display import OnFlag
 from citetrace.errors import CitetraceError
 from citetrace.io.chat import read_messages
-from citetrace.io.frameworks import get
+from citetrace.io.fields import get
 from citetrace.server.chunks import ChunkRelay
 from citetrace.server.completions import Guarding, OnError, guard_completion
 from citetrace.server.metrics import Metrics

@@ -171,8 +171,8 @@ def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> lis
                 opens = answer[first].isupper() and answer.startswith(" ", end)
                 return [Marker(first, end, inside, (cited,), opens=opens)]
         return [Marker(before.start("authors"), end, inside, (), "stray")] if is_citation else []
-    if cited := reader.read_names(inside, match.start("round"), strict=True) or reader.read_keys(inside, start + 1):
-        return [Marker(start, end, inside, cited)]
+    if named := reader.read_names(inside, start + 1, strict=True) or reader.read_keys(inside, start + 1):
+        return [Marker(start, end, inside, named)]
     may_cite = _MAY_CITE.match(inside) or author_and_year(inside.partition(";")[0])
     return [Marker(start, end, inside, (), "stray")] if may_cite and not styles.NAMES_A_SOURCE.search(inside) else []
 

@@ -65,7 +65,7 @@ class Names:
     def renumbers(self) -> bool:
         """Whether the reference list has numbers of its own, unlike the sources' ids."""
         listed = (entry for label, entry in self.by_label.items() if label.isdecimal() and entry.sources)
-        return any(entry.label not in (one.id for one in entry.sources) for entry in listed)
+        return any(all(one.id != entry.label for one in entry.sources) for entry in listed)
 
     @cached_property
     def has_files(self) -> bool:

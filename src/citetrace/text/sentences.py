@@ -24,6 +24,8 @@ _STOPS = tuple(".!?:;。！？：；")
 # A line this long that stops in mid-sentence was probably wrapped.
 _WRAPPED_LINE = 55
 _LONGEST_HEADING = 200
+_ALONE = re.compile(r"(?:\A|(?<=\n\n))[^\W\d_a-z][\w'’&-]*(?: [\w'’&-]+){0,5}(?=\n\n)")
+_LOWEST_LEVEL = 9
 _KEY_AND_VALUE = re.compile(r"[^.:\n]{1,30}: ")
 _JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|[{}\[\]]|[\w.+-]+')
 _INNER_CAPITAL = re.compile(r"(?<=[a-z]{3})(?=[A-Z])|_")
@@ -73,17 +75,23 @@ class Statement:
     under: tuple[int, ...] = ()  # the statements that it stands under: its headings, and its list's lead-ins
 
 
-def outline(text: str) -> list[Statement]:
-    """List a source's statements in order. Each ends in punctuation, because a tokenizer drops line breaks."""
-    return list(_fields(text) if _is_json(text) else _statements(text))
+def outline(text: str, title: str | None = None) -> list[Statement]:
+    """List a source's statements in order. Each ends in punctuation, because a tokenizer drops line breaks.
+
+    A `title` marks a file's text, which must read alike in any format. There a short line that stands alone is a
+    heading, and the title heads nothing.
+    """
+    return list(_fields(text) if _is_json(text) else _statements(text, title))
 
 
-def _statements(text: str) -> Iterator[Statement]:
+def _statements(text: str, title: str | None) -> Iterator[Statement]:
     count = 0
     headings: dict[int, int] = {}  # statements, by level
     leads: dict[int, int] = {}  # statements, by indentation; -1 for a paragraph
     for start, end, columns in _blocks(text):
         heading = heading_of(text[start:end]) if columns is None and end - start < _LONGEST_HEADING else None
+        if title is not None and not heading and (alone := _ALONE.match(text, start)) and alone.end() == end:
+            heading = _LOWEST_LEVEL, alone[0]
         bullet = BULLET.match(text, start, end)
         depth = 0 if columns is not None else len(bullet[1]) if bullet else -1
         leads = {level: lead for level, lead in leads.items() if level < depth}
@@ -101,7 +109,7 @@ def _statements(text: str) -> Iterator[Statement]:
             if has_words(words):
                 yield Statement(first, last, _stopped(words) if last == pieces[-1][1] else words, under)
                 if heading:
-                    headings[heading[0]] = count
+                    headings |= {} if heading[1] == title else {heading[0]: count}
                 elif words.endswith((":", "：")):
                     leads[depth] = count
                 count += 1

@@ -34,12 +34,14 @@ def test_the_same_text_reads_the_same_in_every_kind(source):
         "a.pdf": pdf([page]),
         "a.docx": docx(f"{title}{paragraph(SENTENCE)}<w:tbl>{word_rows}</w:tbl>"),
         "a.html": f"<h1>Fares</h1><p>{SENTENCE}<table>{''.join(f'<tr><td>{a}<td>{b}' for a, b in ROWS)}</table>",
-        "a.txt": f"# Fares\n\n{SENTENCE}\n\nTicket|Price\n-|-\nSingle|$4.50\nMonthly|$86.00\n",
+        "a.md": f"# Fares\n\n{SENTENCE}\n\nTicket|Price\n-|-\nSingle|$4.50\nMonthly|$86.00\n",
+        "a.txt": f"Fares\n\n{SENTENCE}\n\nTicket|Price\n-|-\nSingle|$4.50\nMonthly|$86.00\n",
     }
     expected = ["Fares:", SENTENCE, "Ticket: Single; Price: $4.50.", "Ticket: Monthly; Price: $86.00."]
     for name, data in files.items():
         read = source(name, data)
-        assert (read.file, read.title, [one.text for one in outline(read.text)]) == (name, "Fares", expected)
+        statements = [one.text for one in outline(read.text, read.title)]
+        assert (read.file, read.title, statements) == (name, "Fares", expected)
 
 
 UNREADABLE = [

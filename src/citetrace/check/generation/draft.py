@@ -18,7 +18,7 @@ from citetrace.check.verdicts import Rules
 from citetrace.io.records import Record
 from citetrace.model.kv_cache import Feed, KVCache
 from citetrace.text.claims import Mention
-from citetrace.text.markers import SUPERSCRIPTS
+from citetrace.text.styles import SUPERSCRIPTS
 
 _READINGS_KEPT = 1024
 

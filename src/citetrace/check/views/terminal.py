@@ -59,7 +59,8 @@ def summary_view(summary: Summary) -> RenderableType:
 
 
 def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
-    marker = judged.marker if isinstance(judged, Citation) and judged.start is None else None
+    in_a_file = judged.evidence and judged.evidence.file
+    marker = judged.marker if isinstance(judged, Citation) and (judged.start is None or in_a_file) else None
     rows = {"cited as": marker and marker.of(record.answer), "claim": claim and claim.of(record.answer)}
     if claim and claim.unsupported:
         words = " … ".join(span.of(record.answer) for span in claim.unsupported)
