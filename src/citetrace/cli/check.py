@@ -21,7 +21,7 @@ from citetrace.cli import options, streams
 from citetrace.cli.check_output import FORMAT_BY_SUFFIX, write_checked
 from citetrace.errors import CitetraceError, require
 from citetrace.io.files import count_records, read_records
-from citetrace.io.records import Failure, Record
+from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record
 
 if TYPE_CHECKING:
     from citetrace.batch.journal import Journal
@@ -101,7 +101,7 @@ def check(
         max_false_alarms,
         citations_only,
         marker,
-        vars(input_options.limits),
+        _limits_that_matter(input_options.limits),
         precision,
         fields,
         first_id,
@@ -134,6 +134,12 @@ def check(
     console = streams.console_for(sys.stdout) if output_format == "text" and not output else streams.stderr
     console.print(*[summary_view(overview)] * summary, str(tally), sep="\n", soft_wrap=True)
     raise typer.Exit(_status(worst, fail_on_flag))
+
+
+def _limits_that_matter(limits: Limits) -> dict[str, int]:
+    """Leave out the limits on documents unless they are changed, since older runs were stored without them."""
+    usual = {(name, getattr(DEFAULT_LIMITS, name)) for name in ("pages", "unpacked")}
+    return dict(vars(limits).items() - usual)
 
 
 def _status(worst: int, fail_on_flag: bool) -> int:
