@@ -33,7 +33,7 @@ def read_documents(value: Any, answer: str, first_id: int, *, by_position: bool 
 
     A framework's ids are keys into its store, which the model has seldom seen: they count only if the answer cites one.
     """
-    if hasattr(value, "tolist"):
+    if callable(getattr(value, "tolist", None)):
         value = value.tolist()
     if isinstance(value, Mapping):
         value = [value] if _is_one_document(value) else [read_document(one) | {"id": key} for key, one in value.items()]
