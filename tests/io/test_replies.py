@@ -159,7 +159,7 @@ def test_cohere_documents_keep_every_key():
     data = {"title": "Mill", "snippet": A, "price": 4, "open": ["Mon"], "url": URL}
     citation = {"start": 3, "end": 9, "text": "grinds"}
     newer = {"content": [text(TWO)], "citations": [citation | {"sources": [{"id": "doc:0", "document": data}]}]}
-    older = {"text": TWO, "citations": [citation | {"document_ids": ["doc_0"]}]}
+    older = {"text": TWO, "citations": [citation | {"document_ids": ["doc_0", "doc_0"]}]}
     for record in (
         {"message": newer},
         {"message": newer, "documents": [{"data": data}]},

@@ -70,13 +70,14 @@ def _cohere(reply: Reply, block: Block, citation: Any) -> None:
     part = block.part(get(citation, "content_index"))
     kind = get(citation, "type")
     of_answer = kind not in ("THINKING_CONTENT", "PLAN") and bool(kind or part.text)
-    for source in items(get(citation, "sources", "document_ids")):
-        name = as_id(get(source, "id") or source)
+    listed = items(get(citation, "sources", "document_ids"))
+    sources = {one if isinstance(one, str) else as_id(get(one, "id") or one): one for one in listed}
+    for name, source in sources.items():
         if document := get(source, "document", "tool_output"):
             reply.carried.append(Carried({"id": name, "data": document}))
-        if of_answer:
-            span = (part if part.text else block).span(*(get(citation, key) for key in ("start", "end", "text")))
-            reply.citations.append(Citation(*span, name))
+    if of_answer and sources:
+        span = (part if part.text else block).span(*(get(citation, key) for key in ("start", "end", "text")))
+        reply.citations += (Citation(*span, name) for name in sources)
 
 
 def _knowledge_base(reply: Reply, block: Block, citation: Any) -> None:
