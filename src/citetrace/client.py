@@ -159,7 +159,8 @@ async def _aclosed_on_failure(deltas: AsyncIterable[Any]) -> AsyncIterator[None]
 def _why_cut(raised: list[BaseException], reason: str | None) -> BaseException:
     if raised and not isinstance(raised[0], ConnectionClosed):
         return raised[0]
-    return CitetraceError("the server closed the stream before its end" + (f": {reason}" if reason else ""))
+    # A server that refuses a long message may reset the connection before its reason is read.
+    return CitetraceError(f"the server closed the stream: {reason or 'it stopped, or the sources are over its limit'}")
 
 
 def _opening(sources: Any, question: Any, on_flag: OnFlag) -> str:

@@ -102,6 +102,11 @@ def test_a_result_lists_what_was_skipped(check):
     assert (result.status, [one.source for one in result.citations], result.text()) == ("passed", ["1"], answer)
 
 
+@pytest.mark.parametrize("words", ["**Safe during pregnancy**", "**Not safe**", "Yes.", "Yes, you can."])
+def test_a_few_words_may_state_something(check, words):
+    assert words in check(f"{TRUE} [1].\n\n{words}").warnings[0]
+
+
 def test_labels_and_small_talk_need_no_warning(check):
     result = check(f"## Notes\n{TRUE} [1]. I hope this helps! Let me know if you need anything else.")
     assert (len(result.skipped), result.warnings) == (3, [])
@@ -109,7 +114,14 @@ def test_labels_and_small_talk_need_no_warning(check):
 
 @pytest.mark.parametrize(
     "heading",
-    ["Things you need", "5 ways to save", "Step 2: Mix well", "Top 10 picks in 2024", "The benefits of rest"],
+    [
+        "Things you need",
+        "5 ways to save",
+        "Step 2: Mix well",
+        "Top 10 picks in 2024",
+        "The benefits of rest",
+        "Windows 11 settings",
+    ],
 )
 def test_a_heading_that_only_names_its_topic_is_no_claim(heading):
     assert DEFAULT_PARSER.answer({"sources": [], "answer": f"## 1. {heading}\n**{heading}**"}).claims == []

@@ -72,3 +72,7 @@ def test_a_history_of_any_framework_gives_its_last_question():
         assert question_of(history) == "Dose?"
     with pytest.raises(CitetraceError, match="a message from the user"):
         question_of([AIMessage("So")])
+
+
+def test_a_search_that_found_nothing_is_no_source():
+    assert read_messages([{"role": "user", "content": "Why?"}, {"role": "tool", "content": "[]"}]) == ("Why?", [])

@@ -140,7 +140,7 @@ def test_a_stream_that_was_never_read_closes_its_deltas(remote):
 
 
 def test_sources_past_the_servers_limit_are_refused_with_the_cause(client):
-    with pytest.raises(CitetraceError, match="limit of 104857 bytes"):
+    with pytest.raises(CitetraceError, match=r"limit of 104857 bytes|over its limit"):
         list(Client(str(client.base_url)).stream([A], sources="word " * 21_000))
 
 

@@ -69,6 +69,15 @@ WILD = [
     ("(absent.pdf, p. 2)", PAPERS, ["no_such_source"]),
     ("(Orr, 2019)", [*PAPERS, {"id": "d", "author": "Tom Orr", "year": 2019}], ["ambiguous_source"]),
     ("[ferry.docx]", [{"id": "a", "file": "x/ferry.docx"}, {"id": "b", "file": "y/ferry.docx"}], ["ambiguous_source"]),
+    *((marker, NUMBERED, ["2"]) for marker in ("(Doc. 2)", "$^{2}$", "^2^", "[Source 2: Ferries]", "[2, Table 1]")),
+    *((marker, PAPERS, ["a"]) for marker in ("(e.g., A. Orr, 2019)", "(Orr 2019: 12)", "(page 2 of Tide Tables.pdf)")),
+    *(
+        (marker, PAPERS, ["b"])
+        for marker in ("[File: ferry.docx | Page: 2]", "according to ferry.docx", "(`ferry.docx`)")
+    ),
+    *((marker, PAPERS, ["c"]) for marker in ("<https://example.org/light>", "[\\[b\\]](https://example.org/light)")),
+    ("(Source 1: the first page; Source 3: its end)", NUMBERED, ["1", "3"]),
+    ("(WHO, 2020)", [{"id": "a", "author": "World Health Organization", "year": 2020}], ["a"]),
     ("(Orr, 2019)", [{"id": "a", "file": "orr2019.pdf"}, {"id": "b", "file": "b.pdf"}], ["a"]),
 ]
 
@@ -150,6 +159,34 @@ def test_a_number_leads_through_the_reference_list():
     assert len(parse(LIST, files).parsed.sentences) == 2
 
 
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        *(
+            (f"{heading}\n[1] ferry.docx", ["2"])
+            for heading in ("### 📚 Sources", "Key citations:", "Sources\n---", "")
+        ),
+        *((f"Sources\n{entry} ferry.docx", ["2"]) for entry in ("\\[1\\]", "¹", "| No. | File |\n|-|-|\n| 1 |")),
+        ("Sources:\n[1] ferry.docx - says that it is safe", ["2"]),
+        ("Sources:\n[1] The tide pages\n[2] ferry.docx", ["1"]),
+        ("Sources:\n[1] Wu, Li, and Bo Chen. The Sea Is Not a Road. 2015.\n[2] ferry.docx", ["no_such_source"] * 2),
+        ("**Sources:** ferry.docx, absent.pdf", ["1", "no_such_source"]),
+        ("*Source: absent.pdf, page 3*", ["1", "no_such_source"]),
+        ("Source: ferry.docx", ["1", "2"]),
+        ("- [Ferries](ferry.docx)", ["1"]),
+        ("([a page][it])\n\n[it]: https://example.org/light", ["1", "3"]),
+    ],
+)
+def test_sources_are_listed_in_many_ways(ending, expected):
+    files = [one | {"id": str(number)} for number, one in enumerate(PAPERS, start=1)]
+    answer = f"It is safe [1].\n\n{ending}"
+    assert (cited(answer, files), parse(answer, files).claims) == (expected, [0])
+
+
+def test_a_link_that_a_reader_is_sent_to_cites_nothing():
+    assert cited("For more, see [Tides of the North Sea](notes/Tide%20Tables.pdf).", PAPERS) == []
+
+
 def test_an_author_and_year_lead_through_the_reference_list():
     answer = "It is safe (Vey, 2018b).\n\nReferences\n\nVey, A. (2018a). Ferries.\n\nVey, A. (2018b). web.html"
     assert cited(answer, PAPERS) == ["c"]
@@ -161,7 +198,7 @@ def test_an_author_and_year_lead_through_the_reference_list():
         ("[ferry.docx, p. 2]", "b", 7, "[ferry.docx, p. 7]"),
         ("(ferry.docx, page 2)", "a", 7, "(notes/Tide Tables.pdf, page 7)"),
         ("(Orr, 2019, p. 2; Li, 2021)", "c", None, "(Müller, 2020; Li, 2021)"),
-        ("as Orr (2019) says", "b", None, "as Li (2021) says"),
+        ("as Orr (2019) says", "b", None, "as Li et al. (2021) says"),
         ('([Orr, 2019](ferry.docx "Old"))', "c", None, "([Müller, 2020](https://www.example.org/light/))"),
         ("and [very safe](ferry.docx#page=2)", "a", 7, "and [very safe](notes/Tide%20Tables.pdf#page=7)"),
         ("[b](ferry.docx)", "c", None, "[c](https://www.example.org/light/)"),

@@ -169,6 +169,8 @@ def _rewritten(
         if words := _item(text, names, item, kept):
             written += (text[gap_start : item[0].start] if written else "") + words
     edits = [(ends[0], ends[-1], written)]
+    if (page_at := cited[0].page_at) and page_at[0] < ends[0] and (to := kept.get(cited[0])) and to.page:
+        edits.append((*page_at, str(to.page)))  # "page 2 of a.pdf"
     moved = ((one, target) for one in cited if (target := kept.get(one)) and _name_like(text, names, one, target))
     link, (first, target) = cited[0].address, next(moved, (None, None))
     if link and cited[0].form != "address" and (target or len(kept) < len(cited)):
@@ -188,7 +190,7 @@ def _item(text: str, names: Names, item: Sequence[CitedId], kept: Mapping[CitedI
         return ", ".join(name or names.write(one.source, one.form) for name, (one, _) in zip(new, own, strict=True))
     if not (own and (name := new[0]) and (target := own[0][1])):
         return ""
-    if first.page_at and target.page:
+    if first.page_at and target.page and first.page_at[0] >= first.end:
         return name + _edited(text, first.end, first.stop, [(*first.page_at, str(target.page))])
     return name + (text[first.end : first.stop] if first.form == "id" else "")
 

@@ -11,6 +11,7 @@ from citetrace.check.heads import Thresholds
 from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, Skipped, Status
 from citetrace.check.scorers.scorer import Assessed, Assessment, Score
 from citetrace.io.records import Span
+from citetrace.text.assertions import states_something
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
 from citetrace.text.skipping import may_assert
@@ -217,8 +218,10 @@ def _cautions(answer: Answer) -> Iterator[str]:
     yield from filter(None, dict.fromkeys(_cause(answer, mention) for mention in answer.parsed.mentions))
     if strays := [_quoted(span.of(text)) for span in answer.parsed.strays]:
         yield f"what looks like a citation names no source: {_some(strays)}"
-    skipped, question = ((one.reason, text[one.start : one.end]) for one in answer.skipped), answer.record.question
-    if telling := [f"{_quoted(words)} ({reason})" for reason, words in skipped if may_assert(words, reason, question)]:
+    words = {one: text[one.start : one.end] if one.unexplained is None else one.unexplained for one in answer.skipped}
+    doubtful = (one for one in words if may_assert(words[one], one.reason, answer.record.question))
+    likeliest = sorted(doubtful, key=lambda one: not states_something(words[one]))
+    if telling := [f"{_quoted(text[one.start : one.end])} ({one.reason})" for one in likeliest]:
         yield f"skipped, though it may state something: {_some(telling)}"
 
 

@@ -81,7 +81,8 @@ def _role_and_text(message: Any) -> tuple[Any, str]:
 def _tool_result(text: str) -> tuple[list[dict[str, Any]], str]:
     """Read a JSON list of documents, or passages; any other result is one source."""
     with suppress(ValueError, RecursionError):
-        data = json.loads(text)
+        if not (data := json.loads(text)) and isinstance(data, list | dict):  # a search that found nothing
+            return [], ""
         for listed in map(items, data.values() if isinstance(data, dict) else [data]):
             if listed and all(isinstance(get(one, *TEXT_FIELDS), str) or one is data for one in listed):
                 documents = zip(listed, read_documents(listed, "", 1), strict=True)

@@ -14,14 +14,16 @@ _VERB = regex.compile(
     r"|\A(?:never|always|do not|don['’]t) "
 )
 _PLAIN_VERB = regex.compile(
-    r"\A(?:The|This|Our|It|You|We|All|Every|No)(?: [\w'’-]+){0,4}? [a-z]{2,}(?:[^\Ws]s|ed)"
+    r"\A(?:The|This|Our|It|You|We|All|Every|No)(?: [\w'’-]+){0,4}? (?!news|series)[a-z]{2,}(?:[^\Ws]s|ed)"
     r" (?!(?:of|and|or|for|you|that)\b)\w"
 )
-# An amount, unlike a year, a name such as "B12", or the count that opens "5 ways to save".
+# An amount, unlike a year, a name such as "Windows 11 settings", or the count that opens "5 ways to save".
 _AMOUNT = regex.compile(
-    r"[$€£¥]\d|\d ?[%€]|(?<=\p{L}:? )(?<!(?i:top|step|option|part|phase|stage|type|level|table|figure|section|the) )"
-    r"(?!(?:1[5-9]|20)\d\d\b)\d[\d.,]* ?[a-z\p{Han}]"
+    r"[$€£¥]\d|\d ?[%€]|(?<=\p{L}:? )(?<!(?i:top|step|option|part|phase|stage|type|level|day|week|section|the|of) )"
+    r"(?!(?:1[5-9]|20)\d\d\b)\d[\d.,]* ?"
+    r"(?:(?:[mk]?[glm]|mcg|(?:minute|hour|day|week|month|year|time|metre|meter|mile)s?)\b|[a-z]+ [a-z]|\p{Han})"
 )
+_OPENS_A_TOPIC = regex.compile(r"\w+ing\b|(?:\w+ ){1,3}(?:for|of|to|and|about)\b")
 _SHORTEST_SENTENCE = 6  # words in lower case, where no verb is recognised
 
 
@@ -31,4 +33,5 @@ def states_something(text: str, *, by_length: bool = False) -> bool:
     if _OPENS_A_LABEL.match(text) or text.endswith(tuple("?？")):
         return False
     is_long = by_length and sum(word.islower() for word in text.split()) >= _SHORTEST_SENTENCE
+    is_long = is_long and not _OPENS_A_TOPIC.match(text)
     return bool(is_long or _VERB.search(text) or _PLAIN_VERB.match(text) or _AMOUNT.search(text))

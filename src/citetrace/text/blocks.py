@@ -21,6 +21,7 @@ class Aside:
     start: int
     end: int
     reason: str
+    unexplained: str | None = None  # its words, less those that are known to be harmless
 
 
 def find_blocks(answer: str) -> tuple[list[Aside], list[str]]:

@@ -162,6 +162,9 @@ def parse_answer(
         mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
     mentions += _unmarked_mentions(spanned, claims, mentions) if spanned else []
     mentions.sort(key=lambda one: one.shown_at[1])
+    if sources and all(one.title or one.file for one in sources):
+        unnamed = (one for one in references if not (one.entry.sources or one.entry.invented))
+        strays += [Span(start=one.start, end=one.end) for one in unnamed]
     labels = [Aside(*marker.unread, "marker") for marker in markers if marker.unread]
     strays = [one for one in strays if not any(start < one.end and one.start < end for start, end in named)]
     return ParsedAnswer(claims, mentions, [*blocks, *lists, *labels], strays, closers, names)

@@ -7,13 +7,13 @@ from functools import cached_property
 
 from citetrace.io.records import Source
 from citetrace.text.names import DOCUMENT_SUFFIX, URL, Form, Names, are_one_document, author_and_year
-from citetrace.text.styles import NAMING_WORD, SUPERSCRIPTS
+from citetrace.text.styles import NAMING_WORD, PLAIN_DIGITS
 
-_PLAIN_DIGITS = str.maketrans(SUPERSCRIPTS + "０１２３４５６７８９", "0123456789" * 2)
 _ITEM = re.compile(r"(?:(?!\band\b)[^,;，、˒&])*")
 _SEPARATOR = re.compile(r"\s*(?:,\s*and\b|[,;，、˒&]|and\b)")
 _LEAD = re.compile(
-    rf"\^|#|(?P<key>@)|(?:web|file):(?=\d)|{NAMING_WORD}(?:\s*(?P<colon>[:：=])\s*|\s*#|[ _.]*(?=\d)|\s+)",
+    rf"\^|#|(?P<key>@)|(?:web:|(?:attached_)?file:|result )(?=\d)"
+    rf"|{NAMING_WORD}(?:\s*(?P<colon>[:：=])\s*|\s*#|[ _.]*(?=\d)|\s+)",
     re.IGNORECASE,
 )
 _RANGE = re.compile(r"([0-9]{1,30})[\s\]]*[-–—][\s\[]*([0-9]{1,30})")
@@ -21,15 +21,25 @@ _NUMBER = re.compile(r"[0-9]+")
 _ONE_WORD = re.compile(r"[^\s:]+")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:pdf|txt|md|docx?|html?|csv|json|pptx?|xlsx?)", re.IGNORECASE)
 _DOCUMENT = re.compile(rf"(?:[^\s,;]+ ){{0,5}}[^\s,;]+{DOCUMENT_SUFFIX}", re.IGNORECASE)
-_PLACE = re.compile(r"(?:para\.?|paragraphs?|lines?|steps?|sections?|chapters?|§)\s*\d[\d\s.–-]*", re.IGNORECASE)
-_PAGE = re.compile(
-    rf"(?:(?:\A|[,:]\s*|\s)(?:pp?|pgs?|pages?|S|Seiten?|págs?|páginas?)(?:[.:]\s*|\s+|(?=\d))|#page=|(?<=pdf):)"
+_PLACE = re.compile(
+    r"(?:(?:para\.?|paragraphs?|lines?|steps?|sections?|chapters?|tables?|fig\.|figures?|slides?|§)\s*\d[\d\s.–-]*"
+    r"|p\. ?[ivxl]+)",
+    re.IGNORECASE,
+)
+_PAGE_FIRST = re.compile(r"(?:pp?\.|pages?) ?(?P<pages>[0-9]{1,6}(?:[-–][0-9]{1,6})?) (?:of|in) ", re.IGNORECASE)
+_NAMED_NUMBER = re.compile(rf"(?:\A|[,;] ){NAMING_WORD}[ #]*([0-9]+)", re.IGNORECASE)
+_WITH_A_TITLE = re.compile(rf"{_NAMED_NUMBER.pattern}\s*[:,–—-]\s+(?=[^\W\d]|[\"“])", re.IGNORECASE)
+PAGE = re.compile(
+    rf"(?:(?:\A|\s?[,:|]\s*|\s)(?:pp?|pgs?|pages?|S|Seiten?|págs?|páginas?)(?:[.:]\s*|\s+|(?=\d))"
+    r"|#page=|(?<=pdf):|(?<=\d{4}): ?)"
     rf"(?P<pages>[0-9]{{1,6}}(?:\s?(?:[-–,&]|and)\s?[0-9]{{1,6}}){{0,20}})(?:,\s*{_PLACE.pattern})?\s*\Z",
     re.IGNORECASE,
 )
 _ENDS_WITH_A_PLACE = re.compile(rf",\s*{_PLACE.pattern}\Z", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r";|(?:(?<=\.pdf)|(?<=\.txt)|(?<=\.docx)|(?<=\.html)|(?<=\.md)|(?<=\d))(?:,| and) (?=\S)")
-_NAME_LEAD = re.compile(rf"(?i)\s*(?:(?:(?:see(?: also)?|cf\.|from) |{NAMING_WORD}\s*[:：])\s*|[\"“*_<])*")
+_NAME_LEAD = re.compile(
+    rf"(?i)\s*(?:(?:(?:see(?: also)?|cf\.|e\.g\.,?|from) |(?:{NAMING_WORD}|file)\s*[:：])\s*|[\"“*_<`])*"
+)
 _GOES_WITH_A_NAME = re.compile(r"\s*(?:\d|(?:pp?|pgs?|pages?|S|sections?|chapters?|para)\b)", re.IGNORECASE)
 _KEY = re.compile(r"(?=.*[^\W\d])(?=.*[\d_/-])\S{2,}")
 _BUILD = re.compile(r"(?<=[-_:])[0-9a-f]{6,}\Z|\d+")
@@ -70,6 +80,8 @@ class IdReader:
         by_id = self._read_ids(inside, at, any_word)
         if by_id and all(one.source in self.ids or one.source.isdecimal() for one in by_id[:1] + by_id[-1:]):
             return by_id if by_id[0].source.isdecimal() else self.read_names(inside, at, strict=True) or by_id
+        if not by_id and _WITH_A_TITLE.match(inside):  # "Source 1: its title; Source 2: a quotation"
+            by_id = tuple(self.one(found[1], at + found.start(1)) for found in _NAMED_NUMBER.finditer(inside))
         return self.read_names(inside, at, strict=strict) or by_id
 
     def one(self, written: str, at: int, source: str | None = None) -> CitedId:
@@ -81,11 +93,10 @@ class IdReader:
         if not (entry := self.names.by_label.get(source)):
             is_lost = source.isdecimal() and self.names.renumbers and self.names.has_files
             return replace(cited, form="entry", problem="no_such_source") if is_lost else cited
-        pages = () if entry.page is None else (entry.page,)
         if any(one.id == source for one in entry.sources):
-            return replace(cited, form="entry", pages=pages)
+            return replace(cited, form="entry", pages=entry.pages)
         if entry.sources:
-            return replace(_named(cited, entry.sources, "entry"), pages=pages)
+            return replace(_named(cited, entry.sources, "entry"), pages=entry.pages)
         return replace(cited, form="entry", problem="no_such_source" if entry.invented else None)
 
     def knows(self, cited: CitedId) -> bool:
@@ -113,12 +124,12 @@ class IdReader:
 
     def address(self, address: str, at: int, *, or_unknown: bool = False) -> CitedId | None:
         """Read a link's address. An unknown one is a citation only if the sources' own addresses are known."""
-        end, page = at + len(address), _PAGE.search(address)
+        end, page = at + len(address), PAGE.search(address)
         cited = CitedId(address, at, end, end, (at, end), "address", address=(at, end))
         if found := self.names.at(address):
             return _named(cited, found, "address")
         if page and (found := self.names.at(address[: page.start()])):
-            return replace(_named(cited, found, "address"), pages=_pages(page["pages"]))
+            return replace(_named(cited, found, "address"), pages=read_pages(page["pages"]))
         is_known = self.names.has_urls if URL.match(address) else self.names.has_files
         return replace(cited, problem="no_such_source") if or_unknown and is_known else None
 
@@ -126,16 +137,20 @@ class IdReader:
         """Read "Smith (2020, p. 3)", which stands at answer[start:stop + 1] and has its year before `end`."""
         if not (found := self.names.by_author(citation)):
             return None
-        pages = _pages(answer[end:stop].lstrip(",:p. "))
+        pages = read_pages(answer[end:stop].lstrip(",:p. "))
         return replace(_named(CitedId(citation, start, stop + 1, stop + 1, None), found, "narrative"), pages=pages)
 
     def _name(self, text: str, at: int, strict: bool, *, alone: bool = False) -> CitedId | None:
         lead = _NAME_LEAD.match(text)
         assert lead
-        page = _PAGE.search(text)
+        if first := _PAGE_FIRST.match(text, lead.end()):
+            found_after = self._name(text[first.end() :], at + first.end(), strict=False)
+            return found_after and replace(_on_pages(found_after, first, at), stop=found_after.stop)
+        page = PAGE.search(text)
         for end in dict.fromkeys([len(text), (page or _ENDS_WITH_A_PLACE.search(text) or lead).start() or len(text)]):
-            name, start = text[lead.end() : end].rstrip(' "”*_>,'), at + lead.end()
-            cited = CitedId(name, start, start + len(name), at + len(text.rstrip()), (start, start + len(name)))
+            name, start = text[lead.end() : end].rstrip(' "”*_>,`'), at + lead.end()
+            span = (start, start + len(name))
+            cited = CitedId(name, *span, span[1] if end == len(text) else at + len(text.rstrip()), span)
             cited = _on_pages(cited, page, at) if end < len(text) else cited
             is_meant = not strict or bool(lead[0].strip() or cited.pages)
             if name in self.ids and not name.isdecimal() and is_meant:
@@ -147,7 +162,7 @@ class IdReader:
             if found := self.names.by_author(name):
                 return _named(cited, found, "author")
         if author_and_year(name):
-            is_known = not alone or self.names.has_authors or self.names.listed(name)
+            is_known = not alone or (self.names.has_authors and "et al" in name) or self.names.listed(name)
             return replace(cited, form="author", problem="no_such_source") if is_known else None
         if URL.fullmatch(name):
             return replace(cited, form="file", problem="no_such_source") if self.names.has_urls else None
@@ -159,7 +174,7 @@ class IdReader:
         items = list(_items(inside))
         any_word = any_word or any(self._could_be_an_id(item) for _, item in items)
         for start, item in items:
-            page = None if item in self.ids else _PAGE.search(item)
+            page = None if item in self.ids else PAGE.search(item)
             if page and not page.start() and "." not in item and " " not in item:
                 page = None  # "P3" and "S1" are ids
             if cited and _PLACE.fullmatch(item):
@@ -177,7 +192,8 @@ class IdReader:
             return False
         like = len(item) > 3 and any(map(str.isdigit, item)) and not _RANGE.fullmatch(item) and not _LEAD.match(item)
         is_as_long = like and any(len(known) == len(item) and not known.isdigit() for known in self.ids)
-        return item in self.ids or is_as_long or (_build(item) in self._builds and not _RANGE.fullmatch(item))
+        is_known = item in self.ids or item in self.names.by_label
+        return is_known or is_as_long or (_build(item) in self._builds and not _RANGE.fullmatch(item))
 
     @cached_property
     def _builds(self) -> set[str]:
@@ -189,7 +205,7 @@ class IdReader:
             any_word = any_word or bool(lead["colon"] or lead["key"]) or item in self.names.by_label
         if item and item in self.ids:
             return [self.one(item, start)]
-        plain = item.translate(_PLAIN_DIGITS)
+        plain = item.translate(PLAIN_DIGITS)
         if ends := _RANGE.fullmatch(plain):
             first, last, end = int(ends[1]), int(ends[2]), start + len(item)
             if not 0 < last - first < self.widest_range:
@@ -216,11 +232,11 @@ def _on_pages(cited: CitedId, page: re.Match[str] | None, at: int) -> CitedId:
         return cited
     first, last = page.span("pages")
     return replace(
-        cited, pages=_pages(page["pages"]), page_at=(at + first, at + last), stop=at + len(page.string.rstrip())
+        cited, pages=read_pages(page["pages"]), page_at=(at + first, at + last), stop=at + len(page.string.rstrip())
     )
 
 
-def _pages(written: str) -> tuple[int, ...]:
+def read_pages(written: str) -> tuple[int, ...]:
     """Read "3-5, 9"."""
     ends = ((int(first), int(last or first)) for first, last in _PAGE_RANGE.findall(written))
     return tuple(page for first, last in ends for page in range(first, max(first, last) + 1)[:_MOST_PAGES])

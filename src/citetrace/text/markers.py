@@ -1,7 +1,7 @@
 """Find citation markers in an answer. `styles.py` has their patterns, and `ids.py` reads what they name."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,7 +11,7 @@ from citetrace.errors import CitetraceError
 from citetrace.text import styles
 from citetrace.text.assertions import states_something
 from citetrace.text.ids import CitedId, IdReader
-from citetrace.text.names import YEAR, Names, author_and_year
+from citetrace.text.names import URL, YEAR, Names, author_and_year
 from citetrace.text.styles import NAMING_WORD
 
 _LOOKS_LIKE_IDS = re.compile(
@@ -19,20 +19,26 @@ _LOOKS_LIKE_IDS = re.compile(
     re.IGNORECASE,
 )
 _MAY_CITE = re.compile(rf"(?i:{NAMING_WORD})\s*[:：]|https?://|.*(?:\bet al\b|\b(?:pp?\.|pages?) ?\d|\.pdf\b)")
-_NO_CITATION = re.compile(r"(?i)\W*|sic|x|![a-z]+|[\d.,]+ ?\S*|[a-z]")
+_NO_CITATION = re.compile(r"(?i)\W*|sic|x|![a-z]+|[\d.,]+ ?[^\s\d.,]\S*|\d{4}|[a-z]")
 _ADDRESS = re.compile(r"[/#.]|^url$")
 _SITE_OR_WORD = re.compile(rf"(?i)(?:https?://)?[\w-]+(?:\.[\w-]+)*\.[a-z]{{2,6}}(?:/\S*)?|{NAMING_WORD}|link")
 _APART = re.compile(r"(?:\(|\((?:see|source:) |\)[,;]? ?|[.!?。] ?)\Z", re.IGNORECASE)
 _ENDS_APART = re.compile(r"[ \t]*+(?:[)\r\n]|[,;]? ?\[|\Z)")
+_POINTS_TO = re.compile(r"(?i)\b(?:see|visit|refer to|check out|read|available at|found at|more at):? (?:the )?\Z")
+_LINK_LABEL = re.compile(r"\[([^\[\]\n]{1,200})\]")
+_POSSESSIVE = re.compile(r"['’]s\Z")
 _LONGEST_MARKER = 600
 # After a number, a variable or a unit, a raised digit is a power.
 _BEFORE_A_POWER = re.compile(
     r"(?:(?<![\w-])\d{1,3}|[\d+*/-] ?\w\)|[⁻⁺]|(?<![^\W\d])(?:[a-zA-Zα-ω]|[cdkmn]m|ft|in|mi|mc|sin|cos|tan|log|sec))\Z"
 )
-_VARIABLE = re.compile(r"(?:(?<![\w'’.&/°-])(?<!\d )[a-z]|\b(?:arr|args|argv|buf|lst|nums|vec))(?:\[\w+\])*\Z")
-_IDENTIFIER = re.compile(r"[A-Za-z_](?:\[\w+\])*\Z")
+_VARIABLE = re.compile(
+    r"(?:(?<![\w'’.&/°-])(?<!\d )[a-z]|\b(?:arr|args|argv|buf|lst|matrix|nums|vec))(?:\[\w+\]){0,9}\Z"
+)
+_IDENTIFIER = re.compile(r"[A-Za-z_](?:\[\w+\]){0,9}\Z")
 _FIRST_OR_SLICE = re.compile(r"0|-\d+|\d*:-?\d*")
-_GOES_ON = re.compile(r"(?:\[\w+\])*(?: ?[=+*/<>]| [a-z]|\.[a-z])")
+_GOES_ON = re.compile(r"(?:\[\w+\]){0,9}(?: ?[=+*/<>]| [a-z]|\.[a-z])")
+_OPERATOR = re.compile(r"(?:\[\w+\]){0,9} (?:[=+*/<>]|[=!<>+-]=) ")
 _HOLDS_NUMBERS = re.compile(r"\b(?:interval|range|array|list|vector|shape) \Z")
 _DEFINES_A_FOOTNOTE = re.compile(r"^[ \t]*\[\^[^\]\n]+\]:", re.MULTILINE)
 # In these styles the ids stand among other text.
@@ -76,7 +82,7 @@ def find_markers(
             if match[1] and match.start() <= match.start(1) and match.end(1) <= match.end() and "\0" not in match[0]:
                 yield Marker(*match.span(), match[1], reader.read(match[1], match.start(1), any_word=True))
         return
-    known = styles.MARKER_OR_PROSE if styles.NAMES_A_SOURCE.search(answer) else styles.MARKER
+    known = styles.MARKER_OR_PROSE if styles.MAY_CITE_IN_PROSE.search(answer) else styles.MARKER
     at = done = 0
     while found := known.search(answer, at):
         groups = found.groupdict()
@@ -85,35 +91,60 @@ def find_markers(
         if markers and done and markers[0].start == done + 1 and answer[done + 1].isupper():
             markers[0] = replace(markers[0], opens=True)  # "A. [1] Source 2 says that B."
         yield from markers
-        done = markers[-1].end if markers else done
+        done = max(one.end for one in markers) if markers else done
         # Brackets that are no marker may hold one.
-        at = done if markers else found.start() + 1 if style in ("round", "tag") else found.end()
+        at = done if markers else found.start() + 1 if style in ("round", "tag", "labelled") else found.end()
 
 
 def _read(match: re.Match[str], style: str, reader: IdReader, done: int) -> list[Marker]:
     inside, at = match[style], match.start(style)
-    marker = Marker(*match.span(), inside, ())
     if match[0] == f"[{inside}]" and inside in reader.ids and not reader.names.entries:  # nearly every marker
         end = at + len(inside)
         return [Marker(*match.span(), inside, (CitedId(inside, at, end, end, (at, end)),))]
     if style == "silent":
-        return [replace(marker, kind="markup", opens="start" in inside or inside.endswith(("\ue203", "e200", "e203")))]
+        opens = "start" in inside or inside.endswith(("\ue203", "e200", "e203"))
+        return [Marker(*match.span(), inside, (), "markup", opens, _words_in(match, *match.span()))]
     if style == "anchor" or (match["link"] and _ADDRESS.search(match["address"])):
         return _link(match, style, "href" if style == "anchor" else "address", reader)
     if style == "round":
         return _in_round_brackets(match, reader, done)
+    if style in ("autolink", "by_file", "labelled"):
+        named = reader.read_names(inside.rstrip(" .*_\r"), at, strict=style == "by_file")
+        named = tuple(replace(one, form="address") if style == "autolink" else one for one in named)
+        is_marker = named or style != "labelled" or URL.search(inside)
+        return [Marker(*match.span(), inside, named, "citation" if named else "stray")] * bool(is_marker)
+    return _with_ids(match, style, reader)
+
+
+def _with_ids(match: re.Match[str], style: str, reader: IdReader) -> list[Marker]:
+    answer, inside, at = match.string, match[style], match.start(style)
     if within := _IDS_WITHIN.get("sentences" if match["sentences"] and inside[0].isdigit() else style):
         ids = ((one[1], at + one.start(1), at + one.end()) for one in within.finditer(inside))
         cited = tuple(replace(reader.one(written, start), stop=stop) for written, start, stop in ids)
     else:
         cited = () if style == "opaque" else reader.read(inside, at, any_word=style in _ANY_WORD)
     opens = style == "span" or (style == "attribute" and not match["alone"])
-    marker = replace(marker, end=match.start("link") if match["link"] else marker.end, cited=cited, opens=opens)
-    if cited and style not in _IN_PROSE and (words := _WORDS.search(match.string, cited[-1].stop, marker.end)):
-        return [replace(marker, unread=words.span())]
+    marker = Marker(match.start(), match.start("link") if match["link"] else match.end(), inside, cited, opens=opens)
+    if cited and style not in _IN_PROSE:
+        return [replace(marker, unread=_words_among(match, cited, marker.end))]
     if cited or style not in ("brackets", "wide", "tag") or _LOOKS_LIKE_IDS.fullmatch(inside.strip()):
         return [marker]
+    if (label := _LINK_LABEL.match(answer, marker.end)) and label[1] in reader.names.by_label:  # "[its words][label]"
+        is_apart = answer.endswith("(", 0, marker.start) and not states_something(inside)
+        return [replace(marker, kind="markup", unread=match.span(style))] * is_apart
     return [] if _NO_CITATION.fullmatch(inside) or styles.MARKER.search(inside) else [replace(marker, kind="stray")]
+
+
+def _words_among(match: re.Match[str], cited: Sequence[CitedId], end: int) -> tuple[int, int] | None:
+    """Find words between or after a marker's ids, which no model will read."""
+    gaps = zip((one.stop for one in cited), [*(one.start for one in cited[1:]), end], strict=True)
+    found = [words for gap in gaps if (words := _words_in(match, *gap))]
+    return (found[0][0], found[-1][1]) if found else None
+
+
+def _words_in(match: re.Match[str], start: int, end: int) -> tuple[int, int] | None:
+    found = _WORDS.search(match.string, start, end)
+    return found.span() if found else None
 
 
 def _link(match: re.Match[str], label: str, address: str, reader: IdReader) -> list[Marker]:
@@ -125,14 +156,21 @@ def _link(match: re.Match[str], label: str, address: str, reader: IdReader) -> l
     is_apart = _APART.search(match.string, max(0, start - 9), start) and _ENDS_APART.match(match.string, end)
     if match.string.endswith("!", 0, start) and not by_label:  # an image
         return []
-    if by_label and (not by_address or (by_label[0].form in ("id", "entry") and reader.knows(by_label[0]))):
-        return [Marker(start, end, words, tuple(replace(one, address=place) for one in by_label))]
+    is_id = by_label and by_label[0].form in ("id", "entry")
+    if _POINTS_TO.search(match.string, max(0, start - 30), start) and not (is_apart or is_id):
+        return [Marker(start, end, words, (), "stray")] * (not by_address)
+    if by_label and (not by_address or any(one.source == by_address.source for one in by_label)):
+        marker = Marker(start, end, words, tuple(replace(one, address=place) for one in by_label))
+        is_astray = not by_address and reader.names.has_urls and URL.match(match[address]) and reader.knows(by_label[0])
+        return [marker, *[Marker(*place, words, (), "stray")] * bool(is_astray)]
+    if is_id and by_address:  # a reader follows the address
+        cited = replace(by_label[0], source=by_address.source, sources=by_address.sources, pages=by_address.pages)
+        return [Marker(start, end, words, (replace(cited, literal=None, address=place, problem=by_address.problem),))]
     if is_name or (is_apart and (reader.names.titled(words) or not states_something(words))):
-        cited = by_address or next(iter(reader.read(words, match.start(label))), None)
-        cited = cited or reader.address(match[address], place[0], or_unknown=True)
-        if cited:
+        found = by_address or next(iter(reader.read(words, match.start(label))), None)
+        if found := found or reader.address(match[address], place[0], or_unknown=True):
             first, last = match.span(label)
-            cited = replace(cited, start=first, end=last, stop=last, literal=None, form="label", address=place)
+            cited = replace(found, start=first, end=last, stop=last, literal=None, form="label", address=place)
             unread = None if is_name or reader.names.titled(words) else (first, last)
             return [Marker(start, end, words, (replace(cited, page_at=None),), unread=unread)]
     if not by_address:
@@ -163,7 +201,8 @@ def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> lis
         # The words before the author may have capitals too: "As Smith (2020) says".
         for authors in (" ".join(words[skip:]) for skip in range(len(words))):
             first, last = start - 1 - len(authors), match.start("round") + year.end("year")
-            cited = reader.narrative(f"{authors} {year['year']}", answer, first, last, match.end("round"))
+            citation = f"{_POSSESSIVE.sub('', authors)} {year['year']}"
+            cited = reader.narrative(citation, answer, first, last, match.end("round"))
             if cited and (is_citation or cited.sources[0].author or reader.names.entries):  # or else a film's title
                 if before["lead"] or after:
                     end = after.end() if after else end + answer.startswith(",", end)
@@ -173,7 +212,7 @@ def _in_round_brackets(match: re.Match[str], reader: IdReader, done: int) -> lis
         return [Marker(before.start("authors"), end, inside, (), "stray")] if is_citation else []
     if named := reader.read_names(inside, start + 1, strict=True) or reader.read_keys(inside, start + 1):
         return [Marker(start, end, inside, named)]
-    may_cite = _MAY_CITE.match(inside) or author_and_year(inside.partition(";")[0])
+    may_cite = _MAY_CITE.match(inside) or author_and_year(inside.partition(";")[0].removeprefix("e.g., "))
     return [Marker(start, end, inside, (), "stray")] if may_cite and not styles.NAMES_A_SOURCE.search(inside) else []
 
 
@@ -189,7 +228,10 @@ def _is_something_else(match: re.Match[str], style: str, reader: IdReader) -> bo
         is_index = _FIRST_OR_SLICE.fullmatch(inside) and inside not in reader.ids and _GOES_ON.match(answer, end)
         if _VARIABLE.search(answer, near, start) or (is_index and _IDENTIFIER.search(answer, near, start)):
             return True
-        if inside.startswith("0,") and "0" not in reader.ids and _HOLDS_NUMBERS.search(answer, near, start):
+        if _OPERATOR.match(answer, end) and _IDENTIFIER.search(answer, near, start):
+            return True
+        is_list = "," in inside and any(one.strip() not in reader.ids for one in inside.split(","))
+        if is_list and _HOLDS_NUMBERS.search(answer, near, start):
             return True
     return style != "round" and bool(YEAR.fullmatch(inside)) and inside not in reader.ids
 

@@ -18,9 +18,9 @@ Form = Literal["id", "address", "file", "title", "author", "narrative", "label",
 DOCUMENT_SUFFIX = r"\.(?:pdf|txt|md|markdown|docx?|html?)"
 URL = re.compile(r"(?:https?://|www\.)(?:[^\s<>()\[\]\"]|\([^\s()]{0,80}\)){1,2000}(?<![.,;:!?*_'])", re.IGNORECASE)
 YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)[0-9]{2}(?!\d)")
-_SURNAME = r"(?:(?:van|von|de[lnr]?|d[ai]|l[ae])[ ]){0,2}\p{Lu}[\p{L}\p{M}'’-]{1,40}"
+_SURNAME = r"(?:\p{Lu}\.?[ ]){0,2}(?:(?:van|von|de[lnr]?|d[ai]|l[ae])[ ]){0,2}\p{Lu}[\p{L}\p{M}'’-]{1,40}"
 AUTHORS = rf"{_SURNAME}(?:(?:,?[ ](?:and|&)|,|)[ ]{_SURNAME}){{0,5}}(?:,?[ ]et[ ]al\.?)?"
-_AUTHOR_YEAR = regex.compile(rf"(?P<authors>{AUTHORS})(?:,? ?| \()(?P<year>{YEAR.pattern})[a-z]?\)?")
+_AUTHOR_YEAR = regex.compile(rf"(?P<authors>{AUTHORS})(?:,? ?| \()(?P<year>{YEAR.pattern}|n\.d\.)[a-z]?\)?")
 _NO_AUTHOR = re.compile(
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
     r"|Nov(?:ember)?|Dec(?:ember)?|Spring|Summer|Autumn|Fall|Winter|Since|In|Until|From|Early|Late|FY|AD)\b"
@@ -29,6 +29,7 @@ _WORD = regex.compile(r"\p{L}+|\p{N}+")
 _FIELD_BREAK = re.compile(r"[.,;:|()\[\]\"“”*]| [-–—] ")
 # These parts of an address do not change the page that it leads to.
 _IDLE = re.compile(r"\A\w+://(?:www\.)?|\Awww\.|\A\./|[?&]utm_\w+=[^&#]*|#(?!page=).*|/(?=[?#]|\Z)")
+_IN_ANY_ENTRY = ("http", "https", "www", "et", "al", "and", "pp", "page", "pages")
 _FRONT_PAGE = 1500  # characters in which a document names its authors
 _SHORTEST_TITLE = 3  # words, to be recognised inside other text
 
@@ -40,8 +41,16 @@ class Entry:
     label: str | None  # by which the answer cites it
     text: str
     sources: tuple[Source, ...]
-    page: int | None = None
+    pages: tuple[int, ...] = ()
     invented: bool = False  # whether it would have named a source, had there been one
+
+    @property
+    def rest(self) -> str:
+        """Its words that are no name of those sources."""
+        names = (f"{one.title} {one.file} {one.url} {one.author} {one.year} {one.id}" for one in self.sources)
+        known = {*_words(" ".join(names)).split(), *_IN_ANY_ENTRY} if self.sources else set()
+        telling = (word for word in _WORD.findall(unquote(self.text)) if _words(word) not in known)
+        return " ".join(word for word in telling if not self.sources or (len(word) > 1 and not word.isdecimal()))
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,11 @@ class Names:
     def by_label(self) -> dict[str, Entry]:
         """The entries of the reference list, by label."""
         return {entry.label: entry for entry in self.entries if entry.label}
+
+    @cached_property
+    def lists_a_source(self) -> bool:
+        """Whether any entry of the reference list names a source."""
+        return any(entry.sources for entry in self.entries)
 
     @cached_property
     def renumbers(self) -> bool:
@@ -98,7 +112,7 @@ class Names:
         authors, year = found
         if listed := self.listed(citation):
             return [source for entry in listed for source in entry.sources]
-        wanted = {*_words(authors).split(), year} - {"and", "et", "al"}
+        wanted = {word for word in (*_words(authors).split(), year) if len(word) > 1} - {"and", "et", "al", "n.d."}
         fits = ([one for one, words in known if wanted <= words] for known in self._bylines)
         return next(filter(None, fits), [])
 
@@ -134,10 +148,10 @@ class Names:
             return f"{name} ({year})" if YEAR.fullmatch(year) else ""
         if source is None or form == "id":
             return source_id
-        labels = (label for label, entry in self.by_label.items() if source in entry.sources and entry.page is None)
+        labels = (label for label, entry in self.by_label.items() if source in entry.sources and not entry.pages)
         if form == "entry" and (label := next(labels, None if self.renumbers else source_id)):
             return label
-        byline = f"{_first_surname(source.author)}, {source.year}" if source.author and source.year else ""
+        byline = f"{_short_byline(source.author)}, {source.year}" if source.author and source.year else ""
         file, title = _file(source), source.title
         names = (
             form in ("author", "label") and are_one_document(self.by_author(byline)) and byline,
@@ -172,7 +186,8 @@ class Names:
 
         def known(source: Source) -> Iterable[str]:
             yield f"{_first_surname(source.author or '')} {source.year}"
-            yield f"{source.author} {source.year}"
+            initials = "".join(word[0] for word in (source.author or "").split() if word[0].isupper())
+            yield f"{source.author} {initials} {source.year}"
             yield f"{source.author or ''} {source.year or ''} {_file(source) or ''}"
             yield f"{source.year or ''} {source.text[:_FRONT_PAGE]}" if source.file and not source.author else ""
 
@@ -206,6 +221,13 @@ def are_one_document(sources: Iterable[Source]) -> bool:
 def _file(source: Source) -> str | None:
     named = (name for name in (source.id, source.title) if re.search(rf"{DOCUMENT_SUFFIX}\Z", name, re.IGNORECASE))
     return source.file or next((name for name in named if not URL.match(name)), None)
+
+
+def _short_byline(authors: str) -> str:
+    """Give "Orr", or "Orr et al.". A name of three words may be an organisation's, so it stays whole."""
+    if re.search(r"[;&]| and | et al|,.*,", authors):
+        return f"{_first_surname(authors)} et al."
+    return authors if authors.count(" ") > 1 and "," not in authors else _first_surname(authors)
 
 
 def _first_surname(authors: str) -> str:

@@ -11,11 +11,14 @@ from citetrace.text.conversation import is_small_talk
 from citetrace.text.markup import BULLET, heading_of, without_markup
 from citetrace.text.words import FUNCTION_WORDS, stem, stems, words
 
-_UNDERLINED = re.compile(r"[ \t|\r]*\n[ \t]*(?:\|?[ \t:]*(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
+_UNDERLINED = re.compile(r"[ \t|\r]*+\n[ \t]*+(?:\|?[ \t:]*+(?:-{3,}|={3,})|\|[ :]*-+[ :]*\|)")
 _FIGURE = re.compile(r"\d\d")
 _POINTS_ON = re.compile(r"\b(?:here|follow\w*|steps|below)\b|\b(?:is|are|can):\Z", re.IGNORECASE)
 _LINK_TITLE = re.compile(r"\]\([^()\s]{0,2000}+\s([^()\n]{1,2000})\)")
 _SIGNPOSTS = stems("steps following based provided given passages sources answer summary brief")
+_SPOKEN = ("conversation", "question", "lead_in")
+_IT_IS = re.compile(r"(?i)\b(?:it|they)(?:['’]s|['’]re| is| are)\b")
+_CALLOUT = re.compile(r"\[![A-Za-z]+\]")
 _LONGEST_LINE = 400
 _LONGEST_LABEL = 2  # words
 _LONGEST_LEAD_IN = 6  # content words
@@ -29,6 +32,8 @@ def reason_to_skip(answer: str, sentence: Sentence) -> str | None:
     line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
     bullet, is_prose = BULLET.match(line), span.of(answer).endswith(tuple(FULL_STOPS)) and "|" not in line
     is_heading = heading_of(line[bullet.end() if bullet else 0 :])
+    if _CALLOUT.fullmatch(text):
+        return "heading"
     if span.end <= start + len(line) and (is_heading or (not is_prose and _UNDERLINED.match(answer, span.end))):
         return None if any(states_something(cell, by_length=True) for cell in text.split("|")) else "heading"
     if without_markup(span.of(answer)).endswith(tuple("?？؟")):
@@ -57,7 +62,8 @@ def may_assert(text: str, reason: str, question: str) -> bool:
     found = words(text)
     # A lead-in or a refusal often repeats the question.
     idle = {*stems(question), *_SIGNPOSTS} if reason in ("lead_in", "conversation") else set()
-    telling = sum(not (word in FUNCTION_WORDS or stem(word) in idle or is_small_talk(word)) for word in found)
-    if found in (["yes"], ["no"]):
+    content = [word for word in found if word not in FUNCTION_WORDS and stem(word) not in idle]
+    telling = sum(reason not in _SPOKEN or not is_small_talk(word) for word in content)
+    if found[:1] in (["yes"], ["no"], ["not"]) or (content and _IT_IS.search(text)):
         return True
     return len(found) > _LONGEST_LABEL and (telling > 1 or (telling == 1 and states_something(text)))

@@ -35,7 +35,8 @@ def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[
         return
     assert isinstance(record, Record)
     for citation in outcome.citations:
-        claim = None if citation.claim is None else outcome.claims[citation.claim].of(record.answer)
+        span = citation.marker if citation.claim is None else outcome.claims[citation.claim]
+        claim = span and span.of(record.answer)
         yield _row(record, citation, kind="citation", source=citation.source, claim=claim)
     for one in outcome.claims:
         if one.verdict:
