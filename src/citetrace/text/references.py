@@ -117,10 +117,10 @@ def _on_one_line(line: re.Match[str], names: Names) -> Iterator[Reference]:
         return
     answer, first, rest = line.string, label.end(), line.string[label.end() : line.end()][:5000]
     if _BRACKETED.match(rest):
-        spans = pairwise([*(first + found.start() for found in _BRACKETED.finditer(rest)), line.end()])
+        spans = list(pairwise([*(first + found.start() for found in _BRACKETED.finditer(rest)), line.end()]))
     elif ":" in label[0] and not _BRACKETED.search(rest) and not _NAMES_AN_ID.search(rest):
         cuts = [first + at for found in _BETWEEN_ENTRIES.finditer(rest) for at in found.span()]
-        spans = zip([first, *cuts[1::2]], [*cuts[::2], line.end()], strict=True)
+        spans = list(zip([first, *cuts[1::2]], [*cuts[::2], line.end()], strict=True))
     else:
         return
     references = [_reference(answer, *span, names) for span in spans]

@@ -36,7 +36,7 @@ def _rows(record: Record | Failure, outcome: Result | Failure) -> Iterator[dict[
     assert isinstance(record, Record)
     for citation in outcome.citations:
         span = citation.marker if citation.claim is None else outcome.claims[citation.claim]
-        claim = span and span.of(record.answer)
+        claim = span.of(record.answer) if span else None
         yield _row(record, citation, kind="citation", source=citation.source, claim=claim)
     for one in outcome.claims:
         if one.verdict:
