@@ -18,6 +18,7 @@ _LINK_TITLE = re.compile(r"\]\([^()\s]{0,2000}+\s([^()\n]{1,2000})\)")
 _SIGNPOSTS = stems("steps following based provided given passages sources answer summary brief")
 _SPOKEN = ("conversation", "question", "lead_in")
 _IT_IS = re.compile(r"(?i)\b(?:it|they)(?:['’]s|['’]re| is| are)\b")
+_AFTER_BOLD = re.compile(r"(?<=\*\*) [^\x00-\x7f\w]+\s*\Z")  # an emoji
 _CALLOUT = re.compile(r"\[![A-Za-z]+\]")
 _LONGEST_LINE = 400
 _LONGEST_LABEL = 2  # words
@@ -31,7 +32,7 @@ def reason_to_skip(answer: str, sentence: Sentence) -> str | None:
     start = answer.rfind("\n", max(0, span.start - _LONGEST_LINE), span.start) + 1
     line = answer[start : start + _LONGEST_LINE].partition("\n")[0]
     bullet, is_prose = BULLET.match(line), span.of(answer).endswith(tuple(FULL_STOPS)) and "|" not in line
-    is_heading = heading_of(line[bullet.end() if bullet else 0 :])
+    is_heading = heading_of(_AFTER_BOLD.sub("", line[bullet.end() if bullet else 0 :]))
     if _CALLOUT.fullmatch(text):
         return "heading"
     if span.end <= start + len(line) and (is_heading or (not is_prose and _UNDERLINED.match(answer, span.end))):

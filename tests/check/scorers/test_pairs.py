@@ -28,7 +28,11 @@ def pairs(text, sources=SOURCES, question="", tokens=200):
 @pytest.mark.parametrize(
     ("answer", "hypothesis"),
     [
-        ("Yes, 30 days [1].", 'The text states that the answer to the question "Can I return it?" is Yes, 30 days.'),
+        (
+            "Within 30 days [1].",
+            'The text states that the answer to the question "Can I return it?" is Within 30 days.',
+        ),
+        ("Yes, 30 days [1].", "Can I return it? Yes, 30 days."),
         ("Not covered:\n- theft [1]", "Not covered: theft."),
         ("Not covered:\n- Outdoors:\n  - hail\n- theft [1]", "Not covered: theft."),
         ("## Pro plan\n- 50 GB [1]", "Pro plan: 50 GB."),

@@ -40,8 +40,11 @@ _REFERS_BACK = re.compile(
     r"|[它他她其该这那此]|それ|その|これ|この|同",
     re.IGNORECASE,
 )
-# After a bare question, the model would accept any reply that it knows to be true and that the source mentions.
+# After a bare question, the model would accept any phrase that it knows to be true and that the source mentions.
 _ANSWERS = 'The text states that the answer to the question "{}" is'
+_YES_OR_CLAUSE = re.compile(
+    r"(?i)\A(?:yes|no|ja|nein|s[ií]|oui|non)\b|\A(?:はい|いいえ|是|不|可以)|, |\b(?:is|are|do|does|can|will)\b"
+)
 _STOPS = tuple(".!?:。！？：")
 
 _ALTERNATIVES = 3
@@ -82,7 +85,8 @@ def make_pair(query: Query, retriever: Retriever, count: CountTokens, tokens: in
     elif above and is_fragment and not claim.previous:
         opening, context = above, []
     elif _size(claim.previous + words.text) <= _BARE_REPLY and (claim.opens_answer or claim.previous):
-        asked = _ANSWERS.format(question) if question and not claim.previous else _sentences(question, claim.previous)
+        is_phrase = question and not claim.previous and not _YES_OR_CLAUSE.search(words.text)
+        asked = _ANSWERS.format(question) if is_phrase else _sentences(question, claim.previous)
         opening, context, question = asked, [], ""
     else:
         refers_back = _size(words.text) <= _FRAGMENT or _REFERS_BACK.search(words.text, 0, _OPENING_WORDS)
