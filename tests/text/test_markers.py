@@ -77,6 +77,7 @@ WILD = [
     ),
     *((marker, PAPERS, ["c"]) for marker in ("<https://example.org/light>", "[\\[b\\]](https://example.org/light)")),
     ("(Source 1: the first page; Source 3: its end)", NUMBERED, ["1", "3"]),
+    ("(Li\xa0et\xa0al.,\u202f2021, p.\xa03)", PAPERS, ["b"]),
     ("(WHO, 2020)", [{"id": "a", "author": "World Health Organization", "year": 2020}], ["a"]),
     ("(Orr, 2019)", [{"id": "a", "file": "orr2019.pdf"}, {"id": "b", "file": "b.pdf"}], ["a"]),
 ]

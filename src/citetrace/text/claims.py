@@ -18,6 +18,7 @@ from citetrace.text.styles import BLOCK_OPENER, REFERENCES_LABEL
 
 FULL_STOPS = ".!?。！？।؟"
 _MARKUP_PER_CITATION = 4
+_NO_BREAK_SPACE = re.compile("[\xa0\u202f]")
 BETWEEN_MARKERS = re.compile(r"[ \t]*+(?:[,;]|and)?[ \t]*+")
 _NEW_SENTENCE = re.compile(r"[ \t]++[*_]{0,3}(\S)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?][*_]{0,3}\Z")
@@ -135,10 +136,14 @@ def parse_answer(
     blocks, closers = find_blocks(answer) if BLOCK_OPENER.search(answer) else ([], [])
     answer = blank_out(answer, blocks) if blocks else answer
     may_list = "\n" in answer.strip()
-    lists, references = find_references(answer, source_ids, Names(sources), limits) if may_list else ([], [])
-    answer = blank_out(answer, lists) if lists else answer
+    # Typesetting puts these inside "p. 3" and "Orr, 2019".
+    spaced = answer if _NO_BREAK_SPACE.search("".join(source_ids)) else _NO_BREAK_SPACE.sub(" ", answer)
+    lists, references = find_references(spaced, source_ids, Names(sources), limits) if may_list else ([], [])
+    answer, spaced = (blank_out(text, lists) if lists else text for text in (answer, spaced))
     names = Names(sources, [one.entry for one in references])
-    found = find_markers(answer, source_ids, pattern, widest_range=limits.range_width, names=names)
+    found = find_markers(
+        answer if pattern else spaced, source_ids, pattern, widest_range=limits.range_width, names=names
+    )
     markers, strays = _within_limit(found, len(attributions), limits)
     named: dict[tuple[int, int], list[str]] = {}  # markers whose sources are given beside the answer
     for one in attributions:
