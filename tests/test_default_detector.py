@@ -54,7 +54,8 @@ def judge(checker, records):
     for record in records:
         with patch.object(Verifier, "alternatives", return_value=[]):  # repair would double the time
             result = checker.check(record)
-        assert all(warning.startswith("skipped") for warning in result.warnings)
+        skips = record["group"] == "t-a-2"  # its lead-in and its table's first row
+        assert [warning.partition(",")[0] for warning in result.warnings] == ["skipped"] * skips
         for fault in record["faults"]:
             claims = [claim for claim in result.claims if claim.start < fault["end"] and fault["start"] < claim.end]
             rows.append((fault["faulty"], any(c.verdict != "ok" for c in claims), max(c.risk for c in claims)))

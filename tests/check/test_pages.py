@@ -53,17 +53,17 @@ def test_a_name_stands_for_all_the_chunks_of_its_document_or_for_those_on_a_page
 
 
 @pytest.mark.parametrize(
-    ("marker", "reason", "warning"),
+    ("marker", "reason", "warnings"),
     [
-        ("[scan.pdf]", "unreadable_source", "scan.pdf was not read: it is scanned"),
-        ("[book.pdf, p. 3]", "empty_page", None),
-        ("[car]", "ambiguous_source", "“car” could be any of car.docx, car.txt"),
+        ("[scan.pdf]", "unreadable_source", []),
+        ("[book.pdf, p. 3]", "empty_page", []),
+        ("[car]", "ambiguous_source", ["“car” could be any of car.docx, car.txt"]),
     ],
 )
-def test_what_cannot_be_read_is_unchecked_with_its_cause(check, marker, reason, warning):
+def test_what_cannot_be_read_is_unchecked_with_its_cause(check, marker, reason, warnings):
     result = check(f"{C} {marker}.", BOOK, *OTHERS, {"id": "4", "file": "car.txt", "text": f"{C}."})
     assert (result.status, result.citations[0].reason) == ("unchecked", reason)
-    assert warning in [*result.warnings, None]
+    assert result.warnings == ["scan.pdf was not read: it is scanned", *warnings]
 
 
 def test_an_added_citation_has_its_page(check):

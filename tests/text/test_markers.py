@@ -112,7 +112,7 @@ def test_a_marker_may_enclose_or_open_its_claim(answer, sources):
     parsed = parse(answer, sources).parsed
     found = [(one.source, parsed.sentences[one.claim].text) for one in parsed.mentions]
     assert found == [("1", "It is safe"), ("3", "It is cheap")]
-    assert " ".join(one.extent.of(answer) for one in parsed.sentences).startswith(answer[:20])
+    assert " ".join(one.extent.of(answer) for one in parsed.sentences) == answer  # so `drop` leaves no markup
 
 
 @pytest.mark.parametrize(
@@ -182,6 +182,11 @@ def test_sources_are_listed_in_many_ways(ending, expected):
     files = [one | {"id": str(number)} for number, one in enumerate(PAPERS, start=1)]
     answer = f"It is safe [1].\n\n{ending}"
     assert (cited(answer, files), parse(answer, files).claims) == (expected, [0])
+
+
+def test_an_id_has_a_span_only_where_it_stands_letter_for_letter():
+    mentions = parse("It is safe [a\xa0b] [a b].", ["a b"]).parsed.mentions
+    assert [(one.source, bool(one.span)) for one in mentions] == [("a b", False), ("a b", True)]
 
 
 def test_a_link_that_a_reader_is_sent_to_cites_nothing():

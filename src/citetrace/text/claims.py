@@ -164,7 +164,7 @@ def parse_answer(
             claims[claim] = _with_run(claims[claim], run, answer)
         if claim is not None and REFERENCES_LABEL.fullmatch(claims[claim].text):
             claim = None  # "Sources: [1]" does not say which sentence it backs
-        mentions += _mentions(marker, claim, named.get((marker.start, marker.end)))
+        mentions += _mentions(_as_written(marker, answer), claim, named.get((marker.start, marker.end)))
     mentions += _unmarked_mentions(spanned, claims, mentions) if spanned else []
     mentions.sort(key=lambda one: one.shown_at[1])
     if sources and all(one.title or one.file for one in sources):
@@ -187,6 +187,17 @@ def _within_limit(found: Iterable[Marker], citations: int, limits: Limits) -> tu
         citations += (len(marker.cited) or 1) * (marker.kind == "citation")
         limits.require("citations", max(citations, len(markers) // _MARKUP_PER_CITATION))
     return markers, strays
+
+
+def _as_written(marker: Marker, answer: str) -> Marker:
+    """Give no span to an id that the answer spells with other spaces."""
+    if not _NO_BREAK_SPACE.search(answer, marker.start, marker.end):
+        return marker
+    cited = (
+        replace(one, literal=None) if one.literal and answer[slice(*one.literal)] != one.source else one
+        for one in marker.cited
+    )
+    return replace(marker, cited=tuple(cited))
 
 
 def _invented(reference: Reference) -> Mention:
