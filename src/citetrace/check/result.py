@@ -2,14 +2,15 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from citetrace.check.display import OnFlag, Part, join_parts
 from citetrace.errors import CitetraceError
-from citetrace.io.records import Failure, Frozen, Record, Span
+from citetrace.io.records import Failure, Frozen, Record, Source, Span
 
 Verdict = Literal["ok", "suspect", "wrong_source", "no_such_source", "unchecked"]
 Kind = Literal["contradicted", "unsupported", "partly_supported"]
+Cause = Literal["miscited", "contradicted", "uncovered"]
 SkipReason = Literal[
     "reasoning",
     "tool_output",
@@ -86,6 +87,7 @@ class Claim(Span):
     kind: Kind | None = None
     decided_by: str | None = None
     text: str | None = None
+    cause: Cause | None = None
 
 
 class Skipped(Span):
@@ -131,6 +133,11 @@ class Result(Frozen):
     score: float | None = Field(default_factory=_stored_score)
     parts: list[Part] | None = None
     skipped: list[Skipped] | None = None
+    # What was kept of the record, if asked.
+    meta: dict[str, JsonValue] | None = None
+    question: str | None = None
+    answer: str | None = None
+    sources: list[Source] | None = None
 
     @property
     def passed(self) -> bool:
