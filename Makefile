@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
+AXE := .venv/node_modules/axe-core/axe.min.js
+
 .PHONY: demo quick test reference constraints
 
 demo: .venv/installed
@@ -11,7 +13,7 @@ quick: .venv/installed
 	$(BIN)/ruff check .
 	$(PYTEST) -m "not slow and not real_model"
 
-test: .venv/installed
+test: .venv/installed $(AXE)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -25,6 +27,10 @@ reference: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# Without npm, the accessibility tests are skipped.
+$(AXE): | .venv/installed
+	-npm install --silent --no-save --prefix .venv axe-core@4.14.1
 
 # Pin what is installed now, less the CPU build's local suffix.
 constraints:

@@ -3,6 +3,7 @@ import os
 import random
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,21 @@ from citetrace.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=300, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+AXE = Path(sys.prefix) / "node_modules/axe-core/axe.min.js"
+# WCAG exempts a control that stands within a sentence. A tick box is as large as its label.
+SMALL_TARGETS = """() => [...document.querySelectorAll("a[href], button, input, select, textarea, summary")]
+  .filter(one => one.checkVisibility() && !one.closest(".unseen"))
+  .filter(one => !(one.matches("a, button") && one.closest("p")?.innerText.trim().length > one.innerText.trim().length))
+  .filter(one => {
+    const box = (one.closest("label") ?? one).getBoundingClientRect();
+    return Math.min(box.width, box.height) < 43.5;
+  }).map(one => one.outerHTML.slice(0, 120))"""
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def pytest_collection_modifyitems(items):
@@ -133,7 +149,7 @@ def run_example(capsys):
 def browser():
     executable = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if not executable:
-        pytest.skip("no Chromium on PATH")
+        lacking("no Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -158,3 +174,28 @@ def open_page(browser, tmp_path):
     yield open_html
     page.close()
     assert trouble == []
+
+
+@pytest.fixture
+def audit():
+    """Hold a page, as it stands, to the one look: axe-core in both themes, and its layout on a phone."""
+    if not AXE.is_file():
+        lacking("axe-core is not installed; `make test` installs it with npm")
+
+    def run(page):
+        size, papers = page.viewport_size, set()
+        page.evaluate(AXE.read_text(encoding="utf-8") + ";null")
+        for theme, width in (("light", 1280), ("dark", 390)):
+            page.emulate_media(color_scheme=theme)
+            page.set_viewport_size({"width": width, "height": 844})
+            found = page.evaluate("axe.run({resultTypes: ['violations'], iframes: false})")["violations"]
+            serious = [one for one in found if one["impact"] in ("serious", "critical")]
+            assert [(theme, one["id"], node["html"][:120]) for one in serious for node in one["nodes"]] == []
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            papers.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert len(papers) == 2
+        assert page.evaluate(SMALL_TARGETS) == []
+        page.emulate_media(color_scheme="light")
+        page.set_viewport_size(size)
+
+    return run
