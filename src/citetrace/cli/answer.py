@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl"}
 # They describe the answer that a record had before.
-_STALE_KEYS = ("labels", "unsupported_spans", "check")
+_STALE_KEYS = ("labels", "unsupported_spans", "check", "rechosen")
 
 
 def answer(
@@ -42,6 +42,9 @@ def answer(
         str | None, typer.Option(metavar="NAME", help="Mark doubtful citations with this detector.")
     ] = None,
     max_false_alarms: options.MaxFalseAlarms = None,
+    rechoose: Annotated[
+        bool, typer.Option("--rechoose", help="Point a flagged citation to a better source before writing on.")
+    ] = False,
     constrained: Annotated[
         bool, typer.Option("--constrained", help="Close every sentence with a marker; the model chooses the id.")
     ] = False,
@@ -66,6 +69,7 @@ def answer(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write cited reports with a local model, reading its citations as it writes."""
+    detector = detector or ("default" if rechoose else None)
     if max_false_alarms is not None and detector is None:
         raise CitetraceError("--max-false-alarms goes with --detector")
     lines, total, read = _questions(file, question or [], options.input_options(sources, fields, first_id, most))
@@ -76,7 +80,7 @@ def answer(
     from citetrace.check.generation.decoder import DecodingSettings
     from citetrace.check.generation.writer import write_reports
 
-    writer, checker = _load(model, detector, max_false_alarms, device, precision)
+    writer, checker = _load(model, detector, max_false_alarms, device, precision, rechoose=rechoose)
     style = DecodingSettings(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
     events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checker=checker)
     tally = Tally()
@@ -112,7 +116,7 @@ def _questions(file: Path, asked: list[str], how: Options) -> tuple[Iterable[Lin
 
 
 def _load(
-    model: str | None, name: str | None, budget: float | None, device: str, precision: str
+    model: str | None, name: str | None, budget: float | None, device: str, precision: str, *, rechoose: bool
 ) -> "tuple[Transformer, LiveChecker | None]":
     from citetrace.check.detector import load_detector
     from citetrace.check.generation.draft import LiveChecker
@@ -122,11 +126,14 @@ def _load(
     detector, runtime = None if name is None else load_detector(name), Runtime(model, None, device, precision)
     fitted = detector.model if detector else None
     replayed = fitted if detector and detector.replays else None
+    if replayed and rechoose:
+        raise CitetraceError(f"--rechoose needs a detector that reads other sources, and {name} only replays")
     writer = runtime.language_model(*(replayed.name, replayed.revision) if replayed else (defaults.MODEL, None))
     if detector is None:
         return writer, None
     shared = writer if replayed or (fitted and writer.fingerprint == fitted.fingerprint) else None
-    return writer, LiveChecker(detector, load_models(detector, Runtime(shared, device=device)), budget)
+    models = load_models(detector, Runtime(shared, device=device))
+    return writer, LiveChecker(detector, models, budget, rechoose=rechoose)
 
 
 def _recorded(
@@ -170,6 +177,8 @@ def _stream_text(events: "Iterable[Event]", stream: TextIO) -> None:
             print(plain(event).plain, end="", file=stream, flush=True)
         elif isinstance(event, Report):
             console.print(plain(" [cut off]" if event.finish == "length" else "", "dim"))
+            for one in event.rechosen or ():
+                console.print(plain(f"Re-chosen: source {one.chosen} in place of {one.written}.", "dim"))
             console.print(*([doubts_view(event.answer.record, event.result)] if event.result else []), "")
 
 
@@ -178,4 +187,5 @@ def _as_line(original: dict[str, Any], report: "Report", generator: str) -> str:
     data = {key: value for key, value in original.items() if key not in _STALE_KEYS}
     data |= {"format_version": FORMAT_VERSION, "answer": record.answer, "prompt": record.prompt}
     data |= {"generator": generator, "finish": report.finish}
+    data |= {} if report.rechosen is None else {"rechosen": [one.model_dump() for one in report.rechosen]}
     return to_line(data | ({"check": report.result.model_dump()} if report.result else {}))

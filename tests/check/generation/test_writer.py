@@ -202,6 +202,25 @@ def test_a_doubtful_citation_is_marked_as_soon_as_its_sentence_ends(script, dete
     assert event.result == Checker(detector_file).check(record)
 
 
+@pytest.mark.parametrize("constrained", [False, True])
+@pytest.mark.parametrize("detector_name", ["detector_file", "verifier_file"])
+def test_a_flagged_citation_is_rechosen_before_the_model_writes_on(script, request, detector_name, constrained):
+    first, second = f"{GOOD} [Source: %s].", f" {SOURCES[1]['text'][:-1]} [Source: %s]."
+    # Only after the first citation is mended does the model want the second sentence.
+    script(first % 12 + " The end.", first % 1 + second % 1)
+    model, path = load(tiny.model(), tokenizer=TOKENIZER), request.getfixturevalue(detector_name)
+    detector = load_detector(path)
+    checker = LiveChecker(detector, load_models(detector, Runtime()), rechoose=True)
+    style = DecodingSettings(200, constrained=constrained, sentences=2 if constrained else None)
+    events = write(model, [question()], style, checker=checker)
+    (report,) = reports(events)
+    assert "".join(event for event in events if isinstance(event, str)) == first % 1 + second % 12
+    assert [(one.claim, one.written, one.chosen) for one in report.rechosen] == [(0, "12", "1"), (1, "1", "12")]
+    assert report.result.passed
+    assert report.result == Checker(path).check(report.answer.record)
+    assert_equal_to_replay(model, report)
+
+
 @pytest.mark.parametrize("cited", [1, 2, 10, 11])
 def test_ids_that_begin_alike_are_told_apart(script, cited):
     script(text := f"It is very old [Source: {cited}].")

@@ -79,6 +79,11 @@ class Decoder:
         self.text, self.ids = text, self._tokenizer.encode(text).ids
         self._base = (text, len(self.ids))
 
+    def amend(self, text: str) -> None:
+        """Replace the text by one that differs only in the markers of finished sentences."""
+        self.closed += len(text) - len(self.text) if self.closed else 0
+        self.rewrite(text)
+
     def _scores(self, logits: Tensor) -> Tensor:
         """Add Gumbel noise to the logits, so that their argmax is a sample at the temperature."""
         scores = logits[: self._tokenizer.size].to("cpu", copy=True)

@@ -9,13 +9,13 @@ from citetrace.check.answers import Answer
 from citetrace.check.checker import check_answers
 from citetrace.check.detector import Detector
 from citetrace.check.generation.decoder import Decoder, Finish
-from citetrace.check.repair import mark
+from citetrace.check.repair import mark, repoint
 from citetrace.check.result import Result
 from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.readings import Reading
 from citetrace.check.scorers.replay import ReplayPlan, ReplayScorer
 from citetrace.check.verdicts import Rules
-from citetrace.io.records import Record
+from citetrace.io.records import Frozen, Record
 from citetrace.model.kv_cache import Feed, KVCache
 from citetrace.text.claims import Mention
 from citetrace.text.styles import SUPERSCRIPTS
@@ -32,7 +32,10 @@ _LONGEST_MARKER = 510
 class LiveChecker:
     """Checks a report's citations while it is written. A replay detector uses the writer's own signals."""
 
-    def __init__(self, detector: Detector, models: Models, max_false_alarms: float | None = None) -> None:
+    def __init__(
+        self, detector: Detector, models: Models, max_false_alarms: float | None = None, *, rechoose: bool = False
+    ) -> None:
+        self.rechooses = rechoose
         self._models, self._readings = models, dict[str, list[Reading]]()
         if models.internal:
             models.internal.store = self._readings
@@ -46,6 +49,10 @@ class LiveChecker:
             self._replay.remember(answer, self._replay.recall(plan, kv_cache))
         return check_answers([answer], self._quickly, self._models)[0]
 
+    def seek_better_sources(self, answer: Answer) -> Result:
+        """Check the finished sentences of a report, and read other sources for what is flagged."""
+        return check_answers([answer], self._fully, self._models)[0]
+
     def check_report(self, answer: Answer, recorded: list[Reading]) -> Result:
         """Check a finished report, with its claims and repairs."""
         if self._replay:
@@ -56,6 +63,14 @@ class LiveChecker:
         return result
 
 
+class Rechoice(Frozen):
+    """A citation that was changed while the report was written."""
+
+    claim: int | None  # an index into the result's claims
+    written: str
+    chosen: str
+
+
 @dataclass(frozen=True)
 class Report:
     """A finished answer, with its citations' readings and any verdicts."""
@@ -64,6 +79,7 @@ class Report:
     finish: Finish
     readings: list[Reading]
     result: Result | None
+    rechosen: list[Rechoice] | None = None
 
 
 class Draft:
@@ -84,6 +100,7 @@ class Draft:
         self._window = window
         self._kv_cache = KVCache(len(prompt))
         self._doubtful: list[Mention] = []
+        self._rechosen: list[Rechoice] | None = [] if checker and checker.rechooses else None
         self._fed = self._settled = self._shown = 0  # offsets into the text
 
     def feed(self) -> Feed:
@@ -98,7 +115,8 @@ class Draft:
     def step(self, logits: Tensor) -> None:
         """Choose the next token from the logits of that pass, or finish the report."""
         if self._decoder.finish:
-            self._conclude(self._decoder.finish)
+            if not self._rechoose(len(self._decoder.text)):
+                self._conclude(self._decoder.finish)
         elif self._settle():
             self._decoder.step(logits)
         else:
@@ -114,7 +132,7 @@ class Draft:
         return mark(text[:end], doubtful)[start:]
 
     def _settle(self) -> bool:
-        """Check the citations of sentences that have just ended. False if their tokens must be respelled first."""
+        """Check the citations of sentences that have just ended. False if their tokens must be read again first."""
         text = self._decoder.text
         if self._decoder.inside_character or not _MAY_OPEN_A_MARKER.search(text, self._settled):
             return True
@@ -132,6 +150,8 @@ class Draft:
             and (mention.claim is None or claims[mention.claim].span.end <= closed)
         ]
         if ended:
+            if self._rechoose(closed):
+                return False
             answer = replace(answer, parsed=replace(answer.parsed, mentions=ended))
             plan = self._replayer.plan(answer)
             end = max((target.end for target in plan.targets), default=0)
@@ -143,13 +163,36 @@ class Draft:
         self._settled = max(self._settled, min([closed, *still_open]))
         return True
 
+    def _rechoose(self, end: int) -> bool:
+        """Point the unsettled citations before `end` to better sources, so that the model writes on from those."""
+        text = self._decoder.text
+        if self._checker is None or self._rechosen is None or end <= self._settled:
+            return False
+        answer = Answer.of(self.record.model_copy(update={"answer": text[:end]}))
+        done = {one.claim for one in self._rechosen}  # each sentence once, so that it ends
+        citations = [
+            one
+            if one.marker and one.marker.start >= self._settled and one.claim not in done
+            else one.model_copy(update={"better_source": None})
+            for one in self._checker.seek_better_sources(answer).citations
+        ]
+        if (amended := repoint(answer, citations) + text[end:]) == text:
+            return False
+        self._rechosen += [
+            Rechoice(claim=one.claim, written=one.source, chosen=one.better_source)
+            for one in citations
+            if one.better_source
+        ]
+        self._decoder.amend(amended)
+        return True
+
     def _conclude(self, finish: Finish) -> None:
         """Every signal of every citation is recorded now, which is quicker than a sentence at a time."""
         answer = self._answer()
         readings = self._replayer.recall(self._replayer.plan(answer), self._kv_cache)
         self._doubtful, self._settled = [], len(self._decoder.text)
         result = self._note(answer, self._checker.check_report(answer, readings)) if self._checker else None
-        self.report = Report(answer, finish, readings, result)
+        self.report = Report(answer, finish, readings, result, self._rechosen)
         self._kv_cache = KVCache(0)  # a report may wait long for its turn
 
     def _answer(self) -> Answer:
