@@ -1,0 +1,62 @@
+"""Read the results that `check` stored, one at a time and without a model."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from citetrace.check.result import Result
+from citetrace.errors import CitetraceError, describe
+from citetrace.io.decoding import Warn
+from citetrace.io.files import read_rows
+from citetrace.io.records import Failure, Limits, Record, as_id
+
+# A result may keep its record's text beside two copies of the answer. Nesting is left to the JSON parser's own limit.
+_LIMITS = Limits(characters=200_000_000, nesting=10**9)
+_HOW = "`citetrace check FILE -o results.jsonl`"
+
+
+def read_results(path: Path, warn: Warn = lambda _: None) -> Iterator[Result | Failure]:
+    """Yield each result of a file, or the `Failure` that `check` left in its place. Anything else raises."""
+    for row in read_rows(path, _LIMITS, warn, _is_header, f"results, as {_HOW} writes them"):
+        try:
+            if row.error:
+                raise CitetraceError(row.error)
+            yield _outcome(row.data)
+        except CitetraceError as error:
+            raise CitetraceError(f"{path}: {row.place}: {error}") from None
+
+
+def kept_record(result: Result) -> Record | None:
+    """Give the record that `--keep-text` kept in a result."""
+    if result.answer is None or result.sources is None:
+        return None
+    return Record.model_construct(
+        id=result.id, question=result.question or "", answer=result.answer, sources=result.sources
+    )
+
+
+def _is_header(names: Sequence[str]) -> bool:
+    return {"detector", "citations"} <= set(names) or {"kind", "verdict", "risk"} <= set(names)
+
+
+def _outcome(data: Any) -> Result | Failure:
+    if not isinstance(data, dict):
+        raise CitetraceError(f"not a result: expected an object, not {type(data).__name__}")
+    if isinstance(data.get("id"), int | float):  # pandas takes "7" for a number
+        data["id"] = as_id(data["id"])
+    failed = data.get("error") is not None and data.get("detector") is None
+    if not failed and "detector" not in data:
+        raise CitetraceError(f"not a result: it names no detector; results come from {_HOW}")
+    if data.get("format_version") not in (None, 1):
+        raise CitetraceError("made by a newer citetrace; upgrade to open it")
+    try:
+        outcome = (Failure if failed else Result).model_validate(data)
+    except ValidationError as error:
+        raise CitetraceError(f"not a result: {describe(error)}") from None
+    if isinstance(outcome, Result) and any(
+        one.claim is not None and not 0 <= one.claim < len(outcome.claims) for one in outcome.citations
+    ):
+        raise CitetraceError("not a result: a citation belongs to a claim that it does not have")
+    return outcome
