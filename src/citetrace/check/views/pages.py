@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from citetrace import defaults
 from citetrace.check.result import Checked, Result
-from citetrace.check.views.answers import Tally, flagged_claims, pieces, verdict_in_words
+from citetrace.check.views.answer_html import ANSWER_NAMES
+from citetrace.check.views.answers import Tally
 from citetrace.check.views.summary import Summary
 from citetrace.io.pages import render
 from citetrace.io.records import Record
@@ -25,12 +26,7 @@ SIGNAL_NAMES = {
     "ecs": ("ECS", "alignment of the id token with the most attended tenth of the prompt"),
     "pks": ("PKS", "how much the FFN changes the logit lens at the id token"),
 }
-_SHARED = {
-    "pieces": pieces,
-    "verdict_in_words": verdict_in_words,
-    "flagged_claims": flagged_claims,
-    "signal_names": SIGNAL_NAMES,
-}
+_SHARED = ANSWER_NAMES | {"signal_names": SIGNAL_NAMES}
 
 
 def check_page(title: str, checked: Iterable[Checked]) -> str:
