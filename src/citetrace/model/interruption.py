@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from citetrace.errors import DeviceMemoryError
@@ -73,7 +73,7 @@ def pause() -> None:
 
 
 async def in_thread(work: Callable[[], _Done], threads: Executor = _THREADS) -> _Done:
-    """Do work off the event loop. If the task is cancelled, the work stops at its next `pause`."""
+    """Do work off the event loop, in the task's context. If that is cancelled, the work stops at its next `pause`."""
     cancelled = threading.Event()
 
     def run() -> _Done:
@@ -84,7 +84,7 @@ async def in_thread(work: Callable[[], _Done], threads: Executor = _THREADS) -> 
             _unwanted.reset(previous)
 
     try:
-        return await asyncio.get_running_loop().run_in_executor(threads, run)
+        return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, run)
     finally:
         cancelled.set()
 
