@@ -1,9 +1,10 @@
 """Find a transformer's parts by their structure and by watching it run, never by class name."""
 
 import copy
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from torch import Tensor, nn
 
@@ -43,6 +44,15 @@ def find_final_norm(blockless: "PreTrainedModel", run: Callable[[], object]) -> 
         run()
     head: Any = blockless.get_output_embeddings()
     return called[called.index(head) - 1]
+
+
+def eager_attention(module: nn.Module) -> Callable[..., tuple[Tensor, Tensor]]:
+    """Find the plain attention function that each family defines beside its attention class."""
+    files = (vars(sys.modules[kind.__module__]) for kind in type(module).__mro__)
+    eager = next((names["eager_attention_forward"] for names in files if "eager_attention_forward" in names), None)
+    if eager is None:
+        raise CitetraceError("it has no eager attention to compare with")
+    return cast("Callable[..., tuple[Tensor, Tensor]]", eager)
 
 
 def first_tensor(value: Any) -> Any:

@@ -92,9 +92,9 @@ class _Layer:
 class PackedAttention:
     """The attention of one forward pass, and what it captured."""
 
-    def __init__(self, runs: Sequence[Run], layers: int, device: torch.device, budget: int) -> None:
+    def __init__(self, runs: Sequence[Run], layers: int, device: torch.device, budget: int, first: int = 0) -> None:
         self.runs = runs
-        self.first_layer = min(run.first_layer for run in runs)  # the blocks before it are skipped
+        self.first_layer = first  # the blocks before it are skipped
         self.offsets = [0, *accumulate(len(run.tokens) for run in runs)]
         self.positions = torch.tensor([p for run in runs for p in range(run.start, run.end)], device=device)
         self.modules: list[nn.Module] = []

@@ -4,7 +4,6 @@ Two things keep rounding out of the comparison, so that it can be strict in half
 attention runs in float32. And each block is given the input that it had in citetrace's pass, so errors do not pile up.
 """
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -15,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from citetrace.errors import CitetraceError
 from citetrace.model import attention
-from citetrace.model.anatomy import find_stack, first_tensor, share_weights
+from citetrace.model.anatomy import eager_attention, find_stack, first_tensor, share_weights
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -78,11 +76,7 @@ def feeding(blocks: Sequence[nn.Module], inputs: Tensor) -> Iterator[Tensor]:
 def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor, **options: Any
 ) -> tuple[Tensor, None]:
-    # Each family defines this function beside its attention class.
-    files = (vars(sys.modules[kind.__module__]) for kind in type(module).__mro__)
-    eager = next((names["eager_attention_forward"] for names in files if "eager_attention_forward" in names), None)
-    if eager is None:
-        raise CitetraceError("it has no eager attention to compare with")
+    eager = eager_attention(module)
     hidden = attention_mask == torch.finfo(attention_mask.dtype).min  # which a float32 score can outweigh
     mask = attention_mask.float().masked_fill(hidden, -torch.inf)
     output, rows = eager(module, query.float(), key.float(), value.float(), mask, **options)

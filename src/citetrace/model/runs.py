@@ -3,6 +3,7 @@
 Positions always count from the start of the whole sequence, its cached past included.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -91,11 +92,13 @@ class Run:
 
     @property
     def first_layer(self) -> int:
-        """The first block that matters. A lone token whose state is replaced needs none up to there."""
+        """The first block that matters. A run whose every state is replaced needs none up to there."""
         records = self.remember or self.states_at or self.watches or self.memory or self.stream_after is not None
-        if records or len(self.tokens) > 1:
+        if records:
             return 0
-        return max((patch.layer + 1 for patch in self.patches if patch.site == "residual"), default=0)
+        replaced = {(patch.layer, patch.position) for patch in self.patches if patch.site == "residual"}
+        counts = Counter(layer for layer, _ in replaced)
+        return max((layer + 1 for layer, count in counts.items() if count == len(self.tokens)), default=0)
 
     @property
     def end(self) -> int:

@@ -19,6 +19,7 @@ from citetrace.io.batching import batched
 from citetrace.model import attention, weights
 from citetrace.model.anatomy import find_final_norm, find_stack, share_weights
 from citetrace.model.blocks import find_blocks
+from citetrace.model.edits import Edit, editing, is_edited
 from citetrace.model.interruption import forward_pass, within_memory
 from citetrace.model.kernels import use_onednn
 from citetrace.model.residuals import SITES, ResidualTap
@@ -49,7 +50,10 @@ class Transformer:
         revision: str | None = None,
         attention_mb: float = ATTENTION_MB,
     ) -> None:
+        if is_edited(model):
+            raise CitetraceError("a fix is applied to this model; pass the model as it is, and the fix as `steer`")
         config = model.config.get_text_config()
+        self.edit: Edit | None = None
         self.name = name
         self.revision = revision
         self._attention_bytes = int(attention_mb * 2**20)
@@ -98,6 +102,20 @@ class Transformer:
             (output,) = self._forward([run], probes)
             (found,) = torch.autograd.grad(objective(self.logits(output.final[-1:])[0]), probes)
         return output.states, dict(zip(SITES, found, strict=True))
+
+    def differentiable(self, runs: Sequence[Run]) -> list[Output]:
+        """Run the sequences in one pass that autograd may record."""
+        return self._forward(runs)
+
+    @contextmanager
+    def edited(self, edit: Edit) -> Iterator[None]:
+        """Put an edit in force, for every thread. A past or a cache is valid only on the side where it was made."""
+        with editing(self._model, edit), editing(self.stock, edit):
+            self.edit = edit
+            try:
+                yield
+            finally:
+                self.edit = None
 
     def first_layers(self, layers: int) -> "Transformer":
         """Make a model of the first blocks alone, sharing their weights."""
@@ -182,7 +200,9 @@ class Transformer:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
-        packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4)
+        gate = self.edit.gate if self.edit else None
+        first = min(*(run.first_layer for run in runs), gate.layer + 1 if gate else self.layers)
+        packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4, first)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes, at_branches=self._at_branches)
         with forward_pass(), self._lock, tap.attached(self.blocks), ExitStack() as skipped:
             for block in self.blocks[: packed.first_layer]:

@@ -1,5 +1,6 @@
 """Read and hash a model's weights, also where they are quantised or a `device_map` has offloaded them."""
 
+import hashlib
 import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -57,6 +58,11 @@ def signs(model: nn.Module) -> Iterator[bytes]:
         if weight.ndim > 1:
             sample = weight.flatten()[:: max(1, weight.numel() // _SIGN_SAMPLES)]
             yield sample.float().cpu().signbit().numpy().tobytes()
+
+
+def identity(model: nn.Module) -> str:
+    """Hash the weights alone, the same at any precision and from any folder."""
+    return hashlib.sha256(b"".join(signs(model))).hexdigest()[:16]
 
 
 def crc(model: nn.Module) -> int:
