@@ -128,7 +128,11 @@ class PackedAttention:
             if run.remember or run.watches:
                 self._capture(index, layer)
         outputs = [output for group in self._groups for output in self._attend_group(group, layer)]
-        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
+        heads = outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
+        for run, end in zip(self.runs, self.offsets[1:], strict=True):
+            if run.at_heads is not None:
+                run.at_heads(layer.index, heads[:, end - 1])
+        return heads
 
     def _attend_group(self, group: _Group, layer: _Layer) -> Iterator[Tensor]:
         run, query, scoring = self.runs[group.runs[0]], layer.query, layer.scoring

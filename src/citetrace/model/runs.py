@@ -81,6 +81,8 @@ class Run:
     knockout: Knockout | None = None
     stream_after: int | None = None  # the layer after which to record every token's state
     memory: Memory | None = None  # in place of `past`, `remember` and `watches`
+    # Is given each layer's number and its heads' outputs at the last token, [heads, size], to read or change in place.
+    at_heads: Callable[[int, Tensor], None] | None = None
 
     def __post_init__(self) -> None:
         if not self.tokens or (self.memory is None and self.start > (len(self.past) if self.past else 0)):
