@@ -11,15 +11,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import BinaryIO, Literal, Self
+from typing import Any, BinaryIO, Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
 
 from citetrace.batch.jobs import Outcome
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Frozen
-
-_OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 
 
 class _Note(Frozen):
@@ -51,9 +49,10 @@ def _note_of(output: Path) -> Path:
 
 
 class Journal:
-    """One output file's results so far; `made_from` must match for a run to resume."""
+    """One output file's results so far; `made_from` must match for a run to resume. `shape` is a result's type."""
 
-    def __init__(self, output: Path, made_from: Mapping[str, str], *, is_jsonl: bool) -> None:
+    def __init__(self, output: Path, made_from: Mapping[str, str], *, is_jsonl: bool, shape: Any = Outcome) -> None:
+        self._shape: TypeAdapter[Any] = TypeAdapter(shape)
         self._output, self._made_from = output, dict(made_from)
         self._note = _note_of(output)
         self._results = output if is_jsonl else output.with_name(f".{output.name}.results")
@@ -88,12 +87,12 @@ class Journal:
             with self._results.open("ab", buffering=0) as self._file:
                 yield self
 
-    def stored(self) -> Iterator[Outcome]:
+    def stored(self) -> Iterator[Any]:
         """Read the results from before the stop."""
         with self._results.open("rb") as stored:
-            yield from map(_OUTCOME.validate_json, islice(stored, self._done))
+            yield from map(self._shape.validate_json, islice(stored, self._done))
 
-    def keep(self, outcome: Outcome) -> None:
+    def keep(self, outcome: Any) -> None:
         """Append a result, unbuffered."""
         line = memoryview(f"{outcome.to_json()}\n".encode())
         while line:
@@ -123,7 +122,7 @@ class Journal:
             for line in takewhile(lambda line: line.endswith(b"\n"), results):
                 self._done, whole = self._done + 1, whole + len(line)
                 try:
-                    _OUTCOME.validate_json(line)
+                    self._shape.validate_json(line)
                 except ValidationError:
                     raise CitetraceError(f"{self._results}: cannot resume: line {self._done} is not a result") from None
             results.truncate(whole)
