@@ -34,7 +34,8 @@ def test_every_citation_gets_its_claim_verdict_risk_and_evidence(checker):
 def test_the_json_follows_the_contract_and_what_was_not_computed_is_null(checker):
     data = json.loads(checker.check(sources=SOURCES, answer=f"{CLAIM} [1].", id="a1").to_json())
     keys = "id format_version detector citations claims marked repaired warnings status score parts skipped"
-    assert " ".join(data) == keys
+    assert " ".join(data) == f"{keys} reference_claims disagreements origins meta question answer sources"
+    assert [data[name] for name in ("meta", "question", "answer", "sources")] == [None] * 4
     assert list(data["detector"]) == ["name", "hash", "model", "revision", "threshold", "claim_threshold"]
     assert (data["id"], data["format_version"], data["repaired"]) == ("a1", 1, f"{CLAIM} [1].")
     (claim,), (citation,) = data["claims"], data["citations"]

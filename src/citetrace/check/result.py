@@ -57,6 +57,14 @@ class Evidence(Span):
         return self.of(source.text) if source else ""
 
 
+class Quote(Evidence):
+    """Evidence with its text, for a reader who does not have the source."""
+
+    text: str
+    title: str | None = None
+    url: str | None = None
+
+
 class Citation(Frozen):
     """The verdict on one cited source."""
 
@@ -88,6 +96,33 @@ class Claim(Span):
     decided_by: str | None = None
     text: str | None = None
     cause: Cause | None = None
+    cause_evidence: Evidence | None = None  # in the retrieved source that supports it, or that contradicts it
+    unretrieved: list[Quote] | None = None  # what supports it in the corpus; None if that was not searched
+
+
+class ReferenceClaim(Frozen):
+    """A sentence of the record's reference answer. What could not be read is None."""
+
+    text: str
+    in_answer: bool | None
+    in_sources: bool | None
+    evidence: Evidence | None = None  # if the sources hold it
+    unretrieved: list[Quote] | None = None
+
+
+class Disagreement(Frozen):
+    """Two sources, of which one supports a claim and the other contradicts it."""
+
+    claim: int
+    supports: Quote
+    contradicts: Quote
+
+
+class Origin(Frozen):
+    """What a source is known by in every record: its URL, file or title, or else a digest of its text."""
+
+    key: str
+    name: str
 
 
 class Skipped(Span):
@@ -133,6 +168,9 @@ class Result(Frozen):
     score: float | None = Field(default_factory=_stored_score)
     parts: list[Part] | None = None
     skipped: list[Skipped] | None = None
+    reference_claims: list[ReferenceClaim] | None = None
+    disagreements: list[Disagreement] | None = None
+    origins: dict[str, Origin] | None = None  # by id, of the sources that are cited or disagree
     # What was kept of the record, if asked.
     meta: dict[str, JsonValue] | None = None
     question: str | None = None
