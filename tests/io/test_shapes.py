@@ -105,6 +105,8 @@ SHAPES = {
             }
         ],
     },
+    "retrieval qa": {"query": QUESTION, "result": ANSWER, "source_documents": [{"page_content": t} for t in TEXTS]},
+    "a grade as result": {"query": QUESTION, "result": "pass", "documents": TEXTS, "output": ANSWER},
     "dify": {"query": QUESTION, "answer": ANSWER, "metadata": {"retriever_resources": [{"content": t} for t in TEXTS]}},
     "openai assistants": {
         "question": QUESTION,

@@ -8,7 +8,7 @@ from typing import Any
 import citetrace
 from citetrace.check.answers import batches
 from citetrace.check.result import Checked, Result
-from citetrace.io.records import Failure, Record
+from citetrace.io.records import Failure, KeptRecord, Record
 
 Outcome = Result | Failure
 
@@ -18,7 +18,7 @@ class Batch:
     """Records that are checked together."""
 
     first: int  # the number of its first record, from 1
-    records: list[Record | Failure]
+    records: list[KeptRecord | Record | Failure]  # each kind is named, so that it survives JSON
 
 
 Engine = Callable[[Iterable[Batch]], Iterator[Outcome]]

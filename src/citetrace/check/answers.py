@@ -17,6 +17,7 @@ from citetrace.check.scorers.signals.conflicts import Conflict, find_conflicts
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import batched
 from citetrace.io.folder import with_documents
+from citetrace.io.kept import kept_keys, with_kept
 from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record, Span, fail
 from citetrace.io.shapes import Layout, to_record
 from citetrace.model.interruption import pause
@@ -315,17 +316,21 @@ class RecordParser:
     pattern: re.Pattern[str] | None = None
     layout: Layout = field(default_factory=Layout)
     limits: Limits = field(default_factory=Limits)
+    keep: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, marker: str | None, first_id: int, limits: Mapping[str, int] | None) -> Self:
+    def of(cls, marker: str | None, first_id: int, limits: Mapping[str, int] | None, keep: Iterable[str] = ()) -> Self:
         """Validate the options that `Checker` describes."""
-        return cls(compile_marker(marker), Layout(first_id=first_id), Limits.of(limits))
+        return cls(compile_marker(marker), Layout(first_id=first_id), Limits.of(limits), kept_keys(keep))
 
-    def answer(self, data: Any) -> Answer:
-        """Parse one record. An answer that is parsed already is passed on."""
+    def answer(self, data: Any, given: Any = None) -> Answer:
+        """Parse one record, or pass an `Answer` on. If the record was made of `given`, that has the fields to keep."""
         if isinstance(data, Answer):
             return data
-        return Answer.of(to_record(self.opened(data), self.layout), self.pattern, self.limits)
+        record = to_record(self.opened(data), self.layout)
+        if self.keep:
+            record = with_kept(record, data if given is None else given, self.keep, self.layout)
+        return Answer.of(record, self.pattern, self.limits)
 
     def opened(self, data: Any) -> Any:
         """Read the documents that a record gives as `Path` objects."""
@@ -338,7 +343,8 @@ class RecordParser:
         try:
             return data if isinstance(data, Failure) else self.answer(data)
         except CitetraceError as error:
-            return fail(data, f"record {number}: {error}")
+            failure = fail(data, f"record {number}: {error}")
+            return with_kept(failure, data, self.keep, self.layout) if self.keep else failure
 
 
 DEFAULT_PARSER = RecordParser()

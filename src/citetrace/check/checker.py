@@ -1,11 +1,17 @@
 """Check answers: parse them, ask of each claim whether its sources support it, score, decide and repair."""
 
+import warnings
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from opentelemetry import trace
+from opentelemetry.context import Context, get_current
+
+from citetrace.check import telemetry
 from citetrace.check.answers import Answer, Query, RecordParser, batches
 from citetrace.check.detector import load_detector
 from citetrace.check.display import OnFlag
@@ -15,11 +21,13 @@ from citetrace.check.result import Result
 from citetrace.check.scorers.loading import Models, load_models
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Findings, score_together
+from citetrace.check.steps import growing_results
 from citetrace.check.stream import StreamGuard
 from citetrace.check.verdicts import Rules
 from citetrace.defaults import ATTENTION_MB
-from citetrace.errors import CitetraceError
-from citetrace.io.records import Failure
+from citetrace.io.dataframes import records_in
+from citetrace.io.kept import missing_message, still_missing
+from citetrace.io.records import Failure, KeptRecord
 from citetrace.io.shapes import gather_record
 from citetrace.model.interruption import in_thread
 from citetrace.model.loading import ModelSource, StockTokenizer
@@ -86,6 +94,9 @@ class Checker:
         escalate: The base URL of an OpenAI-compatible endpoint, which then decides the claims near the threshold.
         escalate_model: The model to ask there.
         escalate_share: The greatest share of this checker's claims that may be sent; 0.2 by default.
+        keep: The keys of a record that its result carries under `meta`, as in `["model", "user.plan"]`. A key that no
+            record has had gives a warning.
+        keep_text: Let a result carry its question, answer and sources.
 
     One checker may be shared between threads and tasks. They take turns, and a short check goes before a long one.
     """
@@ -107,8 +118,11 @@ class Checker:
         escalate: str | None = None,
         escalate_model: str | None = None,
         escalate_share: float | None = None,
+        keep: Iterable[str] = (),
+        keep_text: bool = False,
     ) -> None:
-        self._parser = RecordParser.of(marker, first_id, limits)
+        self._parser = RecordParser.of(marker, first_id, limits, keep)
+        self._keep_text, self._never_seen = keep_text, list(self._parser.keep)
         self._rules = Rules(load_detector(detector, model), max_false_alarms, citations_only=citations_only)
         self._escalation = Escalation.of(escalate, escalate_model, escalate_share, self._rules.claim_threshold)
         # Last, so that a bad option is refused before the models load.
@@ -133,7 +147,13 @@ class Checker:
         """
         given = {"id": id, "question": question, "sources": sources, "answer": answer, "prompt": prompt}
         parser = self._parser
-        return self._check(parser.answer(gather_record(parser.opened(record), parser.opened(given), parser.layout)))
+        with _span() as span, trace.use_span(span, record_exception=False, set_status_on_exception=False):
+            gathered = gather_record(parser.opened(record), parser.opened(given), parser.layout)
+            result = self._check(parser.answer(gathered, answer if record is None else record))
+            if span.is_recording():
+                telemetry.describe(span, result)
+        self._warn_of_unseen_keys()
+        return result
 
     async def acheck(self, record: Any = None, /, **fields: Any) -> Result:
         """Do `check` without blocking the event loop. Cancelling the task stops the work."""
@@ -145,13 +165,15 @@ class Checker:
         A delta is a string, or a chunk from OpenAI, LangChain or LlamaIndex. A sentence is checked and released once
         the next has begun, and the text adds up to `result.text(on_flag)`. The deltas are read in another thread.
         """
-        return Stream(self._guard(sources, question, on_flag).run(deltas), deltas)
+        releases = self._guard(sources, question, on_flag).run(deltas)
+        return Stream(telemetry.spanned(releases, partial(_span, get_current()), lambda one: one.result), deltas)
 
     def astream(
         self, deltas: AsyncIterable[Any], *, sources: Any, question: Any = "", on_flag: OnFlag = "mark"
     ) -> AsyncStream:
         """Do `stream` for `async for`."""
-        return AsyncStream(self._guard(sources, question, on_flag).arun(deltas), deltas)
+        releases = self._guard(sources, question, on_flag).arun(deltas)
+        return AsyncStream(telemetry.aspanned(releases, partial(_span, get_current())), deltas)
 
     def as_runnable(self, on_flag: OnFlag = "mark") -> Any:
         """Make a LangChain step that keeps streaming.
@@ -168,26 +190,67 @@ class Checker:
         return self.check(record)
 
     def check_many(self, records: Iterable[Any], *, start: int = 1) -> Iterator[Result | Failure]:
-        """Check records as they come, in batches and in order.
+        """Check records as they come, in batches and in order. They may be the rows of a pandas or Polars DataFrame.
 
         A bad record yields a `Failure` in its place, whose message numbers the records from `start`.
         """
-        if isinstance(records, str | Path | Mapping):
-            raise CitetraceError(f"check_many takes an iterable of records, not a {type(records).__name__}")
-        items = (self._parser.answer_or_failure(record, number) for number, record in enumerate(records, start))
-        return chain.from_iterable(map(self._check_batch, batches(items)))
+        numbered = enumerate(records_in(records), start)
+        items = (self._parser.answer_or_failure(record, number) for number, record in numbered)
+        return self._check_batches(batches(items), get_current())
 
     def _check(self, answer: Answer, found: Findings | None = None) -> Result:
-        return check_answers([answer], self._rules, self._models, self._escalation, found)[0]
+        return self._results([answer], found)[0]
+
+    def _results(self, answers: Sequence[Answer], found: Findings | None = None) -> list[Result]:
+        results = check_answers(answers, self._rules, self._models, self._escalation, found)
+        return [self._with_kept(result, answer) for result, answer in zip(results, answers, strict=True)]
+
+    def _with_kept(self, result: Result, answer: Answer) -> Result:
+        record, kept = answer.record, {}
+        if isinstance(record, KeptRecord):
+            kept["meta"], self._never_seen = record.meta, still_missing(self._never_seen, record)
+        texts = {"question": record.question, "answer": record.answer, "sources": record.sources}
+        return result.model_copy(update=kept | (texts if self._keep_text else {}))
+
+    def _warn_of_unseen_keys(self) -> None:
+        for key in self._never_seen:
+            warnings.warn(missing_message(key), stacklevel=3)
 
     def _guard(self, sources: Any, question: Any, on_flag: OnFlag) -> StreamGuard:
         fields = self._parser.opened({"sources": sources, "question": question})
         return StreamGuard(self._parser, fields, self._check, on_flag)
 
-    def _check_batch(self, batch: list[Answer | Failure]) -> list[Result | Failure]:
-        answers = [item for item in batch if isinstance(item, Answer)]
-        results = iter(check_answers(answers, self._rules, self._models, self._escalation))
-        return [next(results) if isinstance(item, Answer) else item for item in batch]
+    def _check_batches(self, work: Iterable[list[Answer | Failure]], parent: Context) -> Iterator[Result | Failure]:
+        for batch in work:
+            with ExitStack() as stack:
+                spans = [stack.enter_context(_span(parent)) for _ in batch]
+                results = iter(self._results([item for item in batch if isinstance(item, Answer)]))
+                outcomes = [next(results) if isinstance(item, Answer) else item for item in batch]
+                for span, outcome in zip(spans, outcomes, strict=True):
+                    self._never_seen = still_missing(self._never_seen, outcome)
+                    telemetry.describe(span, outcome)
+            yield from outcomes
+        self._warn_of_unseen_keys()
+
+
+@contextmanager
+def _span(parent: Context | None = None) -> Iterator[trace.Span]:
+    """Open one check's span, which does nothing without an OpenTelemetry SDK. It does not become the current one."""
+    kind = {"openinference.span.kind": "GUARDRAIL"}
+    span = trace.get_tracer("citetrace").start_span("citetrace.check", parent, attributes=kind)
+    try:
+        yield span
+    except BaseException as error:
+        telemetry.describe_stop(span, error)
+        raise
+    finally:
+        span.end()
+
+
+def check_in_steps(checker: Checker, answer: Answer) -> Iterator[tuple[float, Result]]:
+    """Yield the share of an answer that is checked, and the result so far, for a page that shows verdicts early."""
+    steps = growing_results(answer, checker._check)
+    return telemetry.spanned(steps, partial(_span, get_current()), lambda step: step[1] if step[0] == 1 else None)
 
 
 def served_model(checker: Checker) -> tuple[str, Transformer | None]:

@@ -16,12 +16,14 @@ from citetrace import defaults
 from citetrace.check.result import Checked
 from citetrace.check.views.answers import Tally
 from citetrace.check.views.summary import Summary
+from citetrace.check.views.tables import Kept
 from citetrace.check.views.terminal import summary_view
 from citetrace.cli import options, streams
 from citetrace.cli.check_output import FORMAT_BY_SUFFIX, write_checked
 from citetrace.errors import CitetraceError, require
-from citetrace.io.files import count_records, read_records
-from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits, Record
+from citetrace.io.files import count_records, read_keeping, require_kept
+from citetrace.io.kept import kept_keys, still_missing
+from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits
 
 if TYPE_CHECKING:
     from citetrace.batch.journal import Journal
@@ -45,6 +47,15 @@ def check(
     fields: options.Fields = None,
     first_id: options.FirstId = 1,
     most: options.Most = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--keep", metavar="KEY", help="A record's own field, as in user.plan, for its result. May be repeated."
+        ),
+    ] = None,
+    keep_text: Annotated[
+        bool, typer.Option("--keep-text", help="Put the question, answer and sources in each result.")
+    ] = False,
     model: options.DetectorModel = None,
     device: options.Device = "auto",
     precision: options.DetectorPrecision = None,
@@ -77,7 +88,10 @@ def check(
     inputs = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
     streams.guard_output(output, inputs, overwrite=overwrite or resume, hint=", or --resume to finish it")
     input_options = options.input_options(sources, fields, first_id, most)
-    records = read_records(file, Record, input_options)
+    kept = Kept(kept_keys(keep or ()), keep_text)
+    if (keep or keep_text) and output_format in ("text", "html"):
+        streams.warn("--keep and --keep-text add only to JSON Lines, CSV and Parquet; give -o results.jsonl")
+    records = read_keeping(file, kept.keys, input_options)
     records = chain([next(records)], records)  # a missing file fails before torch is imported
 
     from citetrace.batch import jobs, ray_engine
@@ -89,7 +103,7 @@ def check(
     if former and output and resume and begun_with(output).get("detector") == load_detector(former).hash:
         detector = former
     # The options that `Checker` takes reach it by name, through the context.
-    checker_arguments = options.checker_arguments(context.params) | {"detector": detector}
+    checker_arguments = options.checker_arguments(context.params) | {"detector": detector, "keep_text": keep_text}
     if engine == "local" and (ray_address or workers):
         raise CitetraceError("--ray-address and --workers go with --engine ray")
     run = (
@@ -108,8 +122,9 @@ def check(
         output_format,
     ]
     affect_results += [escalate, escalate_model, escalate_share] if escalate else []
+    affect_results += [vars(kept)] if keep or keep_text else []
 
-    tally, overview = Tally(), Summary()
+    tally, overview, unseen = Tally(), Summary(), list(kept.keys)
     with ExitStack() as stack:
         journal = None
         if output and (output.is_file() or not output.exists()):
@@ -121,18 +136,19 @@ def check(
                 streams.report(f"{output} is complete.")
                 raise typer.Exit(_status(journal.exit_status, fail_on_flag))
             stack.enter_context(streams.suggesting_resume(output, possible=file.is_file()))
-        stored, keep = (journal.stored(), journal.keep) if journal else ((), None)
-        checked = jobs.checked_after(stored, records, run, keep)
-        checked = _counted(streams.progress(checked, count_records(file), "Checking"), tally, overview, file)
+        stored, store = (journal.stored(), journal.keep) if journal else ((), None)
+        checked = jobs.checked_after(stored, records, run, store)
+        checked = _counted(streams.progress(checked, count_records(file), "Checking"), tally, overview, unseen, file)
         if journal and output_format == "jsonl":
             deque(checked, maxlen=0)
         else:
-            write_checked(checked, output_format, output, file.name)
+            write_checked(checked, output_format, output, file.name, kept)
         worst = streams.BAD_INPUT if tally.unreadable else streams.FLAGGED if tally.not_passed else 0
         if journal:
             journal.finish(worst)
     console = streams.console_for(sys.stdout) if output_format == "text" and not output else streams.stderr
     console.print(*[summary_view(overview)] * summary, str(tally), sep="\n", soft_wrap=True)
+    require_kept(file, unseen)
     raise typer.Exit(_status(worst, fail_on_flag))
 
 
@@ -172,8 +188,11 @@ def _journal(
     return Journal(output, made_from, is_jsonl=output_format == "jsonl")
 
 
-def _counted(checked: Iterable[Checked], tally: Tally, summary: Summary, file: Path) -> Iterator[Checked]:
+def _counted(
+    checked: Iterable[Checked], tally: Tally, summary: Summary, unseen: list[str], file: Path
+) -> Iterator[Checked]:
     for record, outcome in checked:
+        unseen[:] = still_missing(unseen, outcome)
         tally.add(outcome)
         summary.add(record, outcome)
         if isinstance(outcome, Failure):

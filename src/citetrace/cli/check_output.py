@@ -5,7 +5,7 @@ from pathlib import Path
 
 from citetrace.check.result import Checked
 from citetrace.check.views.pages import check_page
-from citetrace.check.views.tables import write_csv, write_parquet
+from citetrace.check.views.tables import Kept, write_csv, write_parquet
 from citetrace.check.views.terminal import answer_view, failure_view
 from citetrace.cli import streams
 from citetrace.io.records import Failure, Record
@@ -14,14 +14,14 @@ FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".h
 FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
 
 
-def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, title: str) -> None:
+def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, title: str, kept: Kept) -> None:
     """Write to a file, or to standard output, in the chosen format."""
     if chosen == "parquet" and output:
-        return write_parquet(checked, output)
+        return write_parquet(checked, output, kept)
     # Without a byte order mark, Excel does not take a CSV file for UTF-8.
     with streams.open_output(output, "utf-8-sig" if chosen == "csv" else "utf-8") as stream:
         if chosen == "csv":
-            write_csv(checked, stream, "\t" if output and output.suffix.lower() == ".tsv" else ",")
+            write_csv(checked, stream, kept, "\t" if output and output.suffix.lower() == ".tsv" else ",")
         elif chosen == "html":
             stream.write(check_page(title, checked))
         elif chosen == "jsonl":

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic
@@ -13,8 +13,9 @@ from citetrace.io.decoding import STANDARD_INPUT, Warn, decoded_lines, open_byte
 from citetrace.io.documents import SUFFIXES, TEXT_SUFFIXES, read_report
 from citetrace.io.frames import expanded
 from citetrace.io.json_rows import RECORD_KEYS, document_rows, line_rows
-from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, AuthoredRecord, Failure, Limits, Row, fail, validate
-from citetrace.io.shapes import Layout, to_native
+from citetrace.io.kept import missing_message, still_missing, with_kept
+from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, AuthoredRecord, Failure, Limits, Record, Row, fail, validate
+from citetrace.io.shapes import OPTIONAL_ROLES, Layout, to_native
 from citetrace.io.tables import IsHeader, csv_rows, parquet_rows
 from citetrace.io.workbooks import workbook_rows
 
@@ -93,27 +94,34 @@ def _suffix(path: Path) -> str:
 def read_lines(path: Path, shape: type[AnyRecord], options: Options | None = None) -> Iterator[Line[AnyRecord]]:
     """Yield each record with its data. An unreadable one gives a `Failure`; one with no id is named by its place."""
     options = options or Options()
+    return (line_of(row, shape, options.layout) for row in _record_rows(path, options))
+
+
+def _record_rows(path: Path, options: Options) -> Iterator[Row]:
     layout, is_text = options.layout, _suffix(path) in TEXT_SUFFIXES
     if _suffix(path) in SUFFIXES and not (layout.library or is_text):
         raise CitetraceError(f"{path}: to check a report, give its --sources")
     if layout.library and _suffix(path) in SUFFIXES:
         answer = read_report(path, options.limits, options.warn)
-        rows: Iterator[Row] = iter([Row(path.name, {layout.names("answer")[0]: answer})])
+        yield Row(path.name, {layout.names("answer")[0]: answer})
     else:
         hint = "; for one answer in a text file, give its --sources" * is_text
-        rows = read_rows(path, options.limits, options.warn, layout.is_header, _WANTED + hint)
-    for row in rows:
-        data = kept = row.data
-        try:
-            if row.error:
-                raise CitetraceError(row.error)
-            data = to_native(row.data, layout)
-            if isinstance(data, dict) and data.get("id") is None:
-                data["id"] = row.place
-            kept = row.data if _is_failure(row.data) else _with_other_keys(data, row.data)
-            yield Line(kept, validate(data, shape))
-        except CitetraceError as error:
-            yield Line(kept, fail(data, f"{row.place}: {error}"))
+        yield from read_rows(path, options.limits, options.warn, layout.is_header, _WANTED + hint)
+
+
+def line_of(row: Row, shape: type[AnyRecord], layout: Layout) -> Line[AnyRecord]:
+    """Convert and validate one row."""
+    data = kept = row.data
+    try:
+        if row.error:
+            raise CitetraceError(row.error)
+        data = to_native(row.data, layout)
+        if isinstance(data, dict) and data.get("id") is None:
+            data["id"] = row.place
+        kept = row.data if is_failure(row.data) else _with_other_keys(data, row.data)
+        return Line(kept, validate(data, shape))
+    except CitetraceError as error:
+        return Line(kept, fail(data, f"{row.place}: {error}"))
 
 
 def _with_other_keys(native: Any, original: Any) -> Any:
@@ -124,12 +132,43 @@ def _with_other_keys(native: Any, original: Any) -> Any:
     if isinstance(given, list) and isinstance(read, list) and len(given) == len(read):
         sources = [(old if isinstance(old, dict) else {}) | new for old, new in zip(given, read, strict=True)]
         native = native | {"sources": sources}
-    return {key: old for key, old in original.items() if key != "citations" or "attributions" not in native} | native
+    others = {key: old for key, old in original.items() if key != "citations" or "attributions" not in native}
+    return others | native | {key: original[key] for key in OPTIONAL_ROLES if key in original}
 
 
 def read_records(path: Path, shape: type[AnyRecord], options: Options | None = None) -> Iterator[AnyRecord | Failure]:
     """Yield each record, or a `Failure` in its place."""
     return (line.record for line in read_lines(path, shape, options))
+
+
+def read_keeping(path: Path, keys: Sequence[str], options: Options) -> Iterator[Record | Failure]:
+    """Yield each record or failure with its own values under `keys`.
+
+    A key that no record has is refused before the first is given. A pipe can be read only once, so `require_kept`
+    must be asked at its end.
+    """
+    if not keys:
+        yield from read_records(path, Record, options)
+        return
+
+    def read(how: Options) -> Iterator[tuple[Any, Record | Failure]]:
+        for row in _record_rows(path, how):
+            yield row.data, with_kept(line_of(row, Record, how.layout).record, row.data, keys, how.layout)
+
+    if path != STANDARD_INPUT and path.is_file():
+        missing, example = keys, None
+        for data, record in read(replace(options, warn=lambda _: None)):
+            example = data if example is None else example
+            if not (missing := still_missing(missing, record)):
+                break
+        require_kept(path, missing, example)
+    yield from (record for _, record in read(options))
+
+
+def require_kept(path: Path, missing: Sequence[str], example: Any = None) -> None:
+    """Refuse the keys that no record of a file has."""
+    if missing:
+        raise CitetraceError(f"{path}: {missing_message(missing[0], example)}")
 
 
 def to_line(data: Any) -> str:
@@ -141,13 +180,14 @@ def read_all_lines(path: Path, shape: type[AnyRecord], options: Options | None =
     """Read the whole file or raise. Only a failure that an earlier command wrote into the file is let through."""
     lines = list(read_lines(path, shape, options))
     for line in lines:
-        if isinstance(line.record, Failure) and not _is_failure(line.data):
+        if isinstance(line.record, Failure) and not is_failure(line.data):
             raise CitetraceError(f"{path}: {line.record.error}")
     return lines
 
 
-def _is_failure(data: Any) -> bool:
-    return isinstance(data, dict) and data.keys() == Failure.model_fields.keys()
+def is_failure(data: Any) -> bool:
+    """Tell a failure that an earlier command wrote in a record's place."""
+    return isinstance(data, dict) and data.keys() == {"id", "error"}
 
 
 def read_all(path: Path, shape: type[AnyRecord], options: Options | None = None) -> list[AnyRecord]:

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -137,6 +138,20 @@ class Attribution(Span):
     marker: Span | None = None  # text that stands for the citation and is no part of a claim
 
 
+def _as_candidates(passages: Any) -> Any:
+    """Keep the passages that have text. One without an id is named by its place, so that it is taken for no source."""
+    if not isinstance(passages, list | tuple):
+        return passages
+    given = (
+        {"text": one} if isinstance(one, str) else dict(one) if isinstance(one, Source) else one for one in passages
+    )
+    return [
+        {**one, "id": f"candidate {number}" if one.get("id") is None else one["id"]}
+        for number, one in enumerate(given, start=1)
+        if isinstance(one, Mapping) and isinstance(one.get("text"), str) and one["text"].strip()
+    ]
+
+
 class Record(Frozen):
     """An answer with its question and sources."""
 
@@ -147,6 +162,9 @@ class Record(Frozen):
     attributions: list[Attribution] = []
     # Untyped, because only the replay scorer reads it and a log may keep something else under this key.
     prompt: Any = None
+    # For blame: the right answer, and passages beside the sources that the model was not shown.
+    reference: _Detail[Text] = None
+    candidates: _Detail[Annotated[list[Source], BeforeValidator(_as_candidates)]] = None
 
     @field_validator("sources", mode="before")
     @classmethod
@@ -189,6 +207,12 @@ class Record(Frozen):
     def source(self, source_id: str) -> Source | None:
         """Find the source with this id."""
         return next((source for source in self.sources if source.id == source_id), None)
+
+
+class KeptRecord(Record):
+    """A record with those of the user's own fields that its result is to carry."""
+
+    meta: dict[str, JsonValue]
 
 
 class Question(Record):
@@ -253,6 +277,7 @@ class Failure(Frozen):
 
     id: str | None
     error: str
+    meta: Annotated[dict[str, JsonValue] | None, Field(exclude_if=lambda value: value is None)] = None
 
     def to_json(self) -> str:
         """Serialise as one line of JSON."""
@@ -275,8 +300,10 @@ def validate(data: Any, shape: type[AnyRecord]) -> AnyRecord:
 def fail(data: Any, error: str) -> Failure:
     """Build a `Failure` with the record's id, if it has a usable one."""
     error = error.encode(errors="backslashreplace").decode()
+    if isinstance(data, Record):
+        return Failure(id=data.id, error=error, meta=data.meta if isinstance(data, KeptRecord) else None)
     try:
-        return Failure(id=data.id if isinstance(data, Record) else _validate_id(data["id"]), error=error)
+        return Failure(id=_validate_id(data["id"]), error=error)
     except (KeyError, TypeError, ValueError):
         return Failure(id=None, error=error)
 

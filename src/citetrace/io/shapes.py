@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,7 +11,7 @@ from citetrace.errors import CitetraceError
 from citetrace.io.cells import from_cell, split_labelled, split_piped
 from citetrace.io.chat import question_of, read_messages
 from citetrace.io.fields import get, get_text, items, plain_name, present
-from citetrace.io.frameworks import read_document, read_documents, with_every_key, with_keys
+from citetrace.io.frameworks import ID_FIELDS, read_document, read_documents, with_every_key, with_keys
 from citetrace.io.labels import converted_labels
 from citetrace.io.records import LabelledRecord, Record, Source, as_id, validate
 from citetrace.io.replies.citations import is_placed
@@ -28,7 +29,13 @@ ROLES = {
         *("sources", "retrieved_contexts", "retrieval_context", "contexts", "docs", "documents", "source_documents"),
         *("source_nodes", "search_results", "passages", "context"),
     ),
+    "reference": ("reference", "ground_truth", "expected_output", "reference_answer", "ground_truths"),
+    "candidates": ("candidates",),
 }
+# A log may keep anything under these roles' names, so what does not fit them is passed over.
+OPTIONAL_ROLES = ("reference", "candidates")
+# RetrievalQA's answer. Logs keep a grade under this name too, so it counts only where nothing else can be the answer.
+LAST_RESORT = "result"
 # Where a record has several candidates for its answer, its sources' field tells which tool wrote it.
 _ANSWER_BESIDE = {
     "sources": "answer",
@@ -39,14 +46,14 @@ _ANSWER_BESIDE = {
 }
 _OF_ROLES = tuple(name for names in ROLES.values() for name in names)
 _CONVERTED = (*_OF_ROLES, "data", "content", "message", "choices", "text", "citations", "references")
-_OF_OBJECTS = (*_OF_ROLES, *PRODUCT_FIELDS, "data", "retrieved_context_ids")
+_OF_OBJECTS = (*_OF_ROLES, *PRODUCT_FIELDS, "data", "retrieved_context_ids", LAST_RESORT)
 _NUMBERED = re.compile(r"(?:source|context|document|doc|passage)_?(\d+)")
 _NATIVE = frozenset(LabelledRecord.model_fields)
 _NATIVE_SOURCE = frozenset(Source.model_fields)
 # Compared without case or word breaks, which is quicker than `plain_name`.
 _BREAKS = str.maketrans("", "", " _-")
 _READ_AS = {name.translate(_BREAKS): name for name in (*_NATIVE, "citations", "annotations", "source_id")}
-_READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question") for name in ROLES[role]}
+_READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question", "reference") for name in ROLES[role]}
 _NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
 
 
@@ -77,7 +84,8 @@ class Layout:
         """Tell whether these cells name an answer column, or a question and a sources column."""
         names = {plain_name(cell) for cell in cells}
         roles = {role for role in ROLES if not names.isdisjoint(self.names(role))}
-        return len(cells) > 1 - bool(self.library) and ("answer" in roles or {"question", "sources"} <= roles)
+        beside_sources = "sources" in roles and ("question" in roles or LAST_RESORT in names)
+        return len(cells) > 1 - bool(self.library) and ("answer" in roles or beside_sources)
 
 
 def to_record(data: Any, layout: Layout) -> Record:
@@ -104,7 +112,7 @@ def to_native(data: Any, layout: Layout) -> Any:
     if _is_native(data, layout):
         return data
     if isinstance(data, Mapping):
-        data = without_envelope(inner if isinstance(inner := data.get("init_parameters"), Mapping) else data)
+        data = unwrapped(data)
         fields = {plain_name(key): value for key, value in data.items() if value is not None}
     elif not (fields := _attributes(data)):
         return data
@@ -118,7 +126,40 @@ def to_native(data: Any, layout: Layout) -> Any:
     native["question"] = question_of(native["question"])
     native["id"] = _plain_id(native["id"] or get(get(fields, "metadata"), "topic_id", "narrative_id") or native["id"])
     native |= present({"answer": reply and reply.text}) | _sources(fields, sources_key, reply or Reply(), layout)
+    native |= present({"reference": _reference(fields, layout), "candidates": _candidates(fields, layout)})
     return native | converted_labels(native)
+
+
+def unwrapped(data: Any) -> Any:
+    """Take a record out of what Haystack and RAGFlow wrap it in."""
+    inner = data.get("init_parameters") if isinstance(data, Mapping) else None
+    return without_envelope(inner if isinstance(inner, Mapping) else data)
+
+
+def _reference(fields: dict[str, Any], layout: Layout) -> str | None:
+    """Find the first field that holds a right answer as text. Only older Ragas lists several."""
+    for name in layout.names("reference"):
+        with suppress(CitetraceError):
+            value = from_cell(fields.get(name), name)
+            if name == "ground_truths" and items(value) and all(isinstance(one, str) for one in value):
+                return "\n".join(value)
+            if isinstance(value, str) and value.strip():
+                return value
+    return None
+
+
+def _candidates(fields: dict[str, Any], layout: Layout) -> list[dict[str, Any]] | None:
+    """Read a list of further passages. Gemini's replies have this name too, but are no documents."""
+    with suppress(CitetraceError):
+        listed = from_cell(get(fields, *layout.names("candidates")), "candidates")
+        found = []
+        for one in items(listed.tolist() if callable(getattr(listed, "tolist", None)) else listed):
+            is_key = layout.library and isinstance(one, str | int)
+            entry = layout.library.entry(as_id(one)) if layout.library and is_key else None
+            key = one if entry else get(one, *ID_FIELDS)
+            found.append(read_document(entry or one) | present({"id": key}))
+        return found if any(isinstance(one.get("text"), str) for one in found) else None
+    return None
 
 
 def _is_native(data: Any, layout: Layout) -> bool:
@@ -126,6 +167,8 @@ def _is_native(data: Any, layout: Layout) -> bool:
         return False
     sources = data.get("sources")
     if type(sources) is not list or type(data.get("answer")) is not str:
+        return False
+    if any(role in data for role in OPTIONAL_ROLES):
         return False
     for key in data.keys() - _NATIVE:
         if (name := _READ_AS.get(str(key).lower().translate(_BREAKS))) and (name not in data or name not in _NATIVE):
@@ -169,6 +212,8 @@ def _reply(fields: dict[str, Any], data: Any, sources_key: str | None, layout: L
         names = [usual]
     if len(names) > 1 and fields[names[0]] != fields[names[1]]:
         raise CitetraceError(f"either '{names[0]}' or '{names[1]}' could be the answer; give --field answer=NAME")
+    if not names and LAST_RESORT in fields and "answer" not in layout.fields and not is_reply(fields):
+        names = [LAST_RESORT]
     if not names:  # it may be an API's reply itself
         if "answer" in layout.fields or not is_reply(fields):
             return None
