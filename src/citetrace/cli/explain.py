@@ -1,25 +1,37 @@
 """`citetrace explain`."""
 
 import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from citetrace import defaults
+from citetrace.check.result import Result
+from citetrace.check.stored_results import read_results
 from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
+from citetrace.cli.explain_many import require_resumable, write_many
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
-from citetrace.io.files import find_record
+from citetrace.io.records import AuthoredRecord, Failure
 from citetrace.trace.compare.explainers import EXPLAINERS
-from citetrace.trace.request import find_citation, make_request
+from citetrace.trace.jobs import Job, JobReader
+from citetrace.trace.request import CitationRequest, find_citation, make_request
 
 Words = list[str] | None
 
 
 def explain(
+    invocation: typer.Context,
     prompt: Annotated[str | None, typer.Argument(metavar="PROMPT", help="What the model is asked.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Trace each line: id, prompt and expected, or a record."),
+    ] = None,
     expected: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The right answer; for a citation, the right source's id.")
     ] = None,
@@ -46,6 +58,13 @@ def explain(
     ] = None,
     record_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="Which record of the file.")] = None,
     citation: Annotated[int | None, typer.Option(metavar="N", help="Which of its citations, from 1.")] = None,
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Results of `check`: trace a flagged citation against its better source."),
+    ] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --record: check it first, in place of --results.")
+    ] = None,
     marker: options.Marker = None,
     sources: options.Sources = None,
     fields: options.Fields = None,
@@ -60,10 +79,9 @@ def explain(
     named_format: TraceFormat = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish the run of --from that was writing to -o.")] = False,
 ) -> None:
     """Say which words caused a wrong answer, at which layer, and what kind of failure it is."""
-    chosen = trace_format(named_format, output)
-    streams.guard_output(output, [record] if record else [], overwrite=overwrite)
     hints: dict[str, Any] = {
         "raw": raw,
         "trigger": trigger or (),
@@ -73,37 +91,30 @@ def explain(
         "source_pair": source_pair or (),
         "donor": donor,
     }
-    if (record is None) != (citation is None) or (record is None) == (prompt is None) or (record_id and not record):
-        raise CitetraceError("give either a PROMPT, or --record FILE with --citation N")
-    if not record and (marker or sources or fields or first_id != 1 or most):
-        raise CitetraceError("--marker, --sources, --field, --first-id and --max go with --record")
-    if autoencoder and method not in ("autoencoder", "best-of-n"):
-        raise CitetraceError("--autoencoder goes with --method autoencoder or best-of-n")
-    if method and (record or stage or any((hints | {"raw": False}).values())):
-        raise CitetraceError("--method takes a PROMPT, with no --stage and no hints but --expected and --raw")
-    if record and (stage or any(hints.values())):
-        raise CitetraceError("--record takes no --stage, no --raw and no hints but --expected")
+    _require_consistent(invocation.params, hints)
+    inputs = [path for path in (file, record, results) if path]
+    if file:
+        require_resumable(file, output, resume=resume, overwrite=overwrite)
+    chosen = "json" if file else trace_format(named_format, output)
     if stage and (chosen not in ("text", "json") or named_format == "text"):
         raise CitetraceError("--stage writes JSON only")
+    streams.guard_output(output, inputs, overwrite=overwrite or resume, hint=", or --resume to finish it" * bool(file))
 
     # Bad input is reported before torch is imported or a model is loaded.
-    if record and citation is not None:
-        found = find_record(record, record_id, options.input_options(sources, fields, first_id, most))
-        limits = vars(options.limits(most))
-        find_citation(found, citation, expected, marker, limits)
-        from citetrace.check.training.labelled import reading_model
-
-        model = model or reading_model([found], "replay")
+    reader = JobReader(raw, marker, options.input_options(sources, fields, first_id, most), _by_id(results))
+    if file:
+        jobs = list(reader.read(file))
+    elif record and citation is not None:
+        jobs = [_citation_job(reader, record, record_id, citation, expected, detector, device)]
     else:
-        request = make_request(prompt or "", expected, **hints)
+        jobs, request = [], make_request(prompt or "", expected, **hints)
+    model = model or _writer(jobs)
     if method:
         chosen = report_format(chosen, output)
-        if method not in EXPLAINERS:
-            raise CitetraceError(f"unknown method '{method}'; use {', '.join(EXPLAINERS)}")
         from citetrace.model.loading import load
         from citetrace.trace.compare.explainers.bench import explain_by
 
-        loaded = load(model or defaults.MODEL, device=device, precision=precision)
+        loaded = load(model, device=device, precision=precision)
         with streams.stderr.status("Explaining"):
             explained = explain_by(
                 method, loaded, request, seed, resamples, autoencoder, cache or defaults.cache_folder()
@@ -113,12 +124,19 @@ def explain(
 
     from citetrace.trace.tracer import Tracer
 
-    tracer = Tracer(model or defaults.MODEL, device=device, precision=precision, resamples=resamples)
+    tracer = Tracer(model, device=device, precision=precision, resamples=resamples)
+    if file:
+        settings = [raw, marker, fields, first_id, most, precision, resamples, seed]
+        made_from = _made_from({"input": file, "set of sources": sources, "set of results": results}, model, settings)
+        tracing = partial(tracer.explain_many, seed=seed)
+        raise typer.Exit(write_many(jobs, tracing, file, output, made_from, resume=resume, overwrite=overwrite))
     with streams.stderr.status("Tracing"):
-        if citation is not None:
-            result: Any = tracer.explain_citation(found, citation, expected, marker=marker, limits=limits, seed=seed)
+        if record:
+            result: Any = next(tracer.explain_many(jobs, seed=seed))
         else:
             result = getattr(tracer, stage or "explain")(prompt, expected, seed=seed, **hints)
+    if isinstance(result, Failure):
+        raise CitetraceError(result.error)
     if stage:
         content = [part.model_dump() for part in result] if isinstance(result, list) else result.model_dump()
         with streams.open_output(output) as stream:
@@ -128,6 +146,93 @@ def explain(
     if chosen != "text" or output:
         for note in result.notes:
             streams.report(f"note: {note}", "yellow")
+
+
+def _require_consistent(given: Mapping[str, Any], hints: Mapping[str, Any]) -> None:
+    def has(*names: str) -> bool:
+        return any(given[name] not in (None, (), []) and given[name] is not False for name in names)
+
+    file, record, method = has("file"), has("record"), given["method"]
+    hinted, reads = any(value for name, value in hints.items() if name != "raw"), file or record
+    problems = {
+        "give either a PROMPT, --from FILE, or --record FILE with --citation N": (
+            has("prompt") + file + record != 1 or record != has("citation") or (has("record_id") and not record)
+        ),
+        "--results, --marker, --sources, --field, --first-id and --max go with --record or --from": (
+            not reads and (has("results", "marker", "sources", "fields", "most") or given["first_id"] != 1)
+        ),
+        "--detector goes with --record, in place of --results": has("detector") and (has("results") or not record),
+        "--resume goes with --from": has("resume") and not file,
+        "--from takes no --expected and no hints but --raw: put them in its lines": file
+        and (hinted or has("expected")),
+        "--from writes whole traces as JSON Lines, so it takes no --stage and no other --format": (
+            file and (has("stage") or given["named_format"] not in (None, "json"))
+        ),
+        "--autoencoder goes with --method autoencoder or best-of-n": (
+            has("autoencoder") and method not in ("autoencoder", "best-of-n")
+        ),
+        "--method takes a PROMPT, with no --stage and no hints but --expected and --raw": (
+            method and (reads or hinted or has("stage"))
+        ),
+        f"unknown method '{method}'; use {', '.join(EXPLAINERS)}": method and method not in EXPLAINERS,
+        "--record takes no --stage, no --raw and no hints but --expected": record and (hinted or has("stage", "raw")),
+    }
+    if problem := next((message for message, applies in problems.items() if applies), None):
+        raise CitetraceError(problem)
+
+
+def _by_id(results: Path | None) -> dict[str | None, Result] | None:
+    if results is None:
+        return None
+    found: dict[str | None, Result] = {}
+    for result in read_results(results, streams.warn):
+        if isinstance(result, Result) and found.setdefault(result.id, result) != result:
+            raise CitetraceError(f"{results}: several results have the id {result.id!r}")
+    return found
+
+
+def _citation_job(
+    reader: JobReader,
+    path: Path,
+    record_id: str | None,
+    number: int,
+    expected: str | None,
+    detector: str | None,
+    device: str,
+) -> Job:
+    record, result = reader.find(path, record_id)
+    find = partial(find_citation, record, number, expected, reader.marker, vars(reader.options.limits))
+    if detector:
+        find()
+        from citetrace.check.checker import Checker
+
+        checker = Checker(detector, marker=reader.marker, limits=vars(reader.options.limits), device=device)
+        result = checker.check(record)
+    return Job(f"{record.id}#{number}", str(path), find(result))
+
+
+def _writer(jobs: Sequence[Job | Failure]) -> str:
+    """Choose the model that wrote the reports among these jobs, or else the default."""
+    requests = [job.request for job in jobs if isinstance(job, Job)]
+    records = [request.record for request in requests if isinstance(request, CitationRequest)]
+    if not records:
+        return defaults.MODEL
+    from citetrace.check.training.labelled import reading_model
+
+    return reading_model([record for record in records if isinstance(record, AuthoredRecord)], "replay")
+
+
+def _made_from(inputs: Mapping[str, Path | None], model: str, settings: object) -> dict[str, str]:
+    from citetrace.batch.journal import fingerprint
+
+    files = {
+        name: fingerprint(path) if path and (path.is_file() or path.is_dir()) else "" for name, path in inputs.items()
+    }
+    return files | {
+        "model": fingerprint(Path(model)) if Path(model).is_dir() else model,
+        "choice of options": json.dumps(settings),
+        "version of citetrace": version("citetrace"),
+    }
 
 
 def _parse_senses(given: list[str]) -> dict[str, list[str]]:

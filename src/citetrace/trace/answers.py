@@ -14,6 +14,7 @@ from citetrace.model.transformer import Transformer
 from citetrace.text.sentences import find_sentences
 from citetrace.text.words import FUNCTION_WORDS, WORD, words
 from citetrace.trace.fields import Outcome
+from citetrace.trace.phrases import whole_answer
 
 _CHAT_TOKENS = 32
 _COMPLETION_TOKENS = 8
@@ -35,6 +36,7 @@ class Side:
 
     text: str
     tokens: list[int]  # the traced token, in each case and with or without a space
+    token_text: str
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class AnswerPair:
     right: Side
     wrong: Side
     closed: bool = False  # the model's answer is the likelier of these two, whatever else it might say
+    shared: str = ""  # the end of `forced`, with which both answers begin
 
     @property
     def answer(self) -> Side:
@@ -190,7 +193,11 @@ def _against_expected(model: Transformer, reply: Generation, expected: str, *, c
         likely = reply.log_probabilities[slot].topk(_RIVALS_CONSIDERED).indices.tolist()
         others = [token for token in likely if token not in wrong.tokens]
         wanted = [token for token in others if not tokenizer.decode_continuation([token])[:1].isalnum()] or others
-    return AnswerPair("wrong", reply.text, reply.tokens[:slot], _side(tokenizer, wanted[0], spelled_at(first)), wrong)
+    right, shared = (
+        _side(tokenizer, wanted[0], spelled_at(first)),
+        reply.text[reply.start_of(first) : reply.start_of(slot)],
+    )
+    return AnswerPair("wrong", reply.text, reply.tokens[:slot], right, wrong, shared=shared)
 
 
 def first_new_word(reply: str, prompt: str) -> int:
@@ -200,12 +207,9 @@ def first_new_word(reply: str, prompt: str) -> int:
 
 
 def _answer_from(reply: Generation, slot: int, length: int, through: int = 0) -> str:
-    """Cut the reply from this token to the end of `length` words, or of the word that holds token `through`."""
+    """Cut the answer that begins at this token out of the reply. It holds token `through` too."""
     start = reply.start_of(slot)
-    ends = [match.end() for match in WORD.finditer(reply.text, start)]
-    least = reply.ends[max(slot, through)]
-    end = next((end for end in ends[max(0, length - 1) :] if end >= least), ends[-1] if ends else least)
-    return reply.text[start : end if WORD.search(reply.text, start, least) or through > slot else least]
+    return whole_answer(reply.text[start:], reply.ends[max(slot, through)] - start, length)
 
 
 def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Side:
@@ -226,14 +230,16 @@ def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Si
                 break
             tokens.append(token)
     side = _side(tokenizer, tokens[0], tokenizer.decode_continuation(tokens))
-    return Side(side.text, [token for token in side.tokens if token not in said.tokens])
+    return replace(side, tokens=[token for token in side.tokens if token not in said.tokens])
 
 
 def _side(tokenizer: Tokenizer, token: int, text: str) -> Side:
-    bare = tokenizer.decode_continuation([token]).strip()
+    written = tokenizer.decode_continuation([token])
+    bare = written.strip()
     spellings = [space + case for space in ("", " ") for case in (bare, bare.lower(), bare.capitalize(), bare.upper())]
     encoded = [tokenizer.continuation(spelling) for spelling in spellings if bare and "\ufffd" not in bare]
-    return Side(text or tokenizer.decode([token]), sorted({token, *(ids[0] for ids in encoded if len(ids) == 1)}))
+    pooled = sorted({token, *(ids[0] for ids in encoded if len(ids) == 1)})
+    return Side(text or tokenizer.decode([token]), pooled, written)
 
 
 def _fold(tokenizer: Tokenizer, token: int) -> str:

@@ -1,12 +1,13 @@
 """Prepare a citation for tracing: the concepts are the sources and the claim's words, and the answers are two ids."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 
 from citetrace.defaults import REPLAY_PROMPT
 from citetrace.errors import CitetraceError
-from citetrace.io.records import Span
+from citetrace.io.records import Record, Span
 from citetrace.model.runs import Run
 from citetrace.model.tokens import Transcript, transcribe
 from citetrace.model.transformer import Transformer
@@ -15,8 +16,12 @@ from citetrace.text.words import FUNCTION_WORDS
 from citetrace.trace.answers import AnswerPair, Side
 from citetrace.trace.case import Case, require_room
 from citetrace.trace.concepts import Concept, Segment, group, word_spans
-from citetrace.trace.interventions import CachedPrompt
+from citetrace.trace.fields import Outcome, TracedCitation
+from citetrace.trace.interventions import CachedPrompt, Interventions
 from citetrace.trace.request import CitationRequest, Request
+
+# A model chooses nearly all of its own greedy answer again, and most of a sampled one.
+_FEWEST_OWN_TOKENS = 0.5
 
 
 def citation_case(model: Transformer, request: CitationRequest) -> Case:
@@ -37,17 +42,54 @@ def citation_case(model: Transformer, request: CitationRequest) -> Case:
     rival = _likeliest(model, cited, {source: ids + closing for source, ids in spellings.items()})
     ours, theirs = cited + closing, spellings[rival] + closing
     fork = _fork(ours, theirs)
-    said, other = Side(mention.source, [ours[fork]]), Side(rival, [theirs[fork]])
+    said, other = (
+        Side(source, [ids[fork]], model.tokenizer.decode_continuation([ids[fork]]))
+        for source, ids in ((mention.source, ours), (rival, theirs))
+    )
 
     forced = ours[len(transcript.prompt) : fork]
+    shared = model.tokenizer.decode_continuation(forced)[len(written) :]
     if expected == mention.source:
-        answers = AnswerPair("right", record.answer, forced, right=said, wrong=other)
+        answers = AnswerPair("right", record.answer, forced, right=said, wrong=other, shared=shared)
     else:
-        answers = AnswerPair("wrong" if expected else "contest", record.answer, forced, right=other, wrong=said)
+        outcome: Outcome = "contest" if expected is None and record.source(mention.source) else "wrong"
+        answers = AnswerPair(outcome, record.answer, forced, right=other, wrong=said, shared=shared)
     sources = _sources(transcript)
     claim = _claim_words(transcript, request.parsed, mention, fork)
     asked, chat = Request(transcript.prompt_text, expected), model.tokenizer.frame is not None
     return Case(asked, written, chat, tuple(ours[:fork]), sources + claim, answers, sources)
+
+
+def traced_citation(runner: Interventions, request: CitationRequest) -> TracedCitation:
+    """Record what the check said of a citation, and whether this model wrote its answer."""
+    model, record, verdict = runner.model, request.record, request.verdict
+    choice = model.logits(runner.prompt.last_states([Run(runner.case.ids)])).argmax(1).tolist()
+    writer, own_tokens = getattr(record, "generator", None), _own_tokens(model, record)
+    return TracedCitation(
+        record=record.id,
+        number=request.number,
+        source=request.mention.source,
+        exists=record.source(request.mention.source) is not None,
+        verdict=verdict.verdict if verdict else None,
+        better_source=verdict.better_source if verdict else None,
+        writer=writer,
+        own_answer=_is_named(model, writer) if writer else False if own_tokens < _FEWEST_OWN_TOKENS else None,
+        own_tokens=round(own_tokens, 4),
+        own_choice=model.tokenizer.decode_continuation(choice),
+    )
+
+
+def _is_named(model: Transformer, writer: str) -> bool:
+    """A log may name a model without its owner or its folder."""
+    return Path(writer).name.casefold() in (Path(name).name.casefold() for name in (model.name, model.location))
+
+
+def _own_tokens(model: Transformer, record: Record) -> float:
+    transcript = transcribe(record, model.tokenizer, REPLAY_PROMPT)
+    ids, first = transcript.ids[: model.window], len(transcript.prompt)
+    (output,) = model.run([Run(ids)])
+    chosen = torch.cat([scores.argmax(-1) for scores in model.distributions(output.final[first - 1 : -1])])
+    return float((chosen.cpu() == torch.tensor(ids[first:])).float().mean())
 
 
 def _fork(first: Sequence[int], second: Sequence[int]) -> int:

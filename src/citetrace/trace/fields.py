@@ -19,6 +19,7 @@ FailureClass = Literal[
     "context_ignored",
     "misleading_context",
     "unclassified",
+    "not_reproduced",
 ]
 LANDMARKS = ("onset", "inversion", "commitment", "plateau")
 
@@ -174,9 +175,10 @@ class Repair(Part):
     first_layer: int
     last_layer: int
     gain: float
-    token: str  # what the model then says
+    token: str  # the next that the model then writes
     changed: bool
-    repaired: bool
+    repaired: bool  # it writes the whole right answer; in a trace with no `answer` here, only its first token
+    answer: str | None = None  # what it writes, generated with the repair in force; null if `token` is unchanged
 
 
 class TracedCitation(Part):
@@ -185,11 +187,49 @@ class TracedCitation(Part):
     record: str | None
     number: int
     source: str
+    exists: bool | None = None  # whether the record has a source with that id
+    verdict: str | None = None  # these two are from the check's result, if one was given
+    better_source: str | None = None
+    writer: str | None = None  # the record's `generator`
+    own_answer: bool | None = None  # whether the traced model wrote the answer; null if nothing shows it
+    own_tokens: float | None = None  # the share of the answer's tokens that are the traced model's first choice
+    own_choice: str | None = None  # its likeliest token where the two ids part
+
+
+class TracedTokens(Part):
+    """The token ids that were run, so that an error can be run again exactly."""
+
+    weights: str  # a hash of the model that they belong to
+    ids: list[int] = Field(min_length=1)  # the prompt, then the forced start of the reply
+    right: list[int] = Field(min_length=1)  # the next token of each answer, in each spelling
+    wrong: list[int] = Field(min_length=1)
+    right_text: str  # of that token
+    wrong_text: str
+    trigger: list[int]  # its positions in `ids`
+    fillers: list[list[int]]  # for each draw, the tokens that replace the trigger's
+
+
+class Carriers(Part):
+    """What the margin gains when one head or FFN at the last token acts as it does with the trigger resampled.
+
+    Where there is no trigger, the head or FFN is silenced instead.
+    """
+
+    heads: list[list[float]]  # [layers][heads]
+    ffns: list[float] | None  # [layers]; null if the model's FFNs cannot be told from its attention
+
+
+class Statement(Part):
+    """One sentence of the explanation."""
+
+    text: str
+    fields: list[str]  # the paths of the trace's fields that back it, such as "repairs.2"
 
 
 class TraceFields(Part):
     """The stored fields of a `Trace`."""
 
+    id: str | None = None
     format_version: Literal[1] = 1
     model: str
     revision: str | None
@@ -224,3 +264,7 @@ class TraceFields(Part):
     subsequence: Subsequence
     donor: Donor | None
     repairs: list[Repair]
+    # Null in traces from before they were added.
+    statements: list[Statement] | None = None
+    tokens: TracedTokens | None = None
+    carriers: Carriers | None = None  # also null unless the model makes an error

@@ -22,6 +22,7 @@ from citetrace.text.words import words
 from citetrace.trace.answers import AnswerPair
 from citetrace.trace.case import Case
 from citetrace.trace.concepts import Concept, Occurrence, group, is_name
+from citetrace.trace.fields import TracedTokens
 
 # With fewer words to choose from, the draws would repeat each other and understate the noise.
 _FEWEST_CHOICES = 3
@@ -180,9 +181,29 @@ class Interventions:
         self.clean = self.score([Run(case.ids)])
         self.margin = float(self.clean.margin[0])
 
+    @property
+    def not_reproduced(self) -> bool:
+        """Whether the model prefers the rival to a citation that is traced as an error."""
+        return bool(self.case.sources) and self.case.answers.outcome != "right" and self.margin >= 0
+
     def without(self, removed: Collection[Concept], draw: int) -> tuple[int, ...]:
         """Resample these concepts, and return the prompt's tokens."""
         return self._fillers.replace(self.case.ids, removed, draw)
+
+    def tokens(self, trigger: Collection[Concept]) -> TracedTokens:
+        """Record the ids that run this case again, with and without its trigger."""
+        answers, positions = self.case.answers, sorted(position for word in trigger for position in word.positions)
+        resampled = [self.without(trigger, draw) for draw in self.draws] if trigger else []
+        return TracedTokens(
+            weights=self.model.fingerprint,
+            ids=list(self.case.ids),
+            right=answers.right.tokens,
+            wrong=answers.wrong.tokens,
+            right_text=answers.right.token_text,
+            wrong_text=answers.wrong.token_text,
+            trigger=positions,
+            fillers=[[ids[position] for position in positions] for ids in resampled],
+        )
 
     def all_but(self, kept: Collection[Concept]) -> list[Concept]:
         """List the case's other concepts."""

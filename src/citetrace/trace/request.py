@@ -2,9 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from citetrace.errors import CitetraceError
-from citetrace.io.records import Limits, Record, Span
+from pydantic import BaseModel, ValidationError
+
+from citetrace.errors import CitetraceError, describe
+from citetrace.io.fields import get
+from citetrace.io.records import AuthoredRecord, Frozen, Id, Limits, Record, Span, validate
+from citetrace.io.shapes import Layout, to_native
 from citetrace.text.claims import Mention, ParsedAnswer, parse_answer
 from citetrace.text.markers import compile_marker
 from citetrace.text.words import words
@@ -35,6 +40,21 @@ class Request:
         return Request(self.prompt, self.expected, self.raw, topic=self.topic)
 
 
+class Verdict(Frozen):
+    """What a check said of one citation."""
+
+    source: Id
+    start: int | None
+    verdict: str
+    better_source: Id | None = None
+
+
+class _Result(Frozen):
+    """The part of a check's `Result` that tracing reads."""
+
+    citations: list[Verdict]
+
+
 @dataclass(frozen=True)
 class CitationRequest:
     """One citation of a record, to be traced."""
@@ -43,6 +63,8 @@ class CitationRequest:
     parsed: ParsedAnswer
     mention: Mention  # its id appears in the answer's text
     expected: str | None
+    number: int  # from 1
+    verdict: Verdict | None
 
 
 def make_request(
@@ -76,10 +98,41 @@ def make_request(
     return request
 
 
+def own_result(data: Any) -> Any:
+    """Find the check's result in a line that is one, or that holds one as `answer` writes it."""
+    return data if get(data, "detector") is not None and get(data, "citations") is not None else get(data, "check")
+
+
+def cited_record(data: Any, layout: Layout | None = None) -> Record:
+    """Make a record of one in any shape, or of a check's result that kept its text."""
+    if isinstance(data, Record):
+        return data
+    if data is not None and own_result(data) is data:
+        if get(data, "answer") is None or get(data, "sources") is None:
+            raise CitetraceError("this result lacks its record's text; check with --keep-text, or give the record too")
+        kept = {name: get(get(data, "meta"), name) for name in ("prompt", "generator", "finish")}
+        own = {name: get(data, name) for name in ("id", "question", "answer", "sources")}
+        return validate(kept | own, AuthoredRecord)
+    return validate(to_native(data, layout or Layout()), AuthoredRecord)
+
+
+def flagged_citations(result: Any) -> list[int]:
+    """List the numbers, from 1, of the citations that a check flagged."""
+    return [number for number, one in enumerate(_verdicts(result), start=1) if one.verdict not in ("ok", "unchecked")]
+
+
 def find_citation(
-    record: Record, number: int, expected: str | None, marker: str | None, limits: Mapping[str, int] | None
+    record: Record,
+    number: int,
+    expected: str | None,
+    marker: str | None,
+    limits: Mapping[str, int] | None,
+    result: Any = None,
 ) -> CitationRequest:
-    """Validate the arguments of `Tracer.explain_citation`, and find citation `number`, counted from 1."""
+    """Validate the arguments of `Tracer.explain_citation`, and find citation `number`, counted from 1.
+
+    Unless an id is `expected`, the check's `result` names it: the better source, or the cited one if that passed.
+    """
     source_ids = [source.id for source in record.sources]
     pattern, caps = compile_marker(marker), Limits.of(limits)
     parsed = parse_answer(
@@ -90,13 +143,31 @@ def find_citation(
     mention = parsed.mentions[number - 1]
     if mention.span is None:
         raise CitetraceError(f"citation {number} has no id in the text, so there is no token to trace")
+    verdict = None if result is None else _verdict_on(_verdicts(result), parsed.mentions, number)
+    if verdict and expected is None:
+        expected = mention.source if verdict.verdict == "ok" else verdict.better_source
     if not set(source_ids) - {mention.source}:
         raise CitetraceError("the record has no other source that could have been cited")
     if expected is not None and expected not in source_ids:
         raise CitetraceError(f"the expected answer for a citation is a source's id, and none has the id {expected!r}")
     if not record.prompt_is_usable:
         raise CitetraceError("the record's prompt is not valid text")
-    return CitationRequest(record, parsed, mention, expected)
+    return CitationRequest(record, parsed, mention, expected, number, verdict)
+
+
+def _verdicts(result: Any) -> list[Verdict]:
+    try:
+        return _Result.model_validate(result.model_dump() if isinstance(result, BaseModel) else result).citations
+    except ValidationError as error:
+        raise CitetraceError(f"not a check's result: {describe(error)}") from None
+
+
+def _verdict_on(verdicts: Sequence[Verdict], mentions: Sequence[Mention], number: int) -> Verdict:
+    span = mentions[number - 1].span
+    same_sources = [one.source for one in verdicts] == [mention.source for mention in mentions]
+    if not (same_sources and span and verdicts[number - 1].start == span.start):
+        raise CitetraceError("the result is not of this answer: their citations differ")
+    return verdicts[number - 1]
 
 
 def _listed(value: Sequence[str] | None) -> Sequence[str]:

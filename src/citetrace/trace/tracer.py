@@ -1,21 +1,27 @@
 """`Tracer`, and the steps of Distributional Semantics Tracing (DST) in order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from pydantic import BaseModel
+
 from citetrace import defaults
-from citetrace.errors import CitetraceError
-from citetrace.io.records import Record, validate
+from citetrace.errors import CitetraceError, DeviceMemoryError
+from citetrace.io.dataframes import records_in
+from citetrace.io.files import Options
+from citetrace.io.records import Failure, Limits, Record, Row, fail
 from citetrace.model.loading import ModelSource, StockTokenizer, load
 from citetrace.trace.answers import is_doubtful
 from citetrace.trace.case import Case, prepare
-from citetrace.trace.citations import citation_case
+from citetrace.trace.citations import citation_case, traced_citation
 from citetrace.trace.concepts import pick
 from citetrace.trace.explanation import caveats, describe
 from citetrace.trace.fields import Drift, Importance, Network, Subsequence, TracedCitation
 from citetrace.trace.interventions import Interventions
-from citetrace.trace.request import Request, find_citation, make_request
+from citetrace.trace.jobs import Job, JobReader
+from citetrace.trace.request import CitationRequest, Request, cited_record, find_citation, make_request, own_result
 from citetrace.trace.stages import landmarks
+from citetrace.trace.stages.carriers import CarrierSwaps
 from citetrace.trace.stages.classes import classify, measure_facts
 from citetrace.trace.stages.drift import find_drifts
 from citetrace.trace.stages.importance import causal_trace, word_effects
@@ -89,28 +95,52 @@ class Tracer:
             source_pair=source_pair,
             donor=donor,
         )
-        return run_dst(self._prepare(request, seed))
+        return self._trace(request, seed)
 
     def explain_citation(
         self,
-        record: Mapping[str, Any] | Record,
+        record: Mapping[str, Any] | Record | BaseModel,
         citation: int,
-        expected: str | None = None,
+        expected: str | BaseModel | None = None,
         *,
+        result: Mapping[str, Any] | BaseModel | None = None,
         marker: str | None = None,
         limits: Mapping[str, int] | None = None,
         seed: int = 0,
     ) -> Trace:
         """Say which source drew the model to a citation, counted from 1, of an answer that this model wrote.
 
-        `expected` is the id that should have been cited; by default the cited id is set against the likeliest other.
-        `marker` and `limits` are those of `Checker`.
+        Args:
+            record: The answer with its sources; or its `Result`, if that was checked with `keep_text`.
+            expected: The id that should have been cited. Without it or a result, the rival is the likeliest other.
+            result: The record's `Result`. A flagged citation is then traced against its `better_source`.
+            marker: As for `Checker`, and so is `limits`.
         """
-        checked = validate(record, Record)
-        expected = None if expected is None else str(expected).strip()
-        case = citation_case(self._model, find_citation(checked, citation, expected, marker, limits))
-        traced = TracedCitation(record=checked.id, number=citation, source=case.answers.answer.text)
-        return run_dst(self._interventions(case, seed), traced)
+        if isinstance(expected, BaseModel):  # a result says what was expected
+            expected, result = None, expected
+        source = None if expected is None else str(expected).strip()
+        checked = own_result(record) if result is None else result
+        return self._trace(find_citation(cited_record(record), citation, source, marker, limits, checked), seed)
+
+    def explain_many(
+        self,
+        errors: Iterable[Any],
+        *,
+        raw: bool = False,
+        marker: str | None = None,
+        limits: Mapping[str, int] | None = None,
+        seed: int = 0,
+    ) -> Iterator[Trace | Failure]:
+        """Trace each item of a list or DataFrame, lazily and in order. A bad one gives a `Failure` in its place.
+
+        An item has a `prompt`, and may have an `id`, `expected` and the options of `explain`. Or it is a record with
+        the number of a `citation`. A `Result` that kept its text, or a record with its result under `check`, gives a
+        trace for each flagged citation.
+        """
+        _require_integer(seed)
+        rows = (Row(f"record {number}", data) for number, data in enumerate(records_in(errors), start=1))
+        jobs = JobReader(raw, marker, Options(limits=Limits.of(limits))).jobs(rows)
+        return (job if isinstance(job, Failure) else self._attempt(job, seed) for job in jobs)
 
     def importance(self, prompt: str, expected: str | None = None, *, seed: int = 0, **options: Any) -> Importance:
         """Run stage 1 alone: find each word's effect, and the components that carry it. Options as in `explain`."""
@@ -130,15 +160,33 @@ class Tracer:
         runner = self._prepare(make_request(prompt, expected, **options), seed)
         return build_network(runner, find_roles(runner), word_effects(runner), find_drifts(runner))
 
+    def _attempt(self, job: Job, seed: int) -> Trace | Failure:
+        try:
+            return self._trace(job.request, seed).model_copy(update={"id": job.id})
+        except DeviceMemoryError:
+            raise
+        except CitetraceError as error:
+            return fail({"id": job.id}, f"{job.place}: {error}")
+
+    def _trace(self, request: Request | CitationRequest, seed: int) -> Trace:
+        if isinstance(request, Request):
+            return run_dst(self._prepare(request, seed))
+        runner = self._interventions(citation_case(self._model, request), seed)
+        return run_dst(runner, traced_citation(runner, request))
+
     def _prepare(self, request: Request, seed: int) -> Interventions:
         runner = self._interventions(prepare(self._model, request), seed)
         landmarks.given_donor(runner)  # refuses a bad donor before the slow stages run
         return runner
 
     def _interventions(self, case: Case, seed: int) -> Interventions:
-        if not isinstance(seed, int):
-            raise CitetraceError(f"the seed must be an integer, not {seed!r}")
+        _require_integer(seed)
         return Interventions(self._model, case, seed=seed, resamples=self._resamples)
+
+
+def _require_integer(seed: object) -> None:
+    if not isinstance(seed, int):
+        raise CitetraceError(f"the seed must be an integer, not {seed!r}")
 
 
 def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Trace:
@@ -150,11 +198,14 @@ def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Tr
     network = build_network(runner, roles, effects, drifts)  # stage 4
     marks = landmarks.curve_landmarks(runner, roles, network.layers)
     marks["commitment"], donor = landmarks.commitment(runner, roles, effects)
-    facts = measure_facts(runner, roles) if answers.outcome == "wrong" else None
+    errs = answers.outcome == "wrong" and not runner.not_reproduced
+    facts = measure_facts(runner, roles) if errs else None
     # Stage 1, for components, waits for the trigger.
     importance = causal_trace(runner, effects, roles.trigger if case.sources or roles.report.named else [])
     turn = turning_layer(network.layers, marks["commitment"].layer, marks["onset"].layer)
-    repairs = try_repairs(runner, roles, effects, turn)
+    repairs = [] if runner.not_reproduced else try_repairs(runner, roles, effects, turn)
+    tokens = runner.tokens(roles.trigger)
+    carriers = CarrierSwaps(runner.prompt, tokens).measure() if errs and not answers.closed else None
 
     by_layer: dict[str, Any] = dict(network) | {name: mark.layer for name, mark in marks.items()}
     trace = Trace(
@@ -172,7 +223,7 @@ def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Tr
         outcome=answers.outcome,
         right=answers.right.text,
         wrong=answers.wrong.text,
-        failure_class=classify(network, facts) if facts else None,
+        failure_class=classify(network, facts) if facts else "not_reproduced" if answers.outcome == "wrong" else None,
         untested_classes=facts.untested if facts else [],
         absent={name: mark.absent for name, mark in marks.items() if mark.layer is None},
         explanation="",
@@ -182,8 +233,12 @@ def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Tr
         subsequence=roles.report,
         donor=donor,
         repairs=repairs,
+        tokens=tokens,
+        carriers=carriers,
         **by_layer,
     )
     doubtful = bool(request.expected and is_doubtful(request.prompt, answers.reply, request.expected, chat=case.chat))
     notes = caveats(trace, doubtful=doubtful, donor_given=bool(request.donor))
-    return trace.model_copy(update={"explanation": describe(trace), "notes": notes})
+    statements = describe(trace)
+    explanation = " ".join(statement.text for statement in statements)
+    return trace.model_copy(update={"explanation": explanation, "statements": statements, "notes": notes})

@@ -87,6 +87,8 @@ def commitment(runner: Interventions, roles: Roles, effects: Effects) -> tuple[L
     """Find the layer from which this run's state makes a donor prompt, which the model gets right, go wrong."""
     if runner.case.answers.outcome == "right":
         return Landmark(absent="the answer is right"), None
+    if runner.not_reproduced:
+        return Landmark(absent="this model prefers the other id"), None
     restated = [] if runner.case.sources else _restated_cue(runner, roles, effects)
     candidates = [*given_donor(runner), *restated, *_resampled_trigger(runner, roles)]
     usable = [c for c in candidates if c.ids[-1] == runner.case.ids[-1] and len(c.ids) <= runner.model.window]

@@ -1,18 +1,31 @@
 """Test the explanation: remove the trigger's influence inside the model, with other words and layers as controls."""
 
 import random
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import torch
 
+from citetrace.io.batching import batched
 from citetrace.model.runs import Knockout, Patch, Run
+from citetrace.model.transformer import Transformer
+from citetrace.text.words import FUNCTION_WORDS, words
+from citetrace.trace.answers import find_expected
+from citetrace.trace.case import Case
 from citetrace.trace.concepts import Concept, texts
 from citetrace.trace.fields import Layer, Repair
 from citetrace.trace.interventions import Interventions
+from citetrace.trace.phrases import whole_answer
 from citetrace.trace.stages.importance import Effects, by_harm
 from citetrace.trace.stages.subsequence import Roles
+
+# Enough for a word before the answer, and to see that the answer has ended.
+_SPARE_TOKENS = 3
+_REMEMBERED_TOKENS = 4096
+_ID = re.compile(r"\w*(?:[-./:]\w+)*")
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,15 @@ class _Attempt:
     words: list[Concept]
     window: Literal["before", "just_before", "after"]
     layers: range
+
+
+@dataclass(frozen=True)
+class _Result:
+    gain: float
+    token: str
+    changed: bool
+    repaired: bool
+    answer: str | None
 
 
 def turning_layer(layers: Sequence[Layer], commitment: int | None, onset: int | None) -> int:
@@ -37,14 +59,7 @@ def try_repairs(runner: Interventions, roles: Roles, effects: Effects, turn: int
     methods: dict[Literal["block", "steer"], Callable[..., Run | None]] = {"block": _blocked, "steer": _steered}
     attempts = _attempts(runner, roles, effects, turn)
     trials = [(name, one, run) for one in attempts for name, make in methods.items() if (run := make(runner, one))]
-    if not trials:
-        return []
-    answers = runner.case.answers
-    logits = runner.model.logits(runner.prompt.last_states(run for _, _, run in trials))
-    margins = answers.margin(logits)
-    said = logits.argmax(1).tolist()
-    if answers.closed:
-        said = [(answers.right if margin > 0 else answers.wrong).tokens[0] for margin in margins]
+    results = _results(runner, [run for _, _, run in trials]) if trials else ()
     return [
         Repair(
             method=method,
@@ -53,13 +68,67 @@ def try_repairs(runner: Interventions, roles: Roles, effects: Effects, turn: int
             window=attempt.window,
             first_layer=attempt.layers[0],
             last_layer=attempt.layers[-1],
-            gain=margin - runner.margin,
-            token=runner.model.tokenizer.decode_continuation([token]),
-            changed=token not in answers.answer.tokens,
-            repaired=answers.outcome != "right" and token in answers.right.tokens,
+            **vars(result),
         )
-        for (method, attempt, _), margin, token in zip(trials, margins.tolist(), said, strict=True)
+        for (method, attempt, _), result in zip(trials, results, strict=True)
     ]
+
+
+def _results(runner: Interventions, runs: Sequence[Run]) -> Iterator[_Result]:
+    """Run each repair; where it changes the next token, let the model write on with the repair in force."""
+    answers, model = runner.case.answers, runner.model
+    own = int(model.logits(runner.prompt.last_states([Run(runner.case.ids)]))[0].argmax())
+    usual = answers.answer.tokens if answers.closed or own in answers.answer.tokens else [own]
+    for batch in batched(runs, lambda run: run.end, _REMEMBERED_TOKENS):
+        outputs = runner.prompt.run(replace(run, remember=True) for run in batch)
+        logits = model.logits(torch.stack([output.final[-1] for output in outputs]))
+        margins, said = answers.margin(logits).tolist(), logits.argmax(1).tolist()
+        if answers.closed:
+            said = [(answers.right if margin > 0 else answers.wrong).tokens[0] for margin in margins]
+        going = {
+            index: Run([said[index]], output.past, run.end, remember=True, knockout=run.knockout)
+            for index, (run, output) in enumerate(zip(batch, outputs, strict=True))
+            if said[index] not in usual and not answers.closed
+        }
+        written = _write_on(model, going, len(model.tokenizer.continuation(answers.right.text)) + _SPARE_TOKENS)
+        for index, token in enumerate(said):
+            answer, is_right = None, token in answers.right.tokens and token not in usual
+            if index in written:
+                answer, is_right = _judge(runner.case, answers.shared + written[index])
+            text, gain = model.tokenizer.decode_continuation([token]), margins[index] - runner.margin
+            yield _Result(gain, text, token not in usual, is_right and answers.outcome != "right", answer)
+
+
+def _write_on(model: Transformer, runs: dict[int, Run], most: int) -> dict[int, str]:
+    """Continue each run of one token greedily, all in step, to `most` tokens or the end of the reply."""
+    written = {index: list(run.tokens) for index, run in runs.items()}
+    for _ in range(most - 1):
+        runs = {i: run for i, run in runs.items() if run.tokens[0] not in model.stop_tokens and run.end <= model.window}
+        if not runs:
+            break
+        outputs = model.run(runs.values())
+        tokens = model.logits(torch.cat([output.final for output in outputs])).argmax(1).tolist()
+        for (index, run), output, token in zip(list(runs.items()), outputs, tokens, strict=True):
+            written[index].append(token)
+            runs[index] = replace(run, tokens=[token], past=output.past, start=run.end)
+    spoken = {i: [token for token in ids if token not in model.stop_tokens] or ids for i, ids in written.items()}
+    return {index: model.tokenizer.decode_continuation(ids) for index, ids in spoken.items()}
+
+
+def _judge(case: Case, text: str) -> tuple[str, bool]:
+    """Cut out the answer that was written, and say if it is the whole right one, after a function word at most."""
+    right = case.answers.right.text.strip()
+    if case.sources:
+        cited = _ID.match(text.strip(), len(right) * text.strip().startswith(right))
+        answer = text.strip()[: cited.end() if cited else 0] or text[:1]
+        return answer, answer == right
+    start = find_expected(text, right, chat=False) if right else None
+    lead = words(text[:start])
+    if start is not None and len(lead) <= 1 and FUNCTION_WORDS.issuperset(lead):
+        as_given = text[start:].casefold().startswith(right.casefold())  # or else "ten" for 10
+        return whole_answer(text, start + (len(right) if as_given else 1), 1), True
+    least = max(len(case.answers.shared), len(text) - len(text.lstrip())) + 1
+    return whole_answer(text, least, len(words(right))), False
 
 
 def _attempts(runner: Interventions, roles: Roles, effects: Effects, turn: int) -> Iterator[_Attempt]:
