@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from citetrace.model.runs import Patch, Run, States
-from citetrace.trace.fields import Carriers, TracedTokens
+from citetrace.trace.fields import Carriers, Place, TracedTokens
 from citetrace.trace.interventions import CachedPrompt
-
-Carrier = tuple[int, int | None]  # a layer, and its head or else its FFN
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class CarrierSwaps:
         self._prompt, self._tokens, self._last = prompt, tokens, len(tokens.ids) - 1
         self._model = prompt.model
         own_heads, self._states, logits = self._record([tokens.ids])
-        self._margin = self._margins(logits)[0]
+        self.margin = float(self._margins(logits)[0])
         self._heads = [torch.zeros_like(heads) for heads in own_heads]
         self._ffns = torch.zeros_like(self._states.after[:, 0])
         if tokens.fillers:
@@ -49,13 +47,13 @@ class CarrierSwaps:
             ffns += gains[len(outputs) :]
         return Carriers(heads=heads, ffns=ffns or None)
 
-    def swap(self, groups: Iterable[Collection[Carrier]]) -> Outcomes:
+    def swap(self, groups: Iterable[Collection[Place]]) -> Outcomes:
         """Swap each group's carriers together."""
         logits = self._model.logits(self._prompt.last_states(map(self._run, groups)))
         mended = [token in self._tokens.right for token in logits.argmax(1).tolist()]
-        return Outcomes((self._margins(logits) - self._margin).tolist(), mended)
+        return Outcomes((self._margins(logits) - self.margin).tolist(), mended)
 
-    def _run(self, group: Collection[Carrier]) -> Run:
+    def _run(self, group: Collection[Place]) -> Run:
         def replace(at: int, heads: Tensor) -> None:
             for layer, head in group:
                 if layer == at and head is not None:
