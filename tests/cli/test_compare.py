@@ -67,7 +67,7 @@ def test_the_page_keeps_text_as_text(citetrace, model_folder, suite, open_page):
     page.click("#items summary")
     assert "<script>alert(1)</script>" in page.inner_text("#items details p")
     assert page.locator("script").count() == 0
-    assert page.locator("#landmarks svg").count() == 1
+    assert page.locator("#landmarks .chart").count() == 1
 
 
 @pytest.mark.slow

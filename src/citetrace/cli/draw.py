@@ -1,30 +1,34 @@
 """`citetrace draw`, and the writing of traces that `explain` shares with it."""
 
-from collections.abc import Sequence
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
-from pydantic import BaseModel
 
-from citetrace.check.evaluation.report import Evaluation
+from citetrace.check.evaluation.evaluation import Evaluation
 from citetrace.cli import options, streams
-from citetrace.cli.reports import report_format, write_report
+from citetrace.cli.reports import write_report
 from citetrace.errors import CitetraceError
+from citetrace.io.notebooks import inches
 from citetrace.io.stored import as_stored, read_json
-from citetrace.trace.compare.report import Comparison
+from citetrace.trace.compare.comparison import Comparison
 from citetrace.trace.trace import Trace
 from citetrace.trace.views.terminal import trace_view
 
-_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html", ".svg": "svg", ".npz": "npz"}
+_FOR_PRINT = ("pdf", "png")
+_FORMAT_BY_SUFFIX = {f".{name}": name for name in ("json", "html", "svg", "npz", *_FOR_PRINT)} | {".htm": "html"}
 # Each report is recognised by a key that no other stored file has.
-_REPORTS: dict[str, tuple[type[BaseModel], str]] = {
+_REPORTS: dict[str, tuple[type[Evaluation | Comparison], str]] = {
     "rows": (Evaluation, "an evaluation"),
     "suite": (Comparison, "a comparison"),
 }
 
 TraceFormat = Annotated[
-    Literal["text", "json", "html", "svg", "npz"] | None,
+    Literal["text", "json", "html", "svg", "npz", "pdf", "png"] | None,
     typer.Option("--format", help="By default, from -o's ending, or text. svg is the curve; npz the patch effects."),
 ]
 
@@ -34,7 +38,20 @@ def draw(
         list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain`, `evaluate` or `compare`.")
     ],
     layer: Annotated[
-        int | None, typer.Option(metavar="N", help="With svg: draw this layer's network; -1 is the last.")
+        int | None, typer.Option(metavar="N", help="With svg, pdf or png: draw this layer's network; -1 is the last.")
+    ] = None,
+    figure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="With pdf or png. Of a trace: curve, network, words, patches. Of an evaluation: auc, roc, "
+            "precision-recall, calibration, drift, maps, case. Of a comparison: faithfulness, faults, errors, dss, "
+            "landmarks. [default: the first]",
+        ),
+    ] = None,
+    width: Annotated[
+        str | None,
+        typer.Option("--width", metavar="WIDTH", help="With pdf or png: column, page, or inches. [default: column]"),
     ] = None,
     named_format: TraceFormat = None,
     output: options.Output = None,
@@ -43,36 +60,54 @@ def draw(
     """Draw a saved trace, evaluation or comparison again, with no model. HTML shows several traces side by side."""
     chosen = trace_format(named_format, output)
     streams.guard_output(output, files, overwrite=overwrite)
+    if (figure or width) and chosen not in _FOR_PRINT:
+        raise CitetraceError("--figure and --width go with --format pdf or png")
+    if layer is not None and chosen not in ("svg", *_FOR_PRINT):
+        raise CitetraceError("--layer goes with --format svg, pdf or png")
     contents = [read_json(file, "a trace") for file in files]
     for key, (shape, what) in _REPORTS.items():
         if isinstance(contents[0], dict) and key in contents[0]:
-            if len(files) > 1:
-                raise CitetraceError(f"{files[0]}: {what} is drawn alone")
+            if len(files) > 1 or layer is not None:
+                raise CitetraceError(f"{files[0]}: {what} is drawn alone, and without --layer")
+            if chosen in ("svg", "npz"):
+                raise CitetraceError(f"{files[0]}: {what} is drawn as text, json, html, pdf or png, not {chosen}")
             report = as_stored(contents[0], shape, files[0], what)
-            write_report(report, report_format(chosen, output, html=True), output)
-            return
+            if output and chosen in _FOR_PRINT:
+                return _write_figure(partial(report.figure, figure, width=width or "column"), chosen, output)
+            return write_report(report, chosen, output)
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")
-    if layer is not None and chosen != "svg":
-        raise CitetraceError("--layer goes with --format svg")
     traces = [as_stored(data, Trace, file, "a trace") for data, file in zip(contents, files, strict=True)]
-    write_traces(traces, chosen, output, layer)
+    return write_traces(traces, chosen, output, layer, figure, width or "column")
 
 
 def trace_format(named: str | None, output: Path | None) -> str:
     """Choose a trace's format from --format, or else from the output file's suffix."""
     chosen = streams.choose_format(named, output, _FORMAT_BY_SUFFIX)
-    if chosen == "npz" and output is None:
-        raise CitetraceError("npz is binary: name a file with -o")
+    if chosen in ("npz", *_FOR_PRINT) and output is None:
+        raise CitetraceError(f"{chosen} is binary: name a file with -o")
+    if chosen in _FOR_PRINT:
+        inches("column")  # so that a missing matplotlib is reported before the model runs
     return chosen
 
 
-def write_traces(traces: Sequence[Trace], chosen: str, output: Path | None, layer: int | None = None) -> None:
+def write_traces(
+    traces: Sequence[Trace],
+    chosen: str,
+    output: Path | None,
+    layer: int | None = None,
+    figure: str | None = None,
+    width: str = "column",
+) -> None:
     """Write traces in the chosen format. Only text and HTML hold more than the first."""
     first, *others = traces
     if chosen == "npz" and output:
         with output.open("wb") as file:
             first.arrays().save(file)
+    elif chosen in _FOR_PRINT and output:
+        from citetrace.trace.views.figures import trace_figure
+
+        _write_figure(partial(trace_figure, first, figure, inches(width), layer), chosen, output)
     elif chosen == "text":
         with streams.open_output(output) as stream:
             for index, trace in enumerate(traces):
@@ -84,3 +119,13 @@ def write_traces(traces: Sequence[Trace], chosen: str, output: Path | None, laye
             content = first.to_json() if chosen == "json" else first.to_html(*others)
         with streams.open_output(output) as stream:
             streams.write_line(content, stream)
+
+
+def _write_figure(make: Callable[[], Any], chosen: str, output: Path) -> None:
+    """Draw in memory first, so that a failure leaves an earlier file as it was."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        make().savefig(drawn := io.BytesIO(), format=chosen)
+    output.write_bytes(drawn.getvalue())
+    for message in dict.fromkeys(str(one.message) for one in caught):
+        streams.warn(message)

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import BaseModel
 from rich.console import RenderableType
 
-from citetrace.check.evaluation.report import Evaluation, LabelReport
+from citetrace.check.evaluation.evaluation import Evaluation
+from citetrace.check.evaluation.report import LabelReport
 from citetrace.check.views.evaluation import evaluation_view
-from citetrace.check.views.evaluation_page import evaluation_page
 from citetrace.check.views.reports import label_view
 from citetrace.cli import streams
 from citetrace.errors import CitetraceError
-from citetrace.trace.compare.report import Comparison, Explained
+from citetrace.trace.compare.comparison import Comparison
+from citetrace.trace.compare.report import Explained
 from citetrace.trace.views.comparison import comparison_view, explained_view
-from citetrace.trace.views.comparison_page import comparison_page
 
 _VIEWS: dict[type, Callable[[Any], RenderableType]] = {
     Comparison: comparison_view,
@@ -23,7 +23,7 @@ _VIEWS: dict[type, Callable[[Any], RenderableType]] = {
     Explained: explained_view,
     LabelReport: label_view,
 }
-_PAGES: dict[type, Callable[[Any], str]] = {Comparison: comparison_page, Evaluation: evaluation_page}
+_PAGES: dict[type, Callable[[Any], str]] = {Comparison: Comparison.to_html, Evaluation: Evaluation.to_html}
 
 
 def report_format(named: str | None, output: Path | None, *, html: bool = False) -> str:

@@ -10,7 +10,7 @@ from citetrace import defaults
 from citetrace.check.detector import Detector
 from citetrace.check.evaluation import figures, tables
 from citetrace.check.evaluation.crossval import Scored, cross_validate, score_baselines
-from citetrace.check.evaluation.report import Evaluation
+from citetrace.check.evaluation.evaluation import Evaluation
 from citetrace.check.scorers.loading import LanguageModelScorer, load_models
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
 from citetrace.check.training.fit import describe_file

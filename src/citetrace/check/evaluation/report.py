@@ -97,8 +97,8 @@ class CaseStudy(Frozen):
     percentiles: dict[str, float]
 
 
-class Evaluation(Frozen):
-    """The report of `evaluate`."""
+class EvaluationFields(Frozen):
+    """The stored fields of an `Evaluation`."""
 
     format_version: Literal[1] = 1
     files: list[str]

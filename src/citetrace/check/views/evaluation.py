@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from citetrace.check.evaluation import report
-from citetrace.check.evaluation.report import Evaluation, MethodResult, Position, Signature
+from citetrace.check.evaluation.report import EvaluationFields, MethodResult, Position, Signature
 from citetrace.io.terminal import plain, table
 
 METRIC_NAMES = {"auc": "AUC", "pcc": "PCC", "precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -15,7 +15,7 @@ _SIGNIFICANT = 0.05
 _MARKS = {"ecs_pks": "*", "cas_pfs": "†", "factum": "‡", "word_overlap": "§"}
 
 
-def summary(evaluation: Evaluation) -> str:
+def summary(evaluation: EvaluationFields) -> str:
     """Describe the data and the model that were evaluated."""
     judges = f" Labels by {', '.join(evaluation.judges)}." if evaluation.judges else ""
     return (
@@ -29,7 +29,7 @@ def method_name(row: MethodResult) -> str:
     return row.method if row.classifier == "saved" else report.METHOD_NAMES.get(row.method, row.method)
 
 
-def blocks(evaluation: Evaluation) -> list[tuple[str, list[MethodResult]]]:
+def blocks(evaluation: EvaluationFields) -> list[tuple[str, list[MethodResult]]]:
     """Group the rows under the names of their classifiers."""
     grouped = groupby(evaluation.rows, lambda row: row.classifier or "No classifier")
     return [(report.CLASSIFIER_NAMES.get(name, name), list(rows)) for name, rows in grouped]
@@ -40,7 +40,7 @@ def interval(row: MethodResult, metric: str) -> str:
     return "{:z.2f} to {:z.2f}".format(*row.intervals[metric]) if metric in row.intervals else ""
 
 
-def figure(evaluation: Evaluation, row: MethodResult, metric: str) -> str:
+def figure(evaluation: EvaluationFields, row: MethodResult, metric: str) -> str:
     """Format a metric, with a mark for each rival that the row beats significantly."""
     value = getattr(row, metric)
     return ("–" if value is None else f"{value:z.3f}") + "".join(
@@ -52,14 +52,14 @@ def figure(evaluation: Evaluation, row: MethodResult, metric: str) -> str:
     )
 
 
-def key_to_marks(evaluation: Evaluation) -> str:
+def key_to_marks(evaluation: EvaluationFields) -> str:
     """Explain the marks of significance."""
     tested = {test.against for test in evaluation.comparisons}
     rivals = ", ".join(f"{mark} {report.METHOD_NAMES[rival]}" for rival, mark in _MARKS.items() if rival in tested)
     return f"Better than {rivals}: paired bootstrap, Benjamini-Hochberg q < {_SIGNIFICANT}." if rivals else ""
 
 
-def signature_grid(evaluation: Evaluation) -> tuple[list[str], dict[str, list[Signature]]]:
+def signature_grid(evaluation: EvaluationFields) -> tuple[list[str], dict[str, list[Signature]]]:
     """Lay out FACTUM's Table 3: the columns' names, and each score's cells."""
     cells = {score: list(row) for score, row in groupby(evaluation.signatures or [], lambda cell: cell.score)}
     names = [cell.classifier or "Plain mean" for cell in next(iter(cells.values()), [])]
@@ -77,7 +77,7 @@ def sentences(position: Position) -> str:
     return str(position.first) if position.first == position.last else f"{position.first}–{position.last}"
 
 
-def evaluation_view(evaluation: Evaluation) -> RenderableType:
+def evaluation_view(evaluation: EvaluationFields) -> RenderableType:
     """Show an evaluation in the terminal."""
     parts: list[RenderableType] = [plain(", ".join(evaluation.files), "bold"), plain(summary(evaluation)), ""]
     parts += [_performance(evaluation), plain(key_to_marks(evaluation), "dim")]
@@ -92,7 +92,7 @@ def evaluation_view(evaluation: Evaluation) -> RenderableType:
     return Group(*parts, *(plain(note, "yellow") for note in evaluation.notes))
 
 
-def _performance(evaluation: Evaluation) -> RenderableType:
+def _performance(evaluation: EvaluationFields) -> RenderableType:
     lines: list[list[str | Text]] = []
     for heading, rows in blocks(evaluation):
         lines.append([plain(heading, "bold")])

@@ -8,10 +8,11 @@ from citetrace.io.batching import Progress
 from citetrace.io.decoding import Warn
 from citetrace.model.transformer import Transformer
 from citetrace.trace.compare import panel
+from citetrace.trace.compare.comparison import Comparison
 from citetrace.trace.compare.figures import Named, anova, method_rows, task_rows
 from citetrace.trace.compare.findings import SECTIONS, dss_correlations
 from citetrace.trace.compare.measuring import Measurer, Setup
-from citetrace.trace.compare.report import Comparison, Finding, Measured, Section, Skipped
+from citetrace.trace.compare.report import Finding, Measured, Section, Skipped
 from citetrace.trace.compare.sheets import read_scores
 
 

@@ -217,8 +217,8 @@ class Rating(Frozen):
     score: float
 
 
-class Comparison(Frozen):
-    """The result of `compare`."""
+class ComparisonFields(Frozen):
+    """The stored fields of a `Comparison`."""
 
     format_version: Literal[1] = 1
     suite: str

@@ -10,7 +10,7 @@ from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
 from citetrace.io.files import read_column
 from citetrace.io.tables import write_rows
-from citetrace.trace.compare.report import Comparison, Explanation, Measured, in_words
+from citetrace.trace.compare.report import ComparisonFields, Explanation, Measured, in_words
 
 _SCORE = re.compile(r"10(?:[.,]0+)?|\d(?:[.,]\d+)?")
 
@@ -20,7 +20,7 @@ def sheet_key(item: Measured, explanation: Explanation) -> str:
     return "e" + hashlib.sha256(repr((item.model, item.id, explanation.words)).encode()).hexdigest()[:12]
 
 
-def write_scores(comparison: Comparison, stream: TextIO) -> None:
+def write_scores(comparison: ComparisonFields, stream: TextIO) -> None:
     """Write the sheet. An item's rows are sorted by their hashed keys, which hides the order of the methods."""
     write_rows(stream, [["key", "score", "text", "explanation"]])
     for item in comparison.items:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from citetrace.io.terminal import count, plain, table
 from citetrace.trace.compare.explainers import EXPLAINERS, REFERENCE
-from citetrace.trace.compare.report import Comparison, Explained, MethodRow, Section, Statistic, in_words
+from citetrace.trace.compare.report import ComparisonFields, Explained, MethodRow, Section, Statistic, in_words
 
 _SECTION_TITLES: dict[Section, str] = {
     "dss": "DSS and errors",
@@ -23,6 +23,7 @@ _SECTION_TITLES: dict[Section, str] = {
 }
 _SIGNIFICANT = 0.05
 _WORDS_SHOWN = 10
+_SAID = " Said: the share of its words that the model names when asked why."
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ class Table:
     key: str = ""  # the legend
 
 
-def short(model: str) -> str:
-    """Drop the owner or folder from a model's name."""
-    return model.rstrip("/").rpartition("/")[2]
+def model_names(comparison: ComparisonFields) -> dict[str, str]:
+    """Drop the owner or folder from each model's name, unless two would then share one."""
+    short = {model: model.rstrip("/").rpartition("/")[2] for model in comparison.models}
+    return short if len(set(short.values())) == len(short) else {model: model for model in short}
 
 
-def summary(comparison: Comparison) -> str:
+def summary(comparison: ComparisonFields) -> str:
     """Say how many items were measured, and with which settings."""
     return (
         f"{count(len(comparison.items), 'item')} measured, {len(comparison.skipped)} failed, in {comparison.precision} "
@@ -64,23 +66,25 @@ def _cell(figure: Statistic | None, *, n: bool = False, bar: bool = False, inter
     return Cell(f"{figure.value:z.2f}", ", ".join(asides + [f"n={figure.n}"] * n), figure if bar else None)
 
 
-def method_tables(comparison: Comparison) -> Iterator[Table]:
+def method_tables(comparison: ComparisonFields) -> Iterator[Table]:
     """Yield each model's tables of faithfulness, planted faults found, and cost."""
     for model, grouped in groupby(comparison.methods, lambda row: row.model):
         rows = list(grouped)
-        about = f"{short(model)}, {count(rows[0].faithfulness.n, 'item')}"
+        about = f"{model_names(comparison)[model]}, {count(rows[0].faithfulness.n, 'item')}"
         test = next((test for test in comparison.anova if test.model == model), None)
-        key = "F = 0.5 E + 0.5 A. E favours gradient methods, and A those that resample. ° A reference row."
+        key = "F = 0.5 E + 0.5 A. E favours gradient methods, and A those that resample. ° A plain baseline."
         if test:
-            key += f" ANOVA: F = {test.f:.1f}, p = {test.p:.2g}. * Differs from DST by Tukey's HSD, p < {_SIGNIFICANT}."
+            key += f" ANOVA, the test of whether any methods differ: statistic {test.f:.1f}, p = {test.p:.2g}."
+            key += f" * Differs from DST by Tukey's test of all pairs, p < {_SIGNIFICANT}."
         yield _table(f"Faithfulness: {about}", [_faithfulness_row(row) for row in rows], key)
         if rows[0].word_found:
             ranked = sorted(rows, key=lambda row: -(row.word_found.value if row.word_found else 0))
-            key = "The word must be cited first, and the layer be within one."
+            key = "Each fault is an added attention head that reads one word in one layer, and pushes a wrong answer."
+            key += " The word must be cited first, and the layer be within one."
             yield _table(f"Planted faults found: {about}", [_faults_row(row) for row in ranked], key)
         title = "F by task, and cost" if len(rows[0].by_task) > 1 else "Cost"
-        said = " Said: the share of its words that the model names when asked why." if rows[0].relevance else ""
-        yield _table(f"{title}: {about}", [_cost_row(row) for row in rows], f"Times are an item's median.{said}")
+        key = "A task's number of items is in brackets. " * (len(rows[0].by_task) > 1) + "Times are an item's median."
+        yield _table(f"{title}: {about}", [_cost_row(row) for row in rows], key)
 
 
 def _faithfulness_row(row: MethodRow) -> dict[str, Cell]:
@@ -125,30 +129,33 @@ def method_name(method: str) -> str:
     return (EXPLAINERS[method].title if method in EXPLAINERS else method) + "°" * (method in REFERENCE)
 
 
-def task_tables(comparison: Comparison) -> Iterator[Table]:
+def task_tables(comparison: ComparisonFields) -> Iterator[Table]:
     """Yield each model's table of error rates and DSS by task."""
     columns = {"Wrong": "wrong", "Both of a pair right": "pairs_right", "DSS": "dss", "Sense DSS": "sense_dss"}
     for model, tasks in groupby(comparison.tasks, lambda row: row.model):
         rows = [
             {"": Cell(t.task)} | {k: _cell(getattr(t, field), n=True) for k, field in columns.items()} for t in tasks
         ]
-        yield _table(f"Tasks: {short(model)}", rows)
+        yield _table(f"Tasks: {model_names(comparison)[model]}", rows)
 
 
-def finding_tables(comparison: Comparison) -> Iterator[Table]:
+def finding_tables(comparison: ComparisonFields) -> Iterator[Table]:
     """Yield a table for each section of the findings and each model."""
+    names = model_names(comparison)
     for (section, model), findings in groupby(comparison.findings, lambda one: (one.section, one.model)):
-        title = _SECTION_TITLES[section] + (f": {short(model)}" if model and len(comparison.models) > 1 else "")
+        title = _SECTION_TITLES[section] + (f": {names[model]}" if model and len(names) > 1 else "")
         yield Table(title, [], [[Cell(one.name), _cell(one.figure, n=True)] for one in findings])
 
 
-def comparison_view(comparison: Comparison) -> RenderableType:
+def comparison_view(comparison: ComparisonFields) -> RenderableType:
     """Render a comparison for the terminal."""
     parts: list[RenderableType] = [plain(comparison.suite, "bold"), plain(summary(comparison))]
     for one in (*method_tables(comparison), *task_tables(comparison), *finding_tables(comparison)):
         grid = table(([_text(cell) for cell in row] for row in one.rows), [plain(name) for name in one.header])
-        parts += ["", plain(one.title, "bold"), grid, *([plain(one.key, "dim")] if one.key else [])]
-    failures = [plain(f"{one.id} failed on {short(one.model)}: {one.error}", "red") for one in comparison.skipped]
+        key = one.key + _SAID * ("Said" in one.header)
+        parts += ["", plain(one.title, "bold"), grid, *([plain(key, "dim")] if key else [])]
+    names = model_names(comparison)
+    failures = [plain(f"{one.id} failed on {names[one.model]}: {one.error}", "red") for one in comparison.skipped]
     return Group(*parts, "", *(plain(note, "yellow") for note in comparison.notes), *failures)
 
 

@@ -1,0 +1,1 @@
+"""Draw figures for print. matplotlib is an extra, so this is imported only when a figure is asked for."""
