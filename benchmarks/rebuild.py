@@ -14,7 +14,8 @@ import workplace
 from citetrace import defaults
 from citetrace.check.detector import Detector
 from citetrace.check.scorers.runtime import Runtime
-from citetrace.check.training.fit import as_detector, pin, with_probes, write_detector
+from citetrace.check.training.fit import as_detector, pin, with_probes
+from citetrace.check.training.fitted import write_detector
 from citetrace.check.training.labelled import Study
 from citetrace.check.training.verifier import EncodedQuery, VerifierFit, fit_verifier, read_examples
 

@@ -1,6 +1,5 @@
 """`citetrace evaluate`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,16 +7,16 @@ import typer
 
 from citetrace import defaults
 from citetrace.check.evaluation.report import CLASSIFIER_NAMES, METHOD_NAMES
-from citetrace.check.training.records import read_labelled
 from citetrace.cli import options, streams
+from citetrace.cli.fit import study_arguments
 from citetrace.cli.reports import report_format, write_report
-from citetrace.errors import CitetraceError
 
 _CLASSIFIERS = [name for name in CLASSIFIER_NAMES if name != "saved"]
 
 
 def evaluate(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`.")],
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`, or reviews.")],
     model: options.ReadingModel = None,
     reading: options.Reading = "replay",
     classifier: Annotated[
@@ -47,40 +46,9 @@ def evaluate(
     """Compare ways of detecting false citations, by cross-validation on labelled answers."""
     streams.guard_output(output, [*files, *map(Path, detector or [])], overwrite=overwrite)
     chosen = report_format(named_format, output, html=True)
-    _require_known(classifier or [], _CLASSIFIERS, "classifier")
-    _require_known(skip or [], list(METHOD_NAMES), "method")
-    if detector and (classifier or skip or reading != "replay" or nli_model != defaults.NLI_BASELINE):
-        raise CitetraceError("--detector goes without --classifier, --skip, --reading and --nli-model")
 
-    records = read_labelled(files, options.input_options(sources, fields, first_id, most))
+    from citetrace.check import evaluate as evaluating
 
-    from citetrace.check.detector import load_detector
-    from citetrace.check.evaluation.evaluate import evaluate_methods, evaluate_saved
-    from citetrace.check.scorers.runtime import Runtime
-    from citetrace.check.scorers.settings import WAYS
-    from citetrace.check.training.labelled import Study
-    from citetrace.check.training.learners import require_library
-
-    runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
-    study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
-    if detector:
-        return write_report(evaluate_saved(study, [load_detector(name, model) for name in detector]), chosen, output)
-
-    classifiers = [name for name in _CLASSIFIERS if name in (classifier or _CLASSIFIERS)]
-    for name in list(classifiers):
-        try:
-            require_library(name)
-        except CitetraceError as error:
-            if classifier:
-                raise
-            streams.warn(f"{error}; it is left out")
-            classifiers.remove(name)
-    scorer = study.scorer(WAYS[reading])
-    evaluation = evaluate_methods(study, scorer, classifiers=classifiers, skip=skip or [], nli_model=nli_model)
-    return write_report(evaluation, chosen, output)
-
-
-def _require_known(names: Sequence[str], known: Sequence[str], kind: str) -> None:
-    for name in names:
-        if name not in known:
-            raise CitetraceError(f"unknown {kind} '{name}'; use {', '.join(known)}")
+    which = {"detectors": detector or (), "classifiers": classifier or (), "skip": skip or ()}
+    evaluation = evaluating.evaluate(files, nli_model=nli_model, **which, **study_arguments(context.params))
+    write_report(evaluation, chosen, output)

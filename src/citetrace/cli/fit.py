@@ -1,23 +1,29 @@
 """`citetrace fit`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from citetrace import defaults
-from citetrace.check.training.records import read_for_planting, read_labelled
-from citetrace.check.views.reports import fit_view
 from citetrace.cli import options, streams
-from citetrace.errors import CitetraceError
 
-if TYPE_CHECKING:
-    from citetrace.check.detector import Detector
+_FOR_FIT = ("start", "recalibrate", "planted", "verifier", "retriever", "method", "classifier", "credit")
+_FOR_BOTH = ("model", "reading", "marker", "sources", "first_id", "device", "precision", "attention_mb", "cache")
 
 
 def fit(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Records with `labels`; for --planted, any.")],
+    context: typer.Context,
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Records with `labels`, or reviews; for --planted, any records."),
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DETECTOR", help="The file to write.")],
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="DETECTOR", help="Start from this detector, so that tens of labels are enough."),
+    ] = None,
     planted: Annotated[
         bool, typer.Option("--planted", help="Also learn from faults planted in the answers. Needs no labels.")
     ] = False,
@@ -60,66 +66,31 @@ def fit(
     ] = "text",
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Fit a detector to a model, from labels or from planted faults."""
-    streams.guard_output(output, [*files, Path(recalibrate or ""), sources or Path()], overwrite=overwrite)
-    if recalibrate and (planted or method or classifier or reading):
-        raise CitetraceError("--recalibrate goes without --planted, --method, --classifier and --reading")
-    if verifier and (recalibrate or planted or method or classifier):
-        raise CitetraceError("--verifier goes without --recalibrate, --planted, --method and --classifier")
-    if (retriever and not verifier) or (verifier and model and not reading):
-        raise CitetraceError("--retriever needs --verifier, and a --model beside a verifier needs --reading")
-    method = method or ("factum" if classifier else "citetrace")
-    is_own = method in ("citetrace", "fast")
-    reading = reading or (None if verifier else "reread" if is_own else "replay")
-    if is_own and classifier:
-        raise CitetraceError(f"the {method} method has its own classifier; leave out --classifier")
-    if (method, reading) in (("ecs_pks", "reread"), ("fast", "replay")):
-        raise CitetraceError(f"{method} needs --reading {'replay' if reading == 'reread' else 'reread'}")
-    if planted and not (is_own and reading == "reread"):
-        raise CitetraceError("--planted goes with the citetrace and fast methods, and with reread")
-
-    how = options.input_options(sources, fields, first_id, most)
-    records = read_for_planting(files, how) if planted else read_labelled(files, how)
-
+    """Fit a detector, from labels, a review or planted faults."""
+    from citetrace.check import fit as fitting
     from citetrace.check.detector import load_detector
-    from citetrace.check.scorers.runtime import Runtime
-    from citetrace.check.scorers.settings import PRESETS, WAYS
-    from citetrace.check.training import fit as fitting
-    from citetrace.check.training.labelled import Study
-    from citetrace.check.training.learners import require_library
+    from citetrace.check.training.fitted import probes_of
+    from citetrace.check.views.fitting import fit_report_view
 
-    runtime = Runtime(model, None, device, precision, attention_mb, cache or defaults.cache_folder())
-    study = Study(files, records, runtime, streams.progress, options.parser(marker, most))
-    require_library(classifier := classifier or "logistic")
-    base = load_detector(recalibrate, model) if recalibrate else None
-    if verifier or (base and base.verifier):
-        streams.guard_output(fitting.probes_of(output), files, overwrite=overwrite)
-    settings = PRESETS[method] if is_own and reading == "reread" else WAYS[reading or "reread"]
-    if base:
-        fitted = fitting.recalibrate(study, base)
-    elif verifier:
-        fitted = fitting.fit_entailment(study, verifier, retriever, study.scorer(settings) if reading else None)
-    else:
-        fitted = fitting.fit_internal(study, study.scorer(settings), method, classifier, planted=planted)
-    detector = fitting.as_detector(fitted, study, name=output.stem, credit=credit, base=base)
-    fitting.write_detector(detector, fitted.probes, output)
-    _report(detector, study.labels, chosen_format)
-
-
-def _report(detector: "Detector", labels: int, chosen_format: str) -> None:
-    fitted = detector.fitted_on
-    if labels > fitted.citations:
-        streams.warn(f"labels left out because their citations could not be read: {labels - fitted.citations}")
-    auc = fitted.out_of_fold.get("auc") or fitted.out_of_fold.get("planted_auc")
-    if detector.citations.calibration.slope <= 0 or auc is None or auc.low <= 0.5:
-        streams.warn("this detector cannot be told from chance; give it more data before relying on it")
+    old = start or recalibrate
+    streams.guard_output(output, [*files, Path(old or ""), sources or Path()], overwrite=overwrite)
+    if verifier or (old and load_detector(old, model).verifier):
+        streams.guard_output(probes_of(output), files, overwrite=overwrite)
+    how = {name: context.params[name] for name in _FOR_FIT} | study_arguments(context.params)
+    fitted = fitting.fit(files, **how)
+    fitted.save(output)
     with streams.open_output(None) as stream:
         if chosen_format == "json":
-            print(fitted.model_dump_json(), file=stream)
-            return
-        heading = (
-            f"{fitted.questions:,} questions: {fitted.citations:,} labelled citations ({fitted.unsupported:,} "
-            f"unsupported), {fitted.claims:,} labelled claims, {fitted.planted:,} planted cases.\n"
-            f"Signals: {', '.join(detector.signals)}. Threshold: {detector.thresholds().citation:.2f}"
-        )
-        streams.console_for(stream).print(fit_view(heading, fitted.out_of_fold))
+            print(fitted.report.model_dump_json(), file=stream)
+        else:
+            streams.console_for(stream).print(fit_report_view(fitted.report, output))
+
+
+def study_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick what `fit` and `evaluate` share from a command's arguments."""
+    return {name: given[name] for name in _FOR_BOTH} | {
+        "fields": options.input_options(None, given["fields"], 1, None).layout.fields,
+        "limits": vars(options.limits(given["most"])),
+        "progress": streams.progress,
+        "warn": streams.warn,
+    }

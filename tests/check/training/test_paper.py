@@ -31,7 +31,15 @@ def noise(seed, groups=40, size=6):
         for name, shape in SHAPES.items()
     }
     unsupported = (random.permutation(groups) < 0.4 * groups)[members]
-    return Dataset(signals, unsupported, members * 0 - 1, np.full(len(members), "labelled"), members, members * 0)
+    return Dataset(
+        signals,
+        unsupported,
+        members * 0 - 1,
+        np.full(len(members), "labelled"),
+        members,
+        members * 0,
+        np.ones(len(members)),
+    )
 
 
 def informative():

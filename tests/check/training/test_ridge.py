@@ -9,7 +9,13 @@ from citetrace.stats import calibration_error, plain_auc
 
 def dataset(gain, unsupported, groups):
     return Dataset(
-        {"gain": gain}, unsupported, np.full(len(gain), -1), np.full(len(gain), "labelled"), groups, groups * 0
+        {"gain": gain},
+        unsupported,
+        np.full(len(gain), -1),
+        np.full(len(gain), "labelled"),
+        groups,
+        groups * 0,
+        np.ones(len(gain)),
     )
 
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold
 
 from citetrace.check.answers import DEFAULT_PARSER, Answer, Query, RecordParser
+from citetrace.check.review.decisions import ReviewedRecord
 from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.training.faults import EDITS, SWAPS, plant
-from citetrace.check.training.records import group_of
+from citetrace.check.training.records import decisions_of, group_of
 from citetrace.io.batching import batched
 from citetrace.io.records import LabelledRecord
 
@@ -37,6 +38,7 @@ class LabelledQuery:
     kind: str  # "labelled", "assumed" to be good for want of a label, or the kind of a planted fault
     citation: int
     claim: int
+    weight: float = 1.0  # in a rate; a review draws some claims more often than others
 
 
 def cases_of(
@@ -47,7 +49,8 @@ def cases_of(
     for group, entries in groupby(ordered, lambda entry: entry[0]):
         cases = []
         for _, record, answer in entries:
-            own = list(_own_cases(record, answer, assume=planted))
+            reviewed = isinstance(record, ReviewedRecord)
+            own = list(decided_cases(record, answer) if reviewed else _own_cases(record, answer, assume=planted))
             cases += own
             for case in own if planted else ():
                 chance = random.Random(f"{group} {case.query.text}")
@@ -78,6 +81,22 @@ def _own_cases(record: LabelledRecord, answer: Answer, *, assume: bool) -> Itera
             yield LabelledQuery(record, whole, kind, UNKNOWN, label)
 
 
+def decided_cases(record: LabelledRecord, answer: Answer) -> Iterator[LabelledQuery]:
+    """Yield the claims that a review decided, and their citations. The answer's other claims stay unknown."""
+    sentences = {sentence.span: index for index, sentence in enumerate(answer.parsed.sentences)}
+    for one in decisions_of(record):
+        if (claim := sentences.get(one.decision.claim)) is None:
+            continue
+        whole, label = answer.about_claim(claim), int(one.decision.verdict != "supported")
+        readable = [mention for mention in answer.citing.get(claim, ()) if not answer.unreadable_reason(mention)]
+        labels = {whole: UNKNOWN} if whole.sources else {}
+        for source, support in one.decision.citations.items():
+            if mention := next((mention for mention in readable if mention.source == source), None):
+                labels[answer.about_citation(mention)] = int(support == "none")
+        for query, citation in labels.items():
+            yield LabelledQuery(record, query, "labelled", citation, label if query == whole else UNKNOWN, one.weight)
+
+
 def _planted_cases(case: LabelledQuery, strangers: list[Answer], chance: random.Random) -> Iterator[LabelledQuery]:
     for kind, query in plant(case.query, strangers, chance):
         yield LabelledQuery(case.record, query, kind, int(kind in (*SWAPS, *EDITS)), int(kind != "harmless"))
@@ -102,6 +121,7 @@ class Dataset:
     kinds: NDArray[np.str_]
     groups: NDArray[Any]  # the same for cases that answer the same question
     generators: NDArray[Any]
+    weights: NDArray[np.float64]  # of each row in a rate
 
     @classmethod
     def of(cls, scored: Iterable[tuple[LabelledQuery, Score | str]]) -> Self:
@@ -115,6 +135,7 @@ class Dataset:
             kinds=np.array([case.kind for case, _ in read], dtype=str),
             groups=np.array([group_of(case.record) for case, _ in read]),
             generators=np.array([case.record.generator or "" for case, _ in read]),
+            weights=np.array([case.weight for case, _ in read]),
         )
 
     def __len__(self) -> int:

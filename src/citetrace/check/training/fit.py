@@ -17,9 +17,11 @@ from citetrace.check.scorers.settings import EntailmentModel, Pinned, Reread, Ve
 from citetrace.check.scorers.verifier import Entailment
 from citetrace.check.training import heads as training
 from citetrace.check.training import ridge
+from citetrace.check.training.adaptation import adapt
 from citetrace.check.training.dataset import UNKNOWN, Dataset, score_cases
 from citetrace.check.training.faults import EDITS
 from citetrace.check.training.labelled import Study
+from citetrace.check.training.outcome import Adaptation
 from citetrace.check.training.paper import METHODS, PaperTrainer
 from citetrace.check.training.verifier import VerifierFit, fit_verifier, read_examples
 from citetrace.errors import CitetraceError
@@ -66,6 +68,28 @@ def recalibrate(study: Study, base: Detector) -> Fit:
     return replace(fit, verifier=base.verifier, probes=base.read_probes())
 
 
+def fit_from(study: Study, base: Detector, credit: str | None) -> tuple[Detector, Adaptation]:
+    """Change a detector as far as held-out labels show that it helps. If nothing does, it is given back as it is."""
+    data = Dataset.of(score_cases(study.cases(), load_models(base, study.runtime).scorers))
+    heads, citations, claims = adapt(base, data)
+    if not (citations.trials or (claims and claims.trials)):
+        raise CitetraceError(
+            f"too few labels could be read, {len(data)} in all; if the answers were checked with --marker, give it here"
+        )
+    adaptation = Adaptation(started_from=base.shown_name, citations=citations, claims=claims)
+    if not adaptation.changed:
+        return base, adaptation
+    figures = {
+        prefix + name: estimate
+        for prefix, lesson in (("", citations), ("claim_", claims))
+        if lesson and lesson.trials
+        for name, estimate in lesson.trials[lesson.chosen]
+        if estimate
+    }
+    fitted_on = _fitted_on(data, study, credit, base.fitted_on, figures)
+    return base.model_copy(update={**vars(heads), "fitted_on": fitted_on}), adaptation
+
+
 def fit_entailment(study: Study, model: str, retriever: str | None, scorer: LanguageModelScorer | None) -> Fit:
     """Fit probes to an entailment model. A `scorer`'s signals are added where held-out folds show that they help."""
     chosen = defaults.VERIFIER if model == "default" else (model, None)
@@ -103,19 +127,8 @@ def with_probes(fitted: VerifierFit, settings: VerifierSettings, runtime: Runtim
 
 def as_detector(fit: Fit, study: Study, *, name: str, credit: str | None, base: Detector | None = None) -> Detector:
     """Add a fit's provenance. `base` is the detector that was recalibrated, whose data still shaped the weights."""
-    data, earlier, identity = fit.data, base.fitted_on if base else None, None
-    labelled = data.of_kind("labelled")
-    fitted_on = FittedOn(
-        files=[*(earlier.files if earlier else ()), *map(describe_file, study.paths)],
-        credit="; ".join(filter(None, [earlier.credit if earlier else None, credit])) or None,
-        languages=earlier.languages if earlier else _languages([record.answer for record in study.records]),
-        questions=len(set(data.groups)),
-        citations=int((labelled & (data.citation != UNKNOWN)).sum()),
-        unsupported=int((labelled & data.unsupported).sum()),
-        claims=int((labelled & (data.claim != UNKNOWN)).sum()),
-        planted=int((~data.of_kind("labelled", "assumed")).sum()),
-        out_of_fold=_figures(data, *fit.held_out, claims=fit.heads.claims is not None) if fit.held_out else {},
-    )
+    figures = _figures(fit.data, *fit.held_out, claims=fit.heads.claims is not None) if fit.held_out else {}
+    fitted_on, identity = _fitted_on(fit.data, study, credit, base.fitted_on if base else None, figures), None
     if model := fit.scorer and fit.scorer.model:
         identity = ModelIdentity(
             name=model.location, revision=model.revision, precision=model.precision, fingerprint=model.fingerprint
@@ -131,23 +144,26 @@ def as_detector(fit: Fit, study: Study, *, name: str, credit: str | None, base: 
     )
 
 
+def _fitted_on(
+    data: Dataset, study: Study, credit: str | None, earlier: FittedOn | None, figures: dict[str, Estimate]
+) -> FittedOn:
+    labelled = data.of_kind("labelled")
+    return FittedOn(
+        files=[*(earlier.files if earlier else ()), *map(describe_file, study.paths)],
+        credit="; ".join(filter(None, [earlier.credit if earlier else None, credit])) or None,
+        languages=earlier.languages if earlier else _languages([record.answer for record in study.records]),
+        questions=len(set(data.groups)),
+        citations=int((labelled & (data.citation != UNKNOWN)).sum()),
+        unsupported=int((labelled & data.unsupported).sum()),
+        claims=int((labelled & (data.claim != UNKNOWN)).sum()),
+        planted=int((~data.of_kind("labelled", "assumed")).sum()),
+        out_of_fold=figures,
+    )
+
+
 def describe_file(path: Path) -> DataFile:
     """Name and hash a file of training data."""
     return DataFile(name=path.name, sha256=hashlib.sha256(path.read_bytes() if path.is_file() else b"").hexdigest())
-
-
-def probes_of(detector: Path) -> Path:
-    """Name the file that holds a detector's probes."""
-    return detector.with_name(f"{detector.name.removesuffix('.json')}.safetensors")
-
-
-def write_detector(detector: Detector, probes: bytes | None, output: Path) -> None:
-    """Write the detector's file, and its probes beside it."""
-    if detector.verifier and probes:
-        probes_of(output).write_bytes(probes)
-        file = detector.verifier.probes.model_copy(update={"name": probes_of(output).name})
-        detector = detector.model_copy(update={"verifier": detector.verifier.model_copy(update={"probes": file})})
-    output.write_text(detector.to_json(), encoding="utf-8")
 
 
 def _fit(study: Study, data: Dataset, train: Callable[[Dataset], Heads], scorer: LanguageModelScorer | None) -> Fit:
@@ -186,7 +202,8 @@ def _figures(data: Dataset, risks: Values, flagged: Flags, *, claims: bool) -> d
 
 
 def _measure(data: Dataset, risks: Values, flagged: Flags) -> dict[str, Estimate]:
-    weights, bad, missing_words = Bootstrap(data.groups).weights, data.unsupported, -data.signals["overlap"][:, 0]
+    weights = Bootstrap(data.groups).weights * data.weights
+    bad, missing_words = data.unsupported, -data.signals["overlap"][:, 0]
     values = {
         "auc": stats.auc(weights, bad, risks),
         "auc_word_overlap": stats.auc(weights, bad, missing_words),

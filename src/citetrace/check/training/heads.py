@@ -64,7 +64,8 @@ def recalibrate(heads: Heads, data: Dataset) -> Heads:
         rejected = known.unsupported[capped]
         capped_by = None if len(rejected) and rejected.mean() > _CAP_BINDS else head.capped_by
         cap = ceiling(known.signals, capped_by)
-        return calibrate(head.classifier, scores, known.unsupported, at_odds, None, head.calibration, capped_by, cap)
+        bad, weights = known.unsupported, known.weights
+        return calibrate(head.classifier, scores, bad, weights, at_odds, None, head.calibration, capped_by, cap)
 
     citations, claims = again(heads.citations, data.citation), again(heads.claims, data.claim)
     assert citations is not None
@@ -117,7 +118,16 @@ def _support(
     fitted = ridge.fit(data.take(used).labelled_by(labels[used]), signal_sets, weights, judged[used])
     held_out, prevalence = fitted.held_out[judged[used]], None if real else _UNSUPPORTED
     ceilings, bad = ceiling(data.signals, match)[judged], labels[judged] == 1
-    return calibrate(fitted.classifier, held_out, bad, at_odds[judged], prevalence, capped_by=match, ceilings=ceilings)
+    return calibrate(
+        fitted.classifier,
+        held_out,
+        bad,
+        data.weights[judged],
+        at_odds[judged],
+        prevalence,
+        capped_by=match,
+        ceilings=ceilings,
+    )
 
 
 def _has_both_classes(data: Dataset, labels: Rows, among: Flags) -> bool:

@@ -12,8 +12,8 @@ from citetrace.check.scorers.loading import LanguageModelScorer, internal_scorer
 from citetrace.check.scorers.runtime import Runtime
 from citetrace.check.scorers.scorer import Score, Scorer
 from citetrace.check.scorers.settings import Replay, Reread
-from citetrace.check.training.dataset import UNKNOWN, LabelledQuery, cases_of, score_cases
-from citetrace.check.training.records import group_of, require_both_classes
+from citetrace.check.training.dataset import UNKNOWN, LabelledQuery, cases_of, decided_cases, score_cases
+from citetrace.check.training.records import citation_supports, decisions_of, group_of, require_both_classes
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import Progress
 from citetrace.io.records import AuthoredRecord, LabelledRecord
@@ -64,12 +64,14 @@ class Study:
             obstacles += [why for mention, _ in labelled if (why := answer.unreadable_reason(mention))]
             readable = ((answer.about_citation(m), label) for m, label in labelled if not answer.unreadable_reason(m))
             by_record.append([LabelledQuery(record, query, "labelled", label, UNKNOWN) for query, label in readable])
+        for record in filter(decisions_of, self.records):
+            by_record.append([one for one in decided_cases(record, self.parser.answer(record)) if one.citation >= 0])
         return by_record, obstacles
 
     @property
     def labels(self) -> int:
         """The number of labelled citations."""
-        return sum(len(record.labels) for record in self.records)
+        return sum(len(citation_supports(record)) for record in self.records)
 
     @property
     def judges(self) -> list[str]:

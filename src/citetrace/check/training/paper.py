@@ -71,7 +71,7 @@ class PaperTrainer:
     """Trains on `seen`, with inner folds to tune k. `unseen` is only scored: nothing is chosen on it."""
 
     def __init__(self, seen: Dataset, unseen: Dataset | None = None) -> None:
-        self._whole = FeatureBank(seen, unseen)
+        self._whole, self._weights = FeatureBank(seen, unseen), seen.weights
         self._inner = [
             (FeatureBank(seen.take(training), seen.take(test)), test) for training, test in seen.folds(_INNER_FOLDS)
         ]
@@ -89,5 +89,7 @@ class PaperTrainer:
         features = [self._whole.select(score, PERCENTS[best]).feature for score in scores]
         probabilities = held_out[best].clip(1e-9, 1 - 1e-9)
         log_odds = np.log(probabilities / (1 - probabilities))
-        heads = Heads(citations=calibrate(LEARNERS[classifier].export(model, features), log_odds, labels))
+        heads = Heads(
+            citations=calibrate(LEARNERS[classifier].export(model, features), log_odds, labels, self._weights)
+        )
         return Tuned(heads, PERCENTS[best], features, unseen)

@@ -40,7 +40,7 @@ class Fitted:
 def train(data: Dataset) -> Heads:
     """Train a head for citations on labelled citations alone."""
     fitted = fit(data, FOR_CITATIONS, np.ones(len(data)), np.ones(len(data), dtype=bool))
-    return Heads(citations=calibrate(fitted.classifier, fitted.held_out, data.unsupported))
+    return Heads(citations=calibrate(fitted.classifier, fitted.held_out, data.unsupported, data.weights))
 
 
 def fit(data: Dataset, signal_sets: SignalSets, weights: Values, judged: Flags) -> Fitted:

@@ -13,6 +13,7 @@ from citetrace.check.scorers.probe import Probe, load_probes, save_probes
 from citetrace.check.scorers.scorer import Score, Scorer, score_together
 from citetrace.check.scorers.verifier import Entailment, Verification, apply_probes
 from citetrace.check.training import ridge
+from citetrace.check.training.calibration import quantile_levels, weighted_quantiles
 from citetrace.check.training.dataset import UNKNOWN, Dataset, LabelledQuery
 from citetrace.check.training.probes import TrainingRow, target_of, train_probe
 from citetrace.check.training.records import LEAST_QUESTIONS, group_of, require_both_classes
@@ -20,7 +21,6 @@ from citetrace.io.arrays import Array
 from citetrace.stats import Flags, Values
 
 FOLDS = 5
-_QUANTILES = 201
 # A dataset with fewer good cases than this cannot set a threshold by itself.
 _LEAST_GOOD = 100
 # What a language model's reading may add to the verifier's score. Each set is tried on held-out folds.
@@ -113,20 +113,22 @@ def _head(
         fitted = ridge.fit(data.take(known).labelled_by(labels[known]), sets, everyone, everyone.astype(bool))
         classifier, scores = fitted.classifier, fitted.classifier.score(data.signals)
         scores[known] = fitted.held_out
-    calibration = _calibrate(scores[known], labels[known] == 1, datasets[known], prevalence)
+    calibration = _calibrate(scores[known], labels[known] == 1, data.weights[known], datasets[known], prevalence)
     risks = calibration.probability(scores)
     head = FlaggingHead(
         classifier=classifier,
         calibration=calibration,
-        good_risks=_worst_quantiles(risks[labels == 0], datasets[labels == 0]),
+        good_risks=_worst_quantiles(risks[labels == 0], data.weights[labels == 0], datasets[labels == 0]),
         good_cases=int((labels == 0).sum()),
         lowest_bad_risk=round(float(risks[labels == 1].min()), 4),
     )
     return head, risks
 
 
-def _calibrate(scores: Values, bad: Flags, datasets: NDArray[np.str_], prevalence: float | None) -> Calibration:
-    weights, spread = np.ones(len(bad)), scores.std() or 1.0
+def _calibrate(
+    scores: Values, bad: Flags, weights: Values, datasets: NDArray[np.str_], prevalence: float | None
+) -> Calibration:
+    weights, spread = weights.copy(), scores.std() or 1.0
     for own in (datasets == name for name in set(datasets) if prevalence):
         if prevalence and 0 < (share := bad[own].mean()) < 1:
             weights[own] = np.where(bad[own], prevalence / share, (1 - prevalence) / (1 - share))
@@ -134,11 +136,10 @@ def _calibrate(scores: Values, bad: Flags, datasets: NDArray[np.str_], prevalenc
     return Calibration(slope=fitted.coef_.item() / spread, intercept=fitted.intercept_.item())
 
 
-def _worst_quantiles(good_risks: Values, datasets: NDArray[np.str_]) -> list[float]:
+def _worst_quantiles(good_risks: Values, weights: Values, datasets: NDArray[np.str_]) -> list[float]:
     """Take each quantile from the dataset where it is highest, so that a budget of false alarms holds in all."""
-    levels = np.linspace(0, 1, min(_QUANTILES, max(2, len(good_risks))))
-    large = [own for name in set(datasets) if len(own := good_risks[datasets == name]) >= _LEAST_GOOD]
-    quantiles: list[float] = (
-        np.max([np.quantile(one, levels) for one in [good_risks, *large]], axis=0).round(4).tolist()
-    )
+    levels, everyone = quantile_levels(len(good_risks)), np.ones(len(good_risks), dtype=bool)
+    large = [own for name in set(datasets) if (own := datasets == name).sum() >= _LEAST_GOOD]
+    each = [weighted_quantiles(good_risks[own], weights[own], levels) for own in [everyone, *large]]
+    quantiles: list[float] = np.max(each, axis=0).round(4).tolist()
     return quantiles

@@ -1,0 +1,1 @@
+"""Draw claims for a person to decide, and keep the decisions."""
