@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
+# Every process that a test starts would otherwise compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 AXE := .venv/node_modules/axe-core/axe.min.js
 
 .PHONY: demo quick test reference constraints

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from citetrace.check.checker import Checker
+    from citetrace.check.evaluate import evaluate
     from citetrace.check.export import read_signals
+    from citetrace.check.fit import fit
     from citetrace.check.result import Result
     from citetrace.client import Client
     from citetrace.errors import CitetraceError
@@ -16,7 +18,18 @@ if TYPE_CHECKING:
     from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
 
-__all__ = ["Checker", "CitetraceError", "Client", "Failure", "Result", "Trace", "Tracer", "read_signals"]
+__all__ = [
+    "Checker",
+    "CitetraceError",
+    "Client",
+    "Failure",
+    "Result",
+    "Trace",
+    "Tracer",
+    "evaluate",
+    "fit",
+    "read_signals",
+]
 
 # Imported on first use, because torch takes seconds.
 _HOMES = {
@@ -27,6 +40,8 @@ _HOMES = {
     "Result": "check.result",
     "Trace": "trace.trace",
     "Tracer": "trace.tracer",
+    "evaluate": "check.evaluate",
+    "fit": "check.fit",
     "read_signals": "check.export",
 }
 
