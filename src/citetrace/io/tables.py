@@ -73,7 +73,8 @@ def _is_unquoted(lines: list[str], cells: list[str] | None, columns: int) -> boo
 def column_names(header: Sequence[str], strict: bool) -> list[str]:
     """Trim a header's cells. If `strict`, refuse two that are the same."""
     names = [name.strip() for name in header]
-    folded = Counter(name.casefold() for name in names)
+    # Phoenix's DataFrame has its spans' ids both as its index and as a column.
+    folded = Counter(name.casefold() for name in names if name != "context.span_id")
     if strict and (twice := [name for name in names if name and folded[name.casefold()] > 1]):
         raise CitetraceError(f"two columns are named {twice[0]!r}")
     return names
