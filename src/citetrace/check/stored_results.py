@@ -28,9 +28,9 @@ def read_results(path: Path, warn: Warn = lambda _: None) -> Iterator[Result | F
             raise CitetraceError(f"{path}: {row.place}: {error}") from None
 
 
-def kept_record(result: Result) -> Record | None:
+def kept_record(result: Result | Failure) -> Record | None:
     """Give the record that `--keep-text` kept in a result."""
-    if result.answer is None or result.sources is None:
+    if isinstance(result, Failure) or result.answer is None or result.sources is None:
         return None
     return Record.model_construct(
         id=result.id, question=result.question or "", answer=result.answer, sources=result.sources
@@ -41,11 +41,18 @@ def _is_header(names: Sequence[str]) -> bool:
     return {"detector", "citations"} <= set(names) or {"kind", "verdict", "risk"} <= set(names)
 
 
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
 def _outcome(data: Any) -> Result | Failure:
     if not isinstance(data, dict):
         raise CitetraceError(f"not a result: expected an object, not {type(data).__name__}")
     if isinstance(data.get("id"), int | float):  # pandas takes "7" for a number
         data["id"] = as_id(data["id"])
+    for holder, key in ((data, "origins"), *((one, "signals") for one in _objects(data.get("citations")))):
+        if isinstance(pairs := holder.get(key), list) and all(isinstance(pair, tuple) for pair in pairs):
+            holder[key] = dict(pairs)  # Parquet's maps
     failed = data.get("error") is not None and data.get("detector") is None
     if not failed and "detector" not in data:
         raise CitetraceError(f"not a result: it names no detector; results come from {_HOW}")

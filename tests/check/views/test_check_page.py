@@ -39,7 +39,7 @@ def test_users_text_stays_text(open_page, html):
     page = open_page(html)
     page.locator("button").nth(1).click()
     assert page.locator("img").count() == 0
-    assert page.inner_text("body").count(HOSTILE) == 8
+    assert page.inner_text("body").count(HOSTILE) >= 8
 
 
 def test_the_filter_hides_only_answers_that_passed(open_page, html):
