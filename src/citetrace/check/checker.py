@@ -13,6 +13,8 @@ from opentelemetry.context import Context, get_current
 
 from citetrace.check import telemetry
 from citetrace.check.answers import Answer, Query, RecordParser, batches
+from citetrace.check.blame import Inquiry
+from citetrace.check.corpus import Corpus
 from citetrace.check.detector import load_detector
 from citetrace.check.display import OnFlag
 from citetrace.check.escalation import Escalation
@@ -25,6 +27,7 @@ from citetrace.check.steps import growing_results
 from citetrace.check.stream import StreamGuard
 from citetrace.check.verdicts import Rules
 from citetrace.defaults import ATTENTION_MB
+from citetrace.errors import CitetraceError
 from citetrace.io.dataframes import records_in
 from citetrace.io.kept import missing_message, still_missing
 from citetrace.io.records import Failure, KeptRecord
@@ -40,6 +43,7 @@ def check_answers(
     models: Models,
     escalation: Escalation | None = None,
     found: Findings | None = None,
+    corpus: Corpus | None = None,
 ) -> list[Result]:
     """Give each parsed answer its result. What is in `found` is not read again, and the rest is added to it."""
     found = found or Findings()
@@ -65,11 +69,19 @@ def check_answers(
         flagged = dict.fromkeys(query for answer in answers for query in rules.flagged(answer, assessed))
         alternatives |= {query: models.scorers[0].alternatives(query) for query in flagged if query not in alternatives}
         assess(chain.from_iterable(alternatives.values()))
-        # Give the verdicts, and point citations to better sources.
-        return [
-            rules.result(answer, assessed, alternatives, [*models.warnings, *rules.warnings(answer), *failures[answer]])
-            for answer in answers
-        ]
+        # Read the little more that tells why a claim was flagged, and whether its sources disagree.
+        fresh = [query for answer in answers for query in rules.claims(answer) if query not in found.follow_ups]
+        found.follow_ups.update({query: rules.follow_ups(query, found) for query in fresh})
+        assess(chain.from_iterable(found.follow_ups.values()))
+        # Give the verdicts and their causes, and point citations to better sources.
+        results = []
+        for answer in answers:
+            result = rules.result(answer, found, [*models.warnings, *rules.warnings(answer), *failures[answer]])
+            # With a corpus or a reference answer, tell the retriever's faults from the generator's.
+            if rules.claim_threshold is not None and (corpus or answer.record.candidates or answer.record.reference):
+                result = Inquiry(answer, rules, models, corpus).completed(result, found)
+            results.append(result)
+        return results
 
 
 class Checker:
@@ -97,6 +109,8 @@ class Checker:
         keep: The keys of a record that its result carries under `meta`, as in `["model", "user.plan"]`. A key that no
             record has had gives a warning.
         keep_text: Let a result carry its question, answer and sources.
+        corpus: All that the retriever could have found: the path of a file or folder, or a list of sources. It is
+            indexed once, and searched for each flagged claim that no retrieved source supports.
 
     One checker may be shared between threads and tasks. They take turns, and a short check goes before a long one.
     """
@@ -120,11 +134,15 @@ class Checker:
         escalate_share: float | None = None,
         keep: Iterable[str] = (),
         keep_text: bool = False,
+        corpus: str | Path | Iterable[Any] | None = None,
     ) -> None:
         self._parser = RecordParser.of(marker, first_id, limits, keep)
         self._keep_text, self._never_seen = keep_text, list(self._parser.keep)
         self._rules = Rules(load_detector(detector, model), max_false_alarms, citations_only=citations_only)
         self._escalation = Escalation.of(escalate, escalate_model, escalate_share, self._rules.claim_threshold)
+        if corpus is not None and self._rules.claim_threshold is None:
+            raise CitetraceError("a corpus is searched for flagged claims, so it needs a detector that judges claims")
+        self._corpus = None if corpus is None else Corpus.of(corpus, self._parser.limits)
         # Last, so that a bad option is refused before the models load.
         self._models = load_models(self._rules.detector, Runtime(model, tokenizer, device, precision, attention_mb))
 
@@ -202,7 +220,7 @@ class Checker:
         return self._results([answer], found)[0]
 
     def _results(self, answers: Sequence[Answer], found: Findings | None = None) -> list[Result]:
-        results = check_answers(answers, self._rules, self._models, self._escalation, found)
+        results = check_answers(answers, self._rules, self._models, self._escalation, found, self._corpus)
         return [self._with_kept(result, answer) for result, answer in zip(results, answers, strict=True)]
 
     def _with_kept(self, result: Result, answer: Answer) -> Result:

@@ -1,6 +1,8 @@
 """Index sources, and retrieve the statements that bear on a claim, by meaning and by words."""
 
+import hashlib
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -12,7 +14,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.check.result import Evidence
+from citetrace.check.result import Evidence, Origin, Quote
 from citetrace.io.records import Source, Span
 from citetrace.text.markup import without_markup
 from citetrace.text.sentences import Statement, has_words, outline, short_sentences
@@ -30,6 +32,14 @@ _SHORTLISTED = 100
 _PREMISE_CANDIDATES = 40
 # A statement gains this share of a chosen neighbour's merit: it may hold the exception, or what "it" stands for.
 _NEIGHBOUR = 0.15
+_NUMBERED = re.compile(r"(?i)(?:source|doc|document|passage|chunk|context|result|page|untitled)?[\W\d_]*(?:txt|md)?")
+_NAMING_CHARACTERS = 60
+# A rival has this share of a sentence's words, with another figure or a negation; or nearly all, with any change.
+_RIVAL, _CLOSE_RIVAL, _FEWEST_SHARED = 0.5, 0.8, 3
+_MOST_COMPARED = 100_000  # characters of an answer's sources
+_NEGATION = re.compile(
+    r"(?i)\b(?:no[nt]?|never|cannot|nicht|kein\w*|nie|nunca|pas|jamais)\b|n['’]t\b|[不没]|ない|ません"
+)
 
 
 def _index(text: str, title: str | None) -> tuple[list[Statement], list[frozenset[str]]]:
@@ -53,6 +63,18 @@ class Indexed:
     def text(self) -> str:
         """Its text, by which sources that say the same are known."""
         return (self.page.of(self.source.text) if self.page else self.source.text).strip()
+
+    @property
+    def origin(self) -> Origin:
+        """What it is known by in other records. A name such as "Document 2" or "2.txt" is only its place here."""
+        source = self.source
+        for kind, name in {"url": source.url, "file": source.file, "title": source.title.strip()}.items():
+            if name and not _NUMBERED.fullmatch(name):
+                name = name.partition("#")[0] if kind == "url" else name
+                return Origin(key=f"{kind}:{_digest(name)}", name=name[:LONGEST_TITLE])
+        text = " ".join(source.text.split())
+        opening = text if len(text) <= _NAMING_CHARACTERS else f"{text[: _NAMING_CHARACTERS - 1]}…"
+        return Origin(key=f"text:{_digest(text)}", name=f"“{opening}”")
 
     @property
     def has_text(self) -> bool:
@@ -115,14 +137,14 @@ class Indexed:
 
 
 class Sources(dict[str, Indexed]):
-    """The sources that have text, by id. Their pages can be looked up too, by the keys that `on_pages` gives."""
+    """The sources that have text, by id. What is `aside`, such as their pages, can be looked up but is not listed."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         super().__init__((source.id, Indexed(source)) for source in sources if has_words(source.text))
-        self._pages: dict[str, Indexed] = {}
+        self.aside: dict[str, Indexed] = {}
 
     def __missing__(self, key: str) -> Indexed:
-        return self._pages[key]
+        return self.aside[key]
 
     def on_pages(self, ids: Sequence[str], pages: Collection[int]) -> list[str]:
         """Narrow a document, or its chunks, to some pages. What has no page numbers stays whole."""
@@ -140,7 +162,7 @@ class Sources(dict[str, Indexed]):
         for index in sorted(printed | {page - (source.page or 1) for page in pages}):
             if 0 <= index < len(bounds) - 1:
                 key, page = f"{source.id}\0{index}", Span(start=bounds[index], end=bounds[index + 1])
-                self._pages.setdefault(key, Indexed(source, whole, page))
+                self.aside.setdefault(key, Indexed(source, whole, page))
                 yield key
 
     def placed(self, evidence: Evidence) -> Evidence:
@@ -149,6 +171,43 @@ class Sources(dict[str, Indexed]):
         turned = max(bisect_right(source.page_starts or (), evidence.start) - 1, 0)
         page = (source.page or 1) + turned if source.page_starts else source.page
         return evidence.model_copy(update={"file": source.file, "page": page}) if source.file or page else evidence
+
+    def quote(self, evidence: Evidence) -> Quote:
+        """Add a sentence's text, and what its source is called."""
+        source = self[evidence.source].source
+        return Quote(**dict(evidence), text=evidence.of(source.text), title=source.title or None, url=source.url)
+
+    def rival(self, claim: str, evidence: Evidence) -> str | None:
+        """Find, by words alone, another source that says nearly what a claim or its evidence does, but not quite."""
+        if len(self) < 2 or sum(len(one.source.text) for one in self.values()) > _MOST_COMPARED:
+            return None
+        quote = evidence.of(self[evidence.source].source.text)
+        likeness = {
+            key: max(_rivalry(claim, one), _rivalry(without_markup(quote), one))
+            for key, one in self.items()
+            if quote not in one.source.text
+        }
+        return max(filter(likeness.get, likeness), key=likeness.__getitem__, default=None)
+
+
+def _rivalry(sentence: str, other: Indexed) -> float:
+    """Give the share of a sentence's words in the source's closest statement, or 0 if that is no rival to it."""
+    own = set(stems(sentence))
+    wording = set(filter(str.isalpha, own))
+    theirs, statement = max(
+        zip(other.statement_stems, other.statements, strict=True), key=lambda one: len(own & one[0])
+    )
+    if len(wording & theirs) < _FEWEST_SHARED:
+        return 0
+    share = len(wording & theirs) / len(wording)
+    other_figure = own - wording - theirs and not all(map(str.isalpha, theirs - own))
+    negated = bool(_NEGATION.search(sentence)) != bool(_NEGATION.search(statement.text))
+    reworded = share >= _CLOSE_RIVAL and own - theirs and theirs - own
+    return share if reworded or (share >= _RIVAL and (other_figure or negated)) else 0
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -164,7 +223,7 @@ class Retriever:
     """Each source is embedded alone, so no result depends on other records. With no `embed`, only words count."""
 
     def __init__(self, embed: Embed | None) -> None:
-        self._embed = embed
+        self.embed = embed
 
     def premise(self, claim: str, sources: Sequence[Indexed], count: CountTokens, tokens: int) -> Premise:
         """Take the best statements that fit in `tokens`, each with its title and heading, in their own order."""
@@ -217,15 +276,15 @@ class Retriever:
             waiting = waiting.union(beside) - done
 
     def _similarities(self, claim: str, sources: Sequence[Indexed], words: Sequence[float]) -> NDArray[np.float64]:
-        if self._embed is None:
+        if self.embed is None:
             return np.zeros(len(words))
         by_source = [tuple(statement.text for statement in one.statements) for one in sources]
-        wanted, similarities = self._embed((claim,))[0], np.zeros(len(words))
+        wanted, similarities = self.embed((claim,))[0], np.zeros(len(words))
         if len(words) <= _MOST_EMBEDDED:
-            return np.asarray(np.concatenate([self._embed(texts) for texts in by_source]) @ wanted, dtype=np.float64)
+            return np.asarray(np.concatenate([self.embed(texts) for texts in by_source]) @ wanted, dtype=np.float64)
         texts = [text for of_one in by_source for text in of_one]
         rows = np.argsort(np.negative(words), kind="stable")[:_SHORTLISTED]
-        similarities[rows] = self._embed(tuple(texts[row] for row in rows)) @ wanted
+        similarities[rows] = self.embed(tuple(texts[row] for row in rows)) @ wanted
         return similarities
 
 

@@ -1,6 +1,6 @@
-"""Turn scores into verdicts on citations and claims, at a detector's thresholds."""
+"""Turn scores into verdicts on citations and claims, at a detector's thresholds, and give each flag its cause."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,19 @@ from citetrace.check import repair
 from citetrace.check.answers import Answer, Query
 from citetrace.check.detector import Detector
 from citetrace.check.heads import Thresholds
-from citetrace.check.result import BY_DETECTOR, Citation, Claim, Kind, Result, Skipped, Status
-from citetrace.check.scorers.scorer import Assessed, Assessment, Score
+from citetrace.check.result import (
+    BY_DETECTOR,
+    Cause,
+    Citation,
+    Claim,
+    Disagreement,
+    Evidence,
+    Kind,
+    Result,
+    Skipped,
+    Status,
+)
+from citetrace.check.scorers.scorer import Assessed, Assessment, Findings, Score
 from citetrace.io.records import Span
 from citetrace.text.assertions import states_something
 from citetrace.text.claims import Mention
@@ -72,13 +83,27 @@ class Rules:
             if query.claim in answer.citing and isinstance(one := assessed[query], Assessment) and one.flags_claim:
                 yield query
 
-    def result(
-        self, answer: Answer, assessed: Assessed, alternatives: Mapping[Query, list[Query]], warnings: list[str]
-    ) -> Result:
-        """Give each citation and claim its verdict. `alternatives` has the other sources of what was flagged."""
+    def follow_ups(self, claim: Query, found: Findings) -> list[Query]:
+        """List what else to read for a claim's cause, and for sources that disagree on it. No verdict rests on it."""
+        own, answer = found.assessed[claim], claim.answer
+        if not self._follows_claims or isinstance(own, str):
+            return []
+        if others := _others(claim, found):
+            # The claim may join what two sources say, and cite only one.
+            parts = [one.query.sources[0] for one in others if not one.flags_citation]
+            settled = not parts or not own.flags_claim or any(one.supports for one in others)
+            return [] if settled else [replace(claim, sources=tuple(dict.fromkeys((*claim.sources, *parts))))]
+        evidence = own.score.evidence
+        rival = answer.sources.rival(answer.in_context[claim.claim].words.text, evidence)
+        apart = [rival, *[evidence.source] * (len(claim.sources) > 1)] if rival else []
+        return [replace(claim, sources=(source,)) for source in apart]
+
+    def result(self, answer: Answer, found: Findings, warnings: list[str]) -> Result:
+        """Give each citation and claim its verdict, and each flagged claim its cause."""
+        assessed = found.assessed
 
         def others(query: Query) -> list[Assessment]:
-            return [one for other in alternatives.get(query, ()) if isinstance(one := assessed[other], Assessment)]
+            return found.read(found.alternatives.get(query, ()))
 
         mentions, text = answer.parsed.mentions, answer.record.answer
         # A result numbers only the sentences that are claims.
@@ -93,8 +118,12 @@ class Rules:
             free = [other for other in others(query) if other.query.sources[0] not in taken]
             earlier.append(self._citation(mention, numbers.get(mention.claim), one, free))
             citations.append(earlier[-1])
-        queries = map(answer.about_claim, answer.claims)
+        queries = list(map(answer.about_claim, answer.claims))
         claims = [self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in queries]
+        claims = [_with_cause(claim, query, found) for claim, query in zip(claims, queries, strict=True)]
+        disagreements = [one for number, query in enumerate(queries) if (one := _disagreement(number, query, found))]
+        named = [key for one in citations for key in (one.source, one.better_source) if key]
+        named += [quote.source for one in disagreements for quote in (one.supports, one.contradicts)]
         verdicts = [claim.verdict for claim in claims]
         return Result(
             id=answer.record.id,
@@ -108,6 +137,8 @@ class Rules:
             score=round(verdicts.count("ok") / len(verdicts), 4) if set(verdicts) - {None, "unchecked"} else None,
             parts=repair.cut_into_parts(answer, citations, claims, Span(start=0, end=len(text))),
             skipped=[Skipped.model_validate(one, from_attributes=True) for one in answer.skipped],
+            disagreements=disagreements if self._follows_claims else None,
+            origins={key: answer.sources[key].origin for key in dict.fromkeys(named) if key in answer.sources},
         )
 
     def _citation(
@@ -202,6 +233,54 @@ def _better_for_citation(risk: float, read: Iterable[Assessment], thresholds: Th
 def _better_for_claim(risk: float, read: Iterable[Assessment], thresholds: Thresholds) -> Assessment | None:
     """Choose the other source that clearly lowers a claim's risk."""
     return _better_for_citation(1.0, (one for one in read if (one.claim_risk or 0) < risk * _MOST_RISK), thresholds)
+
+
+def _citations(claim: Query) -> list[Query]:
+    answer = claim.answer
+    return [
+        _sourceless(answer, mention) if answer.unreadable_reason(mention) else answer.about_citation(mention)
+        for mention in answer.citing.get(claim.claim, ())
+    ]
+
+
+def _others(claim: Query, found: Findings) -> list[Assessment]:
+    """List how a sentence fared against other sources than it cites, whether it or a citation of it was flagged."""
+    return found.read(other for doubted in (claim, *_citations(claim)) for other in found.alternatives.get(doubted, ()))
+
+
+def _with_cause(claim: Claim, query: Query, found: Findings) -> Claim:
+    """Say why a claim was flagged. Support elsewhere outranks a contradiction, which outranks silence."""
+    if claim.verdict in (None, "ok", "unchecked"):
+        return claim
+    own = found.read([query])
+    others = [*_others(query, found), *found.read(found.follow_ups.get(query, ()))]
+    sound = [one for one in others if claim.cited and clearly_supports(one, claim.risk)]
+    against = [one for one in own if one.kind == "contradicted"] + [one for one in others if one.contradicts]
+    cause: Cause = "miscited" if sound or claim.better_source else "contradicted" if against else "uncovered"
+    evidence: Evidence | None = None
+    if claim.better_source:
+        evidence = next((one.score.evidence for one in others if one.query.sources == (claim.better_source,)), None)
+    elif sound or against:
+        evidence = (min(sound, key=lambda one: one.claim_risk or 0) if sound else against[0]).score.evidence
+    return claim.model_copy(update={"cause": cause, "cause_evidence": evidence})
+
+
+def clearly_supports(one: Assessment, risk: float | None) -> bool:
+    """Say whether other text backs a claim that was flagged at `risk`, by more than a near tie at the threshold."""
+    return one.supports and (one.claim_risk or 0) < (risk or 1) * _MOST_RISK
+
+
+def _disagreement(number: int, claim: Query, found: Findings) -> Disagreement | None:
+    """Find a source that supports a claim and another that contradicts it, among those that were read alone."""
+    read = [*found.read([claim, *_citations(claim), *found.follow_ups.get(claim, ())]), *_others(claim, found)]
+    alone = [one for one in read if len(one.query.sources) == 1 and not one.query.part]
+    sound, against = (
+        [one.score.evidence for one in alone if getattr(one, does)] for does in ("supports", "contradicts")
+    )
+    if not (sound and against):
+        return None
+    quote = claim.answer.sources.quote
+    return Disagreement(claim=number, supports=quote(sound[0]), contradicts=quote(against[0]))
 
 
 def _status(answer: Answer, judged: Iterable[Citation | Claim]) -> Status:

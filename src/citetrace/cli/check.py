@@ -44,6 +44,10 @@ def check(
     escalate_share: options.EscalateShare = None,
     marker: options.Marker = None,
     sources: options.Sources = None,
+    corpus: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="All that could be retrieved, to tell the retriever's faults from the rest."),
+    ] = None,
     fields: options.Fields = None,
     first_id: options.FirstId = 1,
     most: options.Most = None,
@@ -85,7 +89,7 @@ def check(
     file = file or defaults.EXAMPLE
     output_format = streams.choose_format(named_format, output, FORMAT_BY_SUFFIX)
     _require_consistent(file, output, output_format, resume=resume, overwrite=overwrite)
-    inputs = [file, Path(detector), *([sources, *sources.rglob("*")] if sources else [])]
+    inputs = [file, Path(detector), *(one for path in (sources, corpus) if path for one in (path, *path.rglob("*")))]
     streams.guard_output(output, inputs, overwrite=overwrite or resume, hint=", or --resume to finish it")
     input_options = options.input_options(sources, fields, first_id, most)
     kept = Kept(kept_keys(keep or ()), keep_text)
@@ -106,6 +110,11 @@ def check(
     checker_arguments = options.checker_arguments(context.params) | {"detector": detector, "keep_text": keep_text}
     if engine == "local" and (ray_address or workers):
         raise CitetraceError("--ray-address and --workers go with --engine ray")
+    if corpus:
+        from citetrace.check.corpus import Corpus
+
+        indexed = Corpus.of(corpus, input_options.limits, streams.warn)  # a bad one is refused here, not on a worker
+        checker_arguments["corpus"] = indexed if engine == "local" else corpus.absolute()
     run = (
         ray_engine.RayEngine(checker_arguments, ray_address, workers).run
         if engine == "ray"
@@ -122,6 +131,7 @@ def check(
         output_format,
     ]
     affect_results += [escalate, escalate_model, escalate_share] if escalate else []
+    affect_results += ["corpus"] if corpus else []
     affect_results += [vars(kept)] if keep or keep_text else []
 
     tally, overview, unseen = Tally(), Summary(), list(kept.keys)
@@ -129,7 +139,7 @@ def check(
         journal = None
         if output and (output.is_file() or not output.exists()):
             unopened = _journal(
-                output, output_format, file, sources, load_detector(detector, model).hash, affect_results
+                output, output_format, file, sources, corpus, load_detector(detector, model).hash, affect_results
             )
             journal = stack.enter_context(unopened.opened(resume=resume, overwrite=overwrite))
             if journal.exit_status is not None:
@@ -174,7 +184,7 @@ def _require_consistent(file: Path, output: Path | None, output_format: str, *, 
 
 
 def _journal(
-    output: Path, output_format: str, file: Path, sources: Path | None, detector: str, rest: object
+    output: Path, output_format: str, file: Path, sources: Path | None, corpus: Path | None, detector: str, rest: object
 ) -> "Journal":
     from citetrace.batch.journal import Journal, fingerprint
 
@@ -185,6 +195,9 @@ def _journal(
         "choice of options": json.dumps(rest, sort_keys=True),
         "version of citetrace": version("citetrace"),
     }
+    made_from |= (
+        {"corpus": fingerprint(corpus) if corpus.is_file() or corpus.is_dir() else "a stream"} if corpus else {}
+    )
     return Journal(output, made_from, is_jsonl=output_format == "jsonl")
 
 

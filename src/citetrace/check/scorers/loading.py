@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from citetrace.check.detector import Detector
+from citetrace.check.retrieval import Retriever
 from citetrace.check.scorers.probe import load_probes
 from citetrace.check.scorers.readings import ReadingFiles
 from citetrace.check.scorers.replay import Extras, ReplayScorer
@@ -35,6 +36,11 @@ class Models:
     def internal(self) -> LanguageModelScorer | None:
         """The scorer that has a language model."""
         return next((scorer for scorer in self.scorers if isinstance(scorer, LanguageModelScorer)), None)
+
+    @property
+    def retriever(self) -> Retriever:
+        """What ranks passages: a verifier's retriever, or else one that goes by words."""
+        return next((scorer.retriever for scorer in self.scorers if isinstance(scorer, Verifier)), Retriever(None))
 
     def converses(self, sentence: str) -> bool:
         """Say whether a sentence only converses: by a verifier's models if they can tell, or else by its n-grams."""

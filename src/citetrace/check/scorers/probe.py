@@ -55,6 +55,7 @@ class ProbeOutput(NamedTuple):
     faults: Array  # [2]: log-odds that the citation is false, and that something in the claim is unsupported
     kinds: Array  # logits in the order of KINDS
     doubt: Array  # [tokens], probabilities
+    state: Array  # the networks' last hidden layers, end to end, which `fit --from` learns from
 
 
 class ProbeNetwork(nn.Module):
@@ -67,8 +68,8 @@ class ProbeNetwork(nn.Module):
         self.mix = nn.Linear(_WIDTH * 5 // 2 + 2 + scalars, _WIDTH)
         self.out, self.skip = nn.Linear(_WIDTH, 2 + len(KINDS)), nn.Linear(scalars, 2 + len(KINDS))
 
-    def forward(self, by_token: Sequence[Tensor], scalars: Tensor) -> tuple[Tensor, Tensor]:
-        """Give logits of faults and kinds, [claims, 5], and of doubt, [all the claims' tokens]."""
+    def forward(self, by_token: Sequence[Tensor], scalars: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Give logits of faults and kinds, [claims, 5], and of doubt, [all their tokens]; and the last hidden layer."""
         tokens, first = torch.cat([one[1:] for one in by_token]), torch.stack([one[0] for one in by_token])
         lengths = torch.tensor([len(one) - 1 for one in by_token])
         # One mask for all the tokens of a batch costs far less than one each.
@@ -81,7 +82,8 @@ class ProbeNetwork(nn.Module):
             self._project(self.first, first, mask),
         ]
         mixed = self.mix(torch.cat([dropout(torch.cat(pooled, dim=1), _POOLED_DROPOUT, self.training), scalars], dim=1))
-        return self.out(gelu(mixed)) + self.skip(scalars), doubt[:, 0]
+        state = gelu(mixed)
+        return self.out(state) + self.skip(scalars), doubt[:, 0], state
 
     @staticmethod
     def _project(layer: nn.Linear, states: Tensor, mask: Tensor) -> Tensor:
@@ -123,13 +125,13 @@ class Probe(nn.Module):
         folds = slice(None) if fold is None else slice(fold, fold + 1)
         by_token, scalars = self.standardise(one)
         outputs = [network([by_token], scalars[None]) for network in list(self.networks)[folds]]
-        logits, doubt = (torch.stack(part).mean(dim=0) for part in zip(*outputs, strict=True))
+        each_logits, each_doubt, states = map(torch.stack, zip(*outputs, strict=True))
+        logits, doubt = each_logits.mean(dim=0), each_doubt.mean(dim=0)
         no_support = self.no_support(torch.from_numpy(one.pooled()))[folds].mean()
         neither = logsigmoid(-logits[0, 0]) + logsigmoid(-no_support)
         citation = (-neither).expm1().log()
-        return ProbeOutput(
-            torch.stack([citation, logits[0, 1]]).numpy(), logits[0, 2:].numpy(), doubt.sigmoid().numpy()
-        )
+        faults = torch.stack([citation, logits[0, 1]])
+        return ProbeOutput(faults.numpy(), logits[0, 2:].numpy(), doubt.sigmoid().numpy(), states.flatten().numpy())
 
 
 def save_probes(probes: Mapping[int, Probe]) -> bytes:

@@ -1,11 +1,11 @@
 """The interface that the verifier, reread and replay implement, and what comes back from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from citetrace.check.answers import Answer, Query
-from citetrace.check.result import BY_DETECTOR, Evidence, Kind
+from citetrace.check.result import BY_DETECTOR, Evidence, Kind, Quote
 from citetrace.check.scorers.features import AXES
 from citetrace.io.arrays import Array
 from citetrace.io.records import Span
@@ -57,6 +57,17 @@ class Assessment:
     decided_by: str = BY_DETECTOR
 
     @property
+    def supports(self) -> bool:
+        """Whether its sources back the whole claim."""
+        return not (self.flags_claim or self.flags_citation or self.query.part)
+
+    @property
+    def contradicts(self) -> bool:
+        """Whether its sources say otherwise. The probe may find so of a source that is only about something else."""
+        log_odds = self.score.signals.get("entailment", (0, 0))[1]
+        return self.flags_citation and self.kind == "contradicted" and bool(log_odds >= 0)
+
+    @property
     def doubted_words(self) -> list[Span]:
         """Runs of the most doubtful words."""
         doubts = self.score.contradicted_words if self.kind == "contradicted" else self.score.unsupported_words
@@ -78,18 +89,30 @@ class Findings:
     assessed: Assessed = field(default_factory=dict)
     alternatives: dict[Query, list[Query]] = field(default_factory=dict)
     failures: dict[Answer, list[str]] = field(default_factory=dict)  # of second opinions
+    # By claim: what else was read to find its cause, and what supports it in a corpus.
+    follow_ups: dict[Query, list[Query]] = field(default_factory=dict)
+    unretrieved: dict[Query, list[Quote]] = field(default_factory=dict)
+
+    def read(self, queries: Iterable[Query]) -> list[Assessment]:
+        """List the assessments of those queries that could be read."""
+        return [one for query in queries if isinstance(one := self.assessed.get(query), Assessment)]
 
     def carried(self, earlier: Answer, answer: Answer) -> "Findings":
         """Keep what was found of a draft for the longer `answer`, where its sentences are unchanged."""
         same = answer.continue_from(earlier)
-        moved = {query: replace(query, answer=answer) for query in (*self.assessed, *self.alternatives)}
+        asked = (*self.assessed, *self.alternatives, *self.follow_ups, *self.unretrieved)
+        moved = {query: replace(query, answer=answer) for query in asked}
         assessed: Assessed = {
             moved[query]: one if isinstance(one, str) else replace(one, query=moved[query])
             for query, one in self.assessed.items()
             if query.claim < same
         }
-        others = {moved[q]: [moved[one] for one in ones] for q, ones in self.alternatives.items() if q.claim < same}
-        return Findings(assessed, others, {answer: self.failures.get(earlier, [])})
+        alternatives, follow_ups = (
+            {moved[query]: [moved[one] for one in more] for query, more in asked.items() if query.claim < same}
+            for asked in (self.alternatives, self.follow_ups)
+        )
+        unretrieved = {moved[query]: quotes for query, quotes in self.unretrieved.items() if query.claim < same}
+        return Findings(assessed, alternatives, {answer: self.failures.get(earlier, [])}, follow_ups, unretrieved)
 
 
 class Scorer(Protocol):

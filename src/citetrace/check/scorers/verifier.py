@@ -191,7 +191,7 @@ class Verifier:
 
     def __init__(self, entailment: Entailment, probes: Mapping[int, Probe]) -> None:
         self._entailment, self._probes = entailment, probes
-        self.fact_score = fact_scorer(entailment.encoders)
+        self.fact_score, self.retriever = fact_scorer(entailment.encoders), entailment.retriever
 
     def score(self, queries: Sequence[Query]) -> list[Score | str]:
         """Score the queries, a few at a time, since their states are large."""
@@ -220,6 +220,7 @@ def apply_probes(probes: Mapping[int, Probe], read: Mapping[int, Verification], 
     signals = {
         "verifier": np.mean([one.faults for one in outputs.values()], axis=0),
         "entailment": first.input.log_odds,
+        "probe_state": outputs[0].state,
     }
     kind = KINDS[np.mean([one.kinds for one in outputs.values()], axis=0).argmax()]
     return Score(signals | first.text_signals, first.pair.passage.evidence, doubts, doubts, kind)

@@ -136,7 +136,7 @@ def _train(
         optimiser, _LEARNING_RATE, total_steps=len(batches), pct_start=0.1, anneal_strategy="linear"
     )
     for batch in batches:
-        logits, doubt = network([inputs[at][0] for at in batch], torch.stack([inputs[at][1] for at in batch]))
+        logits, doubt, _ = network([inputs[at][0] for at in batch], torch.stack([inputs[at][1] for at in batch]))
         labels, weights, offsets = faults[batch].unbind(1)
         kinds = torch.tensor([rows[at].target.kind for at in batch])
         tokens = torch.from_numpy(np.concatenate([rows[at].target.tokens for at in batch])).float()

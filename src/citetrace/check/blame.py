@@ -1,0 +1,118 @@
+"""Tell the retriever's faults from the generator's, by a corpus and by a record's reference answer."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from citetrace.check.answers import Answer, Query
+from citetrace.check.corpus import Corpus, CorpusPassage, wording
+from citetrace.check.result import Evidence, Quote, ReferenceClaim, Result
+from citetrace.check.retrieval import Indexed
+from citetrace.check.scorers.loading import Models
+from citetrace.check.scorers.scorer import Assessment, Findings, score_together
+from citetrace.check.verdicts import Rules, clearly_supports
+from citetrace.errors import CitetraceError
+from citetrace.io.records import Record, Source
+from citetrace.text.sentences import has_words
+from citetrace.text.words import stems
+
+# Candidates are new with each record, so fewer of their statements are worth embedding than of a corpus.
+_MOST_EMBEDDED = 300
+_FEWEST_WORDS = 4  # to search by; a shorter claim is searched for with its context
+_ANSWER = "\0answer"  # its key, when it is read as a source
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """Looks beyond what one answer was written from. It changes no verdict."""
+
+    answer: Answer
+    rules: Rules
+    models: Models
+    corpus: Corpus | None
+
+    def completed(self, result: Result, found: Findings) -> Result:
+        """Add what the corpus holds of each claim that no source supports, and what became of the reference's."""
+        claims = []
+        for claim, query in zip(result.claims, map(self.answer.about_claim, self.answer.claims), strict=True):
+            if claim.cause in ("contradicted", "uncovered") and query not in found.unretrieved and self._corpora:
+                found.unretrieved[query] = self._unretrieved(query, claim.risk)
+            claims.append(claim.model_copy(update={"unretrieved": found.unretrieved.get(query)}))
+        result = result.model_copy(update={"claims": claims})
+        try:
+            return result.model_copy(update={"reference_claims": self._reference_claims()})
+        except CitetraceError as error:
+            return result.model_copy(update={"warnings": [*result.warnings, f"the reference was not used: {error}"]})
+
+    def _unretrieved(self, query: Query, risk: float | None) -> list[Quote]:
+        """Read passages one by one. If none is enough, read those that back a part together with the sources."""
+        partly: list[tuple[CorpusPassage, Assessment]] = []
+        for passage in self._passages(query):
+            self.answer.sources.aside |= {passage.key: passage, passage.source.id: passage}
+            if one := self._read(query, passage.key):
+                if clearly_supports(one, risk):
+                    return [_quote(passage, one)]
+                partly += [(passage, one)] * (not one.flags_citation)
+        sources = (*query.sources, *(passage.key for passage, _ in partly))
+        together = self._read(query, *sources) if partly and len(sources) > 1 else None
+        return [_quote(*one) for one in partly] if together and clearly_supports(together, risk) else []
+
+    def _passages(self, query: Query) -> list[CorpusPassage]:
+        claim, retriever = query.answer.in_context[query.claim], self.models.retriever
+        wanted = claim.words.text
+        if len(stems(wanted)) < _FEWEST_WORDS:
+            wanted = f"{claim.previous or claim.lead_in or self.answer.record.question} {wanted}"
+        return [passage for corpus in self._corpora for passage in corpus.search(wanted, self._retrieved, retriever)]
+
+    def _reference_claims(self) -> list[ReferenceClaim] | None:
+        record, sources = self.answer.record, self.answer.sources
+        if not record.reference:
+            return None
+        reference = Answer.of(Record(question=record.question, sources=record.sources, answer=record.reference))
+        vars(reference)["sources"] = sources  # indexed already
+        reference.find_conversation(self.models.converses)
+        if not reference.claims:
+            raise CitetraceError("it states nothing that can be checked")
+        # Only its sentences count, not its markers, its reasoning or its list of references.
+        said = "" if self.answer.abstains else "\n".join(one.words.text for one in self.answer.in_context)
+        sources.aside[_ANSWER] = Indexed(Source(id=_ANSWER, text=said))
+        answer = [_ANSWER] * has_words(said)
+        return [self._reference_claim(Query(reference, claim, tuple(sources)), answer) for claim in reference.claims]
+
+    def _reference_claim(self, query: Query, answer: list[str]) -> ReferenceClaim:
+        """With no text to read, the claim is not there. With text that cannot be read, that is not known."""
+        held, stated = self._read(query, *query.sources), self._read(query, *answer)
+        in_sources = not held.flags_claim if held else None if query.sources else False
+        in_answer = not stated.flags_claim if stated else None if answer else False
+        searches = in_sources is False and in_answer is False and self._corpora
+        return ReferenceClaim(
+            text=query.text,
+            in_answer=in_answer,
+            in_sources=in_sources,
+            evidence=held.score.evidence if held and in_sources else None,
+            unretrieved=self._unretrieved(query, held.claim_risk if held else None) if searches else None,
+        )
+
+    def _read(self, claim: Query, *sources: str) -> Assessment | None:
+        query = replace(claim, sources=sources)
+        one = self.rules.assess(query, score_together(self.models.scorers, [query])[0]) if sources else None
+        return one if isinstance(one, Assessment) else None
+
+    @cached_property
+    def _retrieved(self) -> str:
+        return "\n".join(wording(source.text) for source in self.answer.record.sources)
+
+    @cached_property
+    def _corpora(self) -> list[Corpus]:
+        candidates = self.answer.record.candidates
+        return list(filter(None, [candidates and Corpus(candidates, "candidates", _MOST_EMBEDDED), self.corpus]))
+
+
+def _quote(passage: CorpusPassage, read: Assessment) -> Quote:
+    """Quote the evidence or, if that is a heading, the statement below that shares most words with the claim."""
+    evidence, sources, wanted = read.score.evidence, read.query.answer.sources, set(stems(read.query.text))
+    headings = {passage.statements[at] for one in passage.statements for at in one.under}
+    if any(one.start == evidence.start for one in headings):
+        below = (one for one in passage.statements if one not in headings)
+        best = max(below, key=lambda one: len(wanted.intersection(stems(one.text))))
+        evidence = sources.placed(Evidence(source=evidence.source, start=best.start, end=best.end))
+    return sources.quote(evidence).model_copy(update={"source": passage.name})
