@@ -8,7 +8,8 @@ from typing import Any
 from citetrace import defaults
 from citetrace.check.answers import RecordParser
 from citetrace.check.detector import load_detector
-from citetrace.check.evaluation.report import CLASSIFIER_NAMES, METHOD_NAMES, Evaluation
+from citetrace.check.evaluation.evaluation import Evaluation
+from citetrace.check.evaluation.report import CLASSIFIER_NAMES, METHOD_NAMES
 from citetrace.check.training.records import read_given, reading_options, require_known
 from citetrace.errors import CitetraceError
 from citetrace.io.batching import Progress

@@ -40,7 +40,9 @@ def score_baselines(data: Dataset, baselines: Mapping[str, Values], folds: Seque
     for method, scores in baselines.items():
         flagged = np.zeros(len(data), dtype=bool)
         for training, test in folds:
-            false_alarms, recall, thresholds = roc_curve(data.unsupported[training], scores[training])
+            false_alarms, recall, thresholds = roc_curve(
+                data.unsupported[training], scores[training], sample_weight=data.weights[training]
+            )
             flagged[test] = scores[test] >= thresholds[np.argmax(recall - false_alarms)]
         rows.append(Scored(method, None, scores, flagged))
     return rows
@@ -63,7 +65,8 @@ def cross_validate(
         rows = [_by_paper(paper, test, method, name) for name in classifiers if name != "ridge" for method in methods]
         if "ridge" in classifiers and "citetrace" not in skip:
             risks = ridge.train(train).risks(test.signals)
-            rows.append(Scored("citetrace", "ridge", risks, risks >= train.unsupported.mean(), risks))
+            base_rate = np.average(train.unsupported, weights=train.weights)
+            rows.append(Scored("citetrace", "ridge", risks, risks >= base_rate, risks))
         return rows
 
     # The fits are too small to share out, so each core takes whole folds.

@@ -13,15 +13,18 @@ from citetrace.check.evaluation.crossval import Scored, cross_validate, score_ba
 from citetrace.check.evaluation.evaluation import Evaluation
 from citetrace.check.scorers.loading import LanguageModelScorer, load_models
 from citetrace.check.training.dataset import OUTER_FOLDS, Dataset
-from citetrace.check.training.fit import describe_file
 from citetrace.check.training.labelled import Study
-from citetrace.check.training.records import require_both_classes
+from citetrace.check.training.records import learned_from, require_both_classes
 from citetrace.judges.judge import Judge, Pair, consult
 from citetrace.judges.local import nli_judge, p_true
 from citetrace.model.transformer import Transformer
 from citetrace.stats import Values
 
 _UNCERTAINTIES = ("perplexity", "ln_entropy", "energy")
+_WEIGHTED = (
+    "A review draws flags more often than passes, so the methods' figures, their curves and the drift weigh each "
+    "decision by the inverse of its chance of being drawn. Counts, maps and the scores' directions do not."
+)
 
 
 def evaluate_methods(
@@ -62,11 +65,11 @@ def evaluate_saved(study: Study, saved: Sequence[Detector]) -> Evaluation:
     require_both_classes(zip(datasets[0].groups, datasets[0].unsupported, strict=True))
     folds = datasets[0].folds(OUTER_FOLDS)
     scored = score_baselines(datasets[0], {"word_overlap": -datasets[0].signals["overlap"][:, 0]}, folds)
-    notes, hashes = [], {describe_file(path).sha256 for path in study.paths}
+    notes = []
     for detector, data in zip(saved, datasets, strict=True):
         risks = detector.risks(data.signals)
         scored.append(Scored(detector.shown_name, "saved", risks, risks >= detector.thresholds().citation, risks))
-        if hashes & {file.sha256 for file in detector.fitted_on.files}:
+        if learned_from(study.paths, {file.sha256 for file in detector.fitted_on.files}):
             notes.append(f"{detector.shown_name} was fitted on this data, so its figures are too high.")
     ways = (way for one in saved for way in (one.verifier and "verifier", one.reading and one.reading.way) if way)
     about = {
@@ -114,6 +117,8 @@ def _evaluation(
     rows, comparisons = tables.performance(data, scored)
     if left_out := study.labels - len(data):
         notes = [f"Labels left out because their citations could not be read: {left_out:,}.", *notes]
+    if (data.weights != 1).any():
+        notes = [*notes, _WEIGHTED]
     return Evaluation(
         files=[path.name for path in study.paths],
         **about,

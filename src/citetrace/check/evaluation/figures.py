@@ -30,7 +30,7 @@ def drift(data: Dataset, examples: Examples) -> list[Position]:
     """Measure attributional drift: the share of unsupported citations by their sentence's place in the answer."""
     numbers = np.array([case.query.claim + 1 for case, _ in examples])
     firsts = [first for first in _FIRST_SENTENCES if first == 1 or (numbers >= first).sum() >= _LEAST_AT_A_POSITION]
-    weights = Bootstrap(data.groups).weights
+    weights = Bootstrap(data.groups).weights * data.weights
     positions = []
     for first, following in pairwise([*firsts, int(numbers.max()) + 1]):
         among = (first <= numbers) & (numbers < following)

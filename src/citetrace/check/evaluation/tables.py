@@ -35,9 +35,9 @@ _LEAST_IN_A_BIN = 30
 
 def performance(data: Dataset, scored: Sequence[Scored]) -> tuple[list[MethodResult], list[PairedTest]]:
     """Compute Table 2 over all folds' test citations together, with the same bootstrap samples for every row."""
-    weights = Bootstrap(data.groups).weights
+    weights = Bootstrap(data.groups).weights * data.weights
     samples = [_sample(data, one, weights) for one in scored]
-    rows = [_row(one, measured, data.unsupported) for one, measured in zip(scored, samples, strict=True)]
+    rows = [_row(one, measured, data) for one, measured in zip(scored, samples, strict=True)]
     tests = []
     for (ours, theirs), metric in product(_pairs(scored), METRICS):
         one, rival, differences = scored[ours], scored[theirs], samples[ours][metric] - samples[theirs][metric]
@@ -63,10 +63,10 @@ def _sample(data: Dataset, scored: Scored, weights: Values) -> dict[str, Values]
     return samples
 
 
-def _row(scored: Scored, samples: dict[str, Values], unsupported: Flags) -> MethodResult:
+def _row(scored: Scored, samples: dict[str, Values], data: Dataset) -> MethodResult:
     estimates = {name: Bootstrap.estimate(values) for name, values in samples.items()}
-    false_alarms, caught, _ = roc_curve(unsupported, scored.scores)
-    precision, recall, _ = precision_recall_curve(unsupported, scored.scores)
+    false_alarms, caught, _ = roc_curve(data.unsupported, scored.scores, sample_weight=data.weights)
+    precision, recall, _ = precision_recall_curve(data.unsupported, scored.scores, sample_weight=data.weights)
     figures = {name: estimate.value if estimate else None for name, estimate in estimates.items()}
     return MethodResult(
         method=scored.method,
@@ -76,7 +76,7 @@ def _row(scored: Scored, samples: dict[str, Values], unsupported: Flags) -> Meth
         kept_percent=mode(scored.percents) if scored.percents else None,
         roc=_points(false_alarms, caught),
         precision_recall=_points(recall[-2::-1], precision[-2::-1]),
-        calibration=None if scored.risks is None else _reliability(unsupported, scored.risks),
+        calibration=None if scored.risks is None else _reliability(data, scored.risks),
     )
 
 
@@ -85,9 +85,10 @@ def _points(xs: Values, ys: Values) -> Points:
     return list(zip(xs[kept].round(3).tolist(), ys[kept].round(3).tolist(), strict=True))
 
 
-def _reliability(unsupported: Flags, risks: Values) -> Points:
+def _reliability(data: Dataset, risks: Values) -> Points:
     bins = np.array_split(np.argsort(risks), np.clip(len(risks) // _LEAST_IN_A_BIN, 2, _CALIBRATION_BINS))
-    return [(round(risks[rows].mean(), 3), round(unsupported[rows].mean(), 3)) for rows in bins]
+    means = (np.average([risks[rows], data.unsupported[rows]], axis=1, weights=data.weights[rows]) for rows in bins)
+    return [(round(risk, 3), round(share, 3)) for risk, share in means]
 
 
 def _pairs(scored: Sequence[Scored]) -> Iterator[tuple[int, int]]:

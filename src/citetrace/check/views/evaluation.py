@@ -79,7 +79,11 @@ def sentences(position: Position) -> str:
 
 def evaluation_view(evaluation: EvaluationFields) -> RenderableType:
     """Show an evaluation in the terminal."""
-    parts: list[RenderableType] = [plain(", ".join(evaluation.files), "bold"), plain(summary(evaluation)), ""]
+    parts: list[RenderableType] = [
+        plain(", ".join(evaluation.files) or "Evaluation", "bold"),
+        plain(summary(evaluation)),
+        "",
+    ]
     parts += [_performance(evaluation), plain(key_to_marks(evaluation), "dim")]
     columns, cells = signature_grid(evaluation)
     if cells:

@@ -34,6 +34,11 @@ def _curves(evaluation: EvaluationFields, kind: str) -> list[Series]:
     return [replace(line, points=points, dots=kind == "calibration") for line, points in styled if points]
 
 
+def _base_rate(evaluation: EvaluationFields) -> float:
+    """Read the precision of flagging everything, which bears a review's weights as the counts do not."""
+    return next((row.precision_recall[-1][1] for row in evaluation.rows), evaluation.unsupported / evaluation.citations)
+
+
 def auc(evaluation: EvaluationFields) -> list[Ranges]:
     """Chart each method's AUC with its interval."""
     rows = []
@@ -53,7 +58,7 @@ def roc(evaluation: EvaluationFields) -> list[Chart]:
 
 def precision_recall(evaluation: EvaluationFields) -> list[Chart]:
     """Chart precision against recall."""
-    base_rate, curves = evaluation.unsupported / evaluation.citations, _curves(evaluation, "precision_recall")
+    base_rate, curves = _base_rate(evaluation), _curves(evaluation, "precision_recall")
     axes, chance = ("recall", "precision", labelled(SHARES), SHARES), [(0.0, base_rate), (1.0, base_rate)]
     return [Chart("Precision and recall", *axes, curves, chance, (0, 1), guide_name="chance")]
 
@@ -79,7 +84,7 @@ def drift(evaluation: EvaluationFields) -> list[Chart]:
         [(index, shown.sentences(at)) for index, at in positions],
         round_ticks(0, max(at.unsupported.high for _, at in positions), 5),
         [Series("share, 95% interval", shares, Style(0), dots=True)],
-        [(end, evaluation.unsupported / evaluation.citations) for end in span],
+        [(end, _base_rate(evaluation)) for end in span],
         span,
         [(index, at.unsupported.low, at.unsupported.high) for index, at in positions],
         guide_name="overall",
