@@ -2,22 +2,18 @@
 
 import hashlib
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from citetrace.check.answers import DEFAULT_PARSER, RecordParser
-from citetrace.check.detector import load_detector
-from citetrace.check.scorers.loading import load_models
-from citetrace.check.scorers.runtime import Runtime
-from citetrace.check.scorers.scorer import score_together
 from citetrace.check.training.records import group_of
-from citetrace.check.verdicts import Rules
 from citetrace.errors import CitetraceError
-from citetrace.io.files import Line
-from citetrace.io.records import FORMAT_VERSION, Label, LabelledRecord, Source, Span, Support
-from citetrace.judges.judge import Judge, Pair, Trial, consult
+from citetrace.io.dataframes import records_in
+from citetrace.io.files import Line, Options, is_failure, line_of, read_all_lines
+from citetrace.io.records import FORMAT_VERSION, Failure, Label, LabelledRecord, Row, Source, Span, Support
 
 
 @dataclass(frozen=True)
@@ -47,6 +43,20 @@ class JudgedCitation:
         return next((label.support for label in self.record.labels if label.start == self.span.start), None)
 
 
+def read_given_lines(given: Any, name: str, options: Options | None = None) -> tuple[str, list[Line[LabelledRecord]]]:
+    """Read a path, a DataFrame or an iterable of records. Gives the path, or else `name`, with the lines."""
+    if isinstance(given, str | PathLike):
+        return str(given), read_all_lines(Path(given), LabelledRecord, options)
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise CitetraceError(f"{name}: give a path or an iterable of records, not a {type(given).__name__}")
+    rows = (Row(f"record {number}", data) for number, data in enumerate(records_in(given), start=1))
+    lines = [line_of(row, LabelledRecord, (options or Options()).layout) for row in rows]
+    for line in lines:
+        if isinstance(line.record, Failure) and not is_failure(line.data):
+            raise CitetraceError(f"{name}: {line.record.error}")
+    return name, lines
+
+
 def find_citations(
     lines: Sequence[Line[LabelledRecord]], parser: RecordParser = DEFAULT_PARSER
 ) -> list[JudgedCitation]:
@@ -72,27 +82,6 @@ def sample(citations: Sequence[JudgedCitation], size: int | None, seed: int) -> 
     return [pool[index] for index in sorted(random.Random(seed).sample(range(len(pool)), min(size, len(pool))))]
 
 
-def judge_all(
-    judge: Judge,
-    citations: Sequence[JudgedCitation],
-    trials: Sequence[Trial],
-    cache: Path,
-    progress: Callable[[Iterable[float | None]], Iterable[float | None]] = iter,
-    unanswered: Callable[[str], None] = lambda _: None,
-) -> list[list[bool | None]]:
-    """Ask whether the source attests the claim, for each citation in each trial.
-
-    `unanswered` is told the cause of each verdict that the first trial lacks.
-    """
-    pairs = [Pair.of(citation.source, citation.claim) for citation in citations]
-    verdicts: list[list[bool | None]] = []
-    for trial in trials:
-        said = consult(judge, pairs, cache, trial, (lambda _: None) if verdicts else unanswered)
-        answers = zip(pairs, progress(said), strict=True)
-        verdicts.append([judge.verdict(pair, probability, trial) for pair, probability in answers])
-    return [list(of_one) for of_one in zip(*verdicts, strict=True)]
-
-
 def relabel(
     lines: Sequence[Line[LabelledRecord]],
     citations: Sequence[JudgedCitation],
@@ -108,21 +97,3 @@ def relabel(
     for line, own in zip(lines, labels, strict=True):
         added = {"format_version": FORMAT_VERSION, "labels": [label.model_dump() for label in own]}
         yield line.data | (added if isinstance(line.record, LabelledRecord) else {})
-
-
-def verifier_supports(
-    citations: Sequence[JudgedCitation], name: str, parser: RecordParser, runtime: Runtime
-) -> Iterator[Support | None]:
-    """Give `none` to what `check` flags, `full` where it flags nothing, and None to what it cannot read."""
-    if not (detector := load_detector(name)).verifier:
-        raise CitetraceError(f"detector '{name}' has no verifier, so it cannot be a judge")
-    rules, scorers = Rules(detector), load_models(detector, runtime).scorers
-    for cited in citations:
-        answer = parser.answer(cited.record)
-        mention = next(one for one in answer.parsed.mentions if one.span == cited.span)
-        query = answer.about_citation(mention)
-        one = answer.unreadable_reason(mention) or rules.assess(query, score_together(scorers, [query])[0])
-        if isinstance(one, str):
-            yield None
-        else:
-            yield "none" if one.flags_citation else "partial" if one.flags_claim or query.co_cited else "full"

@@ -8,6 +8,8 @@ from citetrace.io.files import read_column
 from citetrace.io.records import Support
 from citetrace.io.tables import write_rows
 
+SHEET_SUFFIXES = (".csv", ".tsv")
+
 _COLUMNS = ("key", "support", "sentence", "source_title", "source_text", "question")
 _SUPPORT: dict[str, Support] = {"full": "full", "partial": "partial", "none": "none", "yes": "partial", "no": "none"}
 # A spreadsheet's cell holds 32,767 characters; a longer source runs on in further columns.
