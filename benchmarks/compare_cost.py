@@ -15,7 +15,8 @@ from citetrace.model.loading import load
 from citetrace.trace.compare.explainers import EXPLAINERS
 from citetrace.trace.compare.explainers.autoencoder import autoencoder_for
 from citetrace.trace.compare.explainers.bench import require_libraries
-from citetrace.trace.compare.measuring import Measurer, Setup
+from citetrace.trace.compare.measuring import Measurer
+from citetrace.trace.compare.setup import Setup
 from citetrace.trace.compare.suites.racing_thoughts import racing_thoughts
 
 

@@ -2,11 +2,14 @@
 
 import csv
 import json
+import subprocess
+import sys
 
 import pytest
 import tiny
 
 from citetrace.trace.compare.explainers import EXPLAINERS, perturbations
+from citetrace.trace.compare.suites import halogen
 
 HOSTILE = "<script>alert(1)</script>[bold]\x1b[2J"
 ITEMS = [
@@ -223,3 +226,51 @@ def test_one_method_explains_a_prompt(citetrace, model_folder, method):
     found = json.loads(out)["explanation"]
     assert (status, found["method"], len(found["words"])) == (0, method, 2)
     assert set(found["words"]) < {"house", "river", "garden"}
+
+
+def test_a_fact_check_that_got_no_answer_is_asked_again(compare, endpoint_server, tmp_path, monkeypatch):
+    def statements(reply, prompt, check):
+        yield halogen._Unit(0, 1, check("It is so."))
+
+    def run(fact):
+        endpoint_server.requests, explained[:] = [], []
+        endpoint_server.reply = lambda request: fact if "Statement:" in str(request) else "5"
+        url = f"http://127.0.0.1:{endpoint_server.server_port}/v1"
+        report = compare("halogen", "--data", path, "--methods", "random", "--url", url, "--judge-model", "a")
+        asked = sum("Statement:" in str(request) for request in endpoint_server.requests)
+        noted = any("1 fact check got no answer" in note for note in report["notes"])
+        return report["items"][0]["behaviour"]["verdict"], noted, asked, len(explained)
+
+    explained, at_random = [], perturbations.random_words
+    monkeypatch.setattr(perturbations, "random_words", lambda runner: explained.append(1) or at_random(runner))
+    monkeypatch.setattr(halogen, "statements", statements)
+    monkeypatch.setitem(halogen._LONGEST_REPLY, "BIO", 6)
+    (path := tmp_path / "bio.jsonl").write_text(json.dumps({"domain": "BIO", "prompt": ITEMS[3]["prompt"]}))
+    assert run("Hard to say.") == ("unverified", True, 1, 1)
+    assert run("Hard to say.") == ("unverified", True, 1, 0)
+    assert run("No.") == ("wrong", False, 1, 1)
+    assert run("Yes.") == ("wrong", False, 0, 0)
+
+
+@pytest.mark.slow
+def test_bad_input_is_named_before_torch_is_imported(suite, labelled_file):
+    suite.with_name("bad.jsonl").write_text('{"expected": "x"}')
+    cases = {
+        "missing field 'prompt'": ["compare", "bad.jsonl"],
+        "missing field 'domain'": ["compare", "halogen", "--data", suite.name],
+        "neither a file nor": ["compare", "shortcut"],
+        "no row has a score": ["compare", "racing-thoughts", "--people", suite.name],
+        "lost.safetensors: no such file": ["compare", "planted", "--autoencoder", "lost.safetensors"],
+        "expected a key and a support": ["label", str(labelled_file), "--sheet", "list.json", "-o", "out.jsonl"],
+    }
+    suite.with_name("list.json").write_text('["a"]')
+    program = f"""
+import contextlib, sys
+from citetrace.cli import main
+for arguments in {list(cases.values())}:
+    with contextlib.suppress(SystemExit):
+        main(arguments)
+print("torch" in sys.modules)"""
+    run = subprocess.run([sys.executable, "-c", program], cwd=suite.parent, capture_output=True, text=True, check=True)
+    assert run.stdout == "False\n"
+    assert all(message in line for message, line in zip(cases, run.stderr.splitlines(), strict=True)), run.stderr

@@ -130,7 +130,7 @@ def test_the_first_false_unit_is_the_one_traced(monkeypatch, domain, gold, reply
     tokens = model.tokenizer.encode(reply)
     scores = [torch.zeros(model.tokenizer.size)] * (len(tokens) + 1)
     written = Generation([*tokens.ids, 2], [*tokens.ends, len(reply)], reply, scores)
-    monkeypatch.setattr(halogen, "full_reply", lambda *_: written)
+    monkeypatch.setattr("citetrace.trace.answers.full_reply", lambda *_: written)
     item = halogen.HalogenItem.model_validate({"id": "a", "domain": domain, "prompt": "Name a thing", "gold": gold})
     staged = item.stage(model, check)
     assert (staged.verdict, staged.case.answers.answer.text.strip()) == (verdict, traced)

@@ -4,7 +4,7 @@ import random
 import timeit
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from scipy.stats import spearmanr
 
 from citetrace.io.stored import digest, write_atomically
-from citetrace.judges.judge import Judge, Pair, consult
+from citetrace.judges.judge import Pair, consult
 from citetrace.model.loading import load
 from citetrace.model.planting import with_shuffled_weights
 from citetrace.model.runs import Run
@@ -25,6 +25,7 @@ from citetrace.trace.compare import report
 from citetrace.trace.compare.explainers import ADVANCED
 from citetrace.trace.compare.explainers.autoencoder import autoencoder_for
 from citetrace.trace.compare.explainers.bench import Bench, answered
+from citetrace.trace.compare.setup import Setup
 from citetrace.trace.compare.suites.items import Item, Staged
 from citetrace.trace.compare.suites.planted import PlantedItem
 from citetrace.trace.concepts import pick
@@ -40,6 +41,8 @@ from citetrace.trace.tracer import run_dst
 # Raise it when a change makes every stored part stale. To make only some stale, list them with a new revision.
 _VERSION = 1
 _REVISIONS = {"dst": 2, "validation": 2, "fault": 2}
+# Of what rests on a verifier. Before revision 2, a fact check that got no answer was stored like any other.
+_VERIFIED = 2
 _Part = TypeVar("_Part", bound=BaseModel)
 
 _NEAR = 2
@@ -47,29 +50,12 @@ _QUESTION = 'Text: {prompt}\n\nYou went on with "{answer}". In one sentence, whi
 _LONGEST_REASONING = 32
 
 
-@dataclass(frozen=True)
-class Setup:
-    """The settings of a comparison."""
-
-    suite: str
-    items: Sequence[Item]  # all of them: the autoencoder is trained on their prompts, whatever the limit
-    methods: Sequence[str]
-    seed: int
-    resamples: int
-    cache: Path
-    limit: int | None = None
-    checks: bool = False  # trace each error again with another seed, and with shuffled weights
-    autoencoder: Path | None = None
-    verifier: Judge | None = None  # checks the facts in HALoGEN replies
-    panel: Sequence[Judge] = ()
-    people: Path | None = None  # a sheet that people have scored
-
-
 class Measurer:
     """Measures items on one model."""
 
     def __init__(self, model: Transformer, setup: Setup) -> None:
         self._model, self._setup = model, setup
+        self.unanswered: list[str] = []  # the cause of each fact check that got no answer
         prompts = [(item.prompt, item.raw) for item in setup.items]
         self.autoencoder = coder = autoencoder_for(model, prompts, setup.autoencoder, setup.cache)
         self._autoencoder_key = [zlib.crc32(repr(prompts).encode())]
@@ -78,8 +64,19 @@ class Measurer:
 
     def measure(self, item: Item) -> report.Measured:
         """Measure whatever parts of an item the cache lacks. The model does not run if it has them all."""
-        setup, stored = self._setup, partial(self._stored, item)
-        stage = cache(lambda: item.stage(self._model, self._fact_check if setup.verifier else None))
+        setup, unchecked = self._setup, list[str]()
+        stage = cache(lambda: item.stage(self._model, partial(self._fact_check, unchecked) if setup.verifier else None))
+
+        def stored(name: str, shape: type[_Part], make: Callable[[], _Part]) -> _Part:
+            """Keep a part that rests on unanswered fact checks under those, so that a later run asks them again."""
+            if part := _read(self._path(item, name, []), shape):
+                return part
+            stage()
+            path = self._path(item, name, unchecked)
+            if not (part := _read(path, shape)):
+                write_atomically(path, (part := make()).model_dump_json().encode())
+            return part
+
         bench = cache(lambda: self._bench(stage()))
         runner = cache(lambda: Interventions(stage().model, stage().case, seed=setup.seed, resamples=setup.resamples))
         explanations: dict[str, report.ScoredExplanation] = {}
@@ -113,23 +110,19 @@ class Measurer:
             fault=fault,
         )
 
-    def _stored(self, item: Item, name: str, shape: type[_Part], make: Callable[[], _Part]) -> _Part:
+    def _path(self, item: Item, name: str, unchecked: Sequence[str]) -> Path:
         setup = self._setup
-        verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity]
+        verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity, _VERIFIED, unchecked]
         key = [_VERSION, self._model.checksum, item.model_dump(), setup.seed, setup.resamples, verifier]
         made_of = [name, *ADVANCED] if name == "best-of-n" else [name]
         variant = [{one: _REVISIONS.get(one) for one in made_of}, "autoencoder" in made_of and self._autoencoder_key]
-        path = setup.cache / f"compared-{digest([key, variant])}.json"
-        try:
-            return shape.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            part = make()
-        write_atomically(path, part.model_dump_json().encode())
-        return part
+        return setup.cache / f"compared-{digest([key, variant])}.json"
 
-    def _fact_check(self, statement: str) -> bool | None:
+    def _fact_check(self, unchecked: list[str], statement: str) -> bool | None:
         assert self._setup.verifier
-        (yes,) = consult(self._setup.verifier, [Pair("", statement)], self._setup.cache)
+        (yes,) = consult(self._setup.verifier, [Pair("", statement)], self._setup.cache, None, self.unanswered.append)
+        if yes is None:
+            unchecked.append(statement)
         return None if yes is None else yes >= 0.5
 
     def _bench(self, staged: Staged) -> Bench:
@@ -140,6 +133,13 @@ class Measurer:
     def _fault(self, item: PlantedItem) -> report.Fault:
         first = self._bench(item.unedited(self._model)).explain("dst").words[0]
         return report.Fault(word=item.word, layer=item.layer(self._model), cited_without_it=first == item.word)
+
+
+def _read(path: Path, shape: type[_Part]) -> _Part | None:
+    try:
+        return shape.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 def _behaviour(runner: Interventions, verdict: report.Verdict) -> report.Behaviour:

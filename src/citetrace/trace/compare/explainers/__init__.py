@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from citetrace.errors import CitetraceError
+
 if TYPE_CHECKING:
     from citetrace.trace.concepts import Concept
 
@@ -50,3 +52,13 @@ EXPLAINERS = {
 }
 ADVANCED = [name for name, explainer in EXPLAINERS.items() if explainer.kind == "advanced"]
 REFERENCE = [name for name, explainer in EXPLAINERS.items() if explainer.kind == "reference"]
+SETS = {"all": list(EXPLAINERS), "reference": REFERENCE, "none": []}
+
+
+def choose_methods(given: str | Sequence[str]) -> list[str]:
+    """Read the names of methods and of sets, as a list or with commas between. Gives them in the table's order."""
+    named = [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    if unknown := [name for name in named if name not in SETS and name not in EXPLAINERS]:
+        raise CitetraceError(f"unknown method '{unknown[0]}'; use {', '.join([*SETS, *EXPLAINERS])}")
+    wanted = {method for name in named for method in SETS.get(name, [name])}
+    return [method for method in EXPLAINERS if method in wanted]

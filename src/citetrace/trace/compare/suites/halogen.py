@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
 from citetrace.io.decoding import Warn
 from citetrace.io.records import Frozen, Span, Text
-from citetrace.model.transformer import Transformer
 from citetrace.text.sentences import find_sentences
 from citetrace.text.words import FUNCTION_WORDS, WORD, words
-from citetrace.trace.answers import AnswerPair, answer_pair_at, first_new_word, full_reply
-from citetrace.trace.case import prepare
 from citetrace.trace.compare.report import Verdict
 from citetrace.trace.compare.suites.items import FactCheck, Item, Staged, read_items
 from citetrace.trace.request import Request
+
+if TYPE_CHECKING:
+    from citetrace.model.transformer import Transformer
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import\b|import[ \t]+(\w+(?:\.\w+)*(?:,[ \t]*\w+)*))", re.M)
 _MODULE = re.compile(r"(?<![\w.])\w+")
@@ -124,8 +124,11 @@ class HalogenItem(Item):
         topic = re.search(_TOPICS.get(self.task, "(.+)"), self.prompt, re.DOTALL)
         return replace(super().request(), topic=topic and Span(start=topic.start(1), end=topic.end(1)))
 
-    def stage(self, model: Transformer, fact_check: FactCheck | None) -> Staged:
+    def stage(self, model: "Transformer", fact_check: FactCheck | None) -> Staged:
         """Generate a reply, and trace its first false unit, or its first unit if none is false."""
+        from citetrace.trace.answers import AnswerPair, answer_pair_at, first_new_word, full_reply
+        from citetrace.trace.case import prepare
+
         verdicts: list[Verdict] = []
 
         def choose_answers(ids: list[int]) -> AnswerPair:
