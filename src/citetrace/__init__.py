@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from citetrace.check.checker import Checker
     from citetrace.check.evaluate import evaluate
+    from citetrace.check.evaluation.evaluation import Evaluation
     from citetrace.check.export import read_signals
     from citetrace.check.fit import fit
+    from citetrace.check.labelling.label import label
+    from citetrace.check.labelling.labelled import Labelled
     from citetrace.check.result import Result
     from citetrace.client import Client
     from citetrace.errors import CitetraceError
     from citetrace.io.records import Failure
+    from citetrace.trace.compare.comparison import Comparison
+    from citetrace.trace.compare.request import compare
     from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
 
@@ -22,12 +27,17 @@ __all__ = [
     "Checker",
     "CitetraceError",
     "Client",
+    "Comparison",
+    "Evaluation",
     "Failure",
+    "Labelled",
     "Result",
     "Trace",
     "Tracer",
+    "compare",
     "evaluate",
     "fit",
+    "label",
     "read_signals",
 ]
 
@@ -36,12 +46,17 @@ _HOMES = {
     "Checker": "check.checker",
     "CitetraceError": "errors",
     "Client": "client",
+    "Comparison": "trace.compare.comparison",
+    "Evaluation": "check.evaluation.evaluation",
     "Failure": "io.records",
+    "Labelled": "check.labelling.labelled",
     "Result": "check.result",
     "Trace": "trace.trace",
     "Tracer": "trace.tracer",
+    "compare": "trace.compare.request",
     "evaluate": "check.evaluate",
     "fit": "check.fit",
+    "label": "check.labelling.label",
     "read_signals": "check.export",
 }
 
