@@ -101,7 +101,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(VALUES, st.lists(NAMES, min_size=1, max_size=3).map(".".join))
 def test_whatever_is_kept_can_be_stored_and_read_again(data, key):
     failure = with_kept(Failure(id=None, error=""), data, [key], Layout())

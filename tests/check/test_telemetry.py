@@ -3,8 +3,10 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+from fastapi.testclient import TestClient
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -13,6 +15,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from citetrace import Checker, CitetraceError
 from citetrace.check.answers import DEFAULT_PARSER
 from citetrace.check.checker import check_in_steps
+from citetrace.server.app import create_app
+from citetrace.server.guards import Policy
+from citetrace.server.service import Admission
 
 SOURCES = ["The house table window garden.", "The river money forest trunk."]
 DELTAS = [
@@ -78,6 +83,32 @@ def test_each_thread_is_the_parent_of_its_own(checker, spans):
     with ThreadPoolExecutor(2) as pool:
         expected = dict(pool.map(work, "xyz"))
     assert {span.attributes["citetrace.id"]: span.parent.span_id for span in spans()} == expected
+
+
+def test_each_task_is_the_parent_of_its_own(checker, spans):
+    async def work(name):
+        with within(name) as parent:
+            await checker.acheck(RECORD, id=name)
+        return name, parent.context.span_id
+
+    async def together():
+        return dict(await asyncio.gather(*map(work, "xyz")))
+
+    expected = asyncio.run(together())
+    assert {span.attributes["citetrace.id"]: span.parent.span_id for span in spans()} == expected
+
+
+def test_the_servers_spans_join_the_callers_trace(checker, spans):
+    service = SimpleNamespace(checker=checker, checks=Admission(1, 1), parser=DEFAULT_PARSER)
+    headers = {"traceparent": f"00-{7:032x}-{8:016x}-01"}
+    with TestClient(create_app(lambda: service, Policy(False, None, 10**6)), "http://localhost", headers=headers) as client:
+        assert client.post("/v1/check", json=RECORD).status_code == 200
+        with client.websocket_connect("ws://localhost/v1/stream") as socket:
+            for message in [{"sources": SOURCES}, *DELTAS, None]:
+                socket.send_json(message)
+            while not socket.receive_json()["result"]:
+                pass
+    assert [(span.context.trace_id, span.attributes["citetrace.status"]) for span in spans()] == [(7, "flagged")] * 2
 
 
 def test_many_have_a_span_each_under_the_span_that_asked(checker, spans):

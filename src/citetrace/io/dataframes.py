@@ -1,26 +1,34 @@
 """Read a pandas or Polars DataFrame as records. Neither library is imported unless its frame is given."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from citetrace.errors import CitetraceError, require
 from citetrace.io.fields import get
-from citetrace.io.shapes import ROLES
+from citetrace.io.records import Row
+from citetrace.io.shapes import ROLES, Layout
+from citetrace.io.spans.traces import with_traces
 from citetrace.io.tables import column_names
 
 
 def records_in(records: Any) -> Iterable[Any]:
-    """Give a DataFrame's rows, or any other iterable as it is."""
+    """Give the rows of a DataFrame or of any other iterable. Spans among them become records, which come last."""
+    rows = (Row("", record) for record in _rows(records))
+    return (row.data for row in with_traces(rows, Layout(), warnings.warn))
+
+
+def _rows(records: Any) -> Iterable[Any]:
     kind = type(records)
     if hasattr(kind, "itertuples"):
         return _pandas_rows(records, column_names([_label(name, ".") for name in records.columns], strict=True))
     if hasattr(kind, "iter_rows") and hasattr(kind, "columns"):
         return map(_plain, records.iter_rows(named=True))
     if kind.__name__ == "LazyFrame":
-        raise CitetraceError("check_many takes a DataFrame, not a LazyFrame; call its collect()")
+        raise CitetraceError("give a DataFrame, not a LazyFrame; call its collect()")
     if isinstance(records, str | Path | Mapping):
-        raise CitetraceError(f"check_many takes an iterable of records, not a {kind.__name__}")
+        raise CitetraceError(f"give an iterable of records, not a {kind.__name__}")
     return records  # type: ignore[no-any-return]
 
 

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic
 
@@ -12,14 +13,17 @@ from citetrace.errors import CitetraceError
 from citetrace.io.decoding import STANDARD_INPUT, Warn, decoded_lines, open_bytes
 from citetrace.io.documents import SUFFIXES, TEXT_SUFFIXES, read_report
 from citetrace.io.frames import expanded
-from citetrace.io.json_rows import RECORD_KEYS, document_rows, line_rows
+from citetrace.io.json_rows import OTLP_LEVELS, RECORD_KEYS, document_rows, line_rows
 from citetrace.io.kept import missing_message, still_missing, with_kept
-from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, AuthoredRecord, Failure, Limits, Record, Row, fail, validate
+from citetrace.io.records import DEFAULT_LIMITS, AnyRecord, Failure, Limits, Record, Row, fail, validate
 from citetrace.io.shapes import OPTIONAL_ROLES, Layout, to_native
+from citetrace.io.spans.exports import names_spans, spans_in
+from citetrace.io.spans.traces import with_traces
 from citetrace.io.tables import IsHeader, csv_rows, parquet_rows
 from citetrace.io.workbooks import workbook_rows
 
-_OPENS_A_DOCUMENT = re.compile(rf"""\s*(?:\[\s*(?:[{{"\]]|$)|\{{\s*(?:$|"(?:{"|".join(RECORD_KEYS)})"\s*:\s*\[))""")
+_HOLDS_RECORDS = "|".join([*RECORD_KEYS, *OTLP_LEVELS])
+_OPENS_A_DOCUMENT = re.compile(rf"""\s*(?:\[\s*(?:[{{"\]]|$)|\{{\s*(?:$|"(?:{_HOLDS_RECORDS})"\s*:\s*\[))""")
 _JSON_LINES = (".jsonl", ".ndjson")
 _WANTED = "an answer and its sources (name them with --field)"
 
@@ -106,7 +110,14 @@ def _record_rows(path: Path, options: Options) -> Iterator[Row]:
         yield Row(path.name, {layout.names("answer")[0]: answer})
     else:
         hint = "; for one answer in a text file, give its --sources" * is_text
-        yield from read_rows(path, options.limits, options.warn, layout.is_header, _WANTED + hint)
+        row, wanted = None, _WANTED + hint
+        rows = read_rows(
+            path, options.limits, options.warn, lambda one: layout.is_header(one) or names_spans(one), wanted
+        )
+        for row in with_traces(rows, layout, lambda text: options.warn(f"{path}: {text}")):
+            yield row
+        if row is None:
+            raise CitetraceError(f"{path}: no trace has an answer to check")
 
 
 def line_of(row: Row, shape: type[AnyRecord], layout: Layout) -> Line[AnyRecord]:
@@ -195,23 +206,13 @@ def read_all(path: Path, shape: type[AnyRecord], options: Options | None = None)
     return [line.record for line in read_all_lines(path, shape, options) if not isinstance(line.record, Failure)]
 
 
-def find_record(path: Path, record_id: str | None, options: Options) -> AuthoredRecord:
-    """Find the record with this id; without an id, the file must hold just one."""
-    found = list(islice((r for r in read_records(path, AuthoredRecord, options) if record_id in (None, r.id)), 2))
-    if not found:
-        raise CitetraceError(f"{path}: no readable record has the id {record_id!r}")
-    if len(found) > 1:
-        cause = "choose one with --id" if record_id is None else f"they share the id {record_id!r}"
-        raise CitetraceError(f"{path}: there are several records; {cause}")
-    if isinstance(found[0], Failure):
-        raise CitetraceError(f"{path}: {found[0].error}")
-    return found[0]
-
-
 def count_records(path: Path) -> int | None:
-    """Count a JSON Lines file's records for a progress bar. Return None for other formats and for pipes."""
+    """Count a JSON Lines file's records for a progress bar. Return None for other formats, traces and pipes."""
     if path == STANDARD_INPUT or not path.is_file() or _suffix(path) not in _JSON_LINES:
         return None
+    with open_bytes(path) as raw, suppress(ValueError, RecursionError):
+        if spans_in(json.loads(raw.readline(DEFAULT_LIMITS.characters)), Layout()):
+            return None
     with open_bytes(path) as raw:
         return sum(bool(line.strip(b"\0 \t\r\n")) for line in raw)
 

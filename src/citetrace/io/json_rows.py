@@ -10,10 +10,13 @@ from citetrace.io.records import Limits, Row
 
 # Keys under which a document may hold its records.
 RECORD_KEYS = ("data", "records", "samples", "rows", "examples", "test_cases", "testCases")
+# Those of an OTLP export, which holds its spans two levels down. Tempo calls the first "batches".
+OTLP_LEVELS = ("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans")
 
 _CHUNK = 1 << 16
 _NOT_SPACE = re.compile(r"\S")
 _RECORDS_FOLLOW = re.compile(r"\s*\[\s*\{")
+_OTLP_FOLLOWS = re.compile(r'\s*\[\s*\{\s*"(?:resource|scope|spans|schema)')
 _HUGE = "the JSON is nested too deeply or has a huge number"
 
 
@@ -81,14 +84,19 @@ class _Document:
 
     def _members(self, opening: str, closing: str) -> Iterator[Any]:
         """Yield an array's items or an object's keys. The caller reads a key's value before it asks for the next."""
+        return (self._value() for _ in self._places(opening, closing))
+
+    def _places(self, opening: str, closing: str) -> Iterator[None]:
+        """Stop before each member, for the caller to read it."""
         self._expect(opening)
         while self._peek() != closing:
-            yield self._value()
+            yield None
             if self._peek() != closing:
                 self._expect(",")
         self._expect(closing)
 
-    def _object(self) -> Iterator[Any]:
+    def _object(self, outer: dict[str, Any] | None = None) -> Iterator[Any]:
+        """Yield an object, or the records that it holds. Within OTLP's levels, `outer` has the fields above it."""
         fields, holds_records = {}, False
         for key in self._members("{", "}"):
             self._expect(":")
@@ -97,9 +105,17 @@ class _Document:
             if key in RECORD_KEYS and _RECORDS_FOLLOW.match(self._buffer, self._at):
                 holds_records = True
                 yield from self._members("[", "]")
+            elif key == "spans" and outer is not None and self._peek() == "[":
+                yield from (
+                    {"resource": outer.get("resource"), "scopeSpans": [span]} for span in self._members("[", "]")
+                )
+            elif key in OTLP_LEVELS and _OTLP_FOLLOWS.match(self._buffer, self._at) and key not in (outer or {}):
+                holds_records = True
+                for _ in self._places("[", "]"):
+                    yield from self._object((outer or {}) | fields | {key: None})
             else:
                 fields[str(key)] = self._value()
-        if not holds_records:
+        if not holds_records and outer is None:
             yield fields
 
     def _value(self) -> Any:

@@ -11,9 +11,9 @@ from pydantic_core import to_jsonable_python
 
 from citetrace.errors import CitetraceError
 from citetrace.io.cells import from_cell
-from citetrace.io.fields import get, plain_name
+from citetrace.io.fields import get, plain_name, present
 from citetrace.io.records import Failure, KeptRecord, Record, as_id
-from citetrace.io.shapes import Layout, unwrapped
+from citetrace.io.shapes import Assembled, Layout, unwrapped
 
 _DEEPEST = 50
 _NAMES_SHOWN = 12
@@ -33,7 +33,7 @@ def with_kept(read: Record, data: Any, keys: Sequence[str], layout: Layout) -> K
 def with_kept(read: Failure, data: Any, keys: Sequence[str], layout: Layout) -> Failure: ...
 def with_kept(read: Record | Failure, data: Any, keys: Sequence[str], layout: Layout) -> KeptRecord | Failure:
     """Give a record, or its failure, the values that `data` has under `keys`. A missing one is None."""
-    holders = [data, unwrapped(data)]
+    holders = [data, data.own if isinstance(data, Assembled) else unwrapped(data)]
     if layout.library and (key := get(data, "source_id")) is not None:
         holders.append(layout.library.entry(as_id(key)))
     if isinstance(read, Record):
@@ -52,7 +52,7 @@ def still_missing(keys: Iterable[str], read: object) -> list[str]:
 
 def missing_message(key: str, example: Any = None) -> str:
     """Say that no record has a key, and name the likeliest or the first keys of an `example`."""
-    names = list(_paths(example))
+    names = list(_paths(example.own if isinstance(example, Assembled) else example))
     if close := get_close_matches(key, names, 1) or [name for name in names if name.endswith(f".{key}")]:
         hint = f"; is it {close[0]!r}?" * (close[0] != key)
     else:
@@ -79,7 +79,11 @@ def _value_at(holder: Any, path: str) -> Any:
     cuts = [at for at in reversed(range(len(path))) if path[at] == "."]
     inner = ((_member(holder, path[:at]), path[at + 1 :]) for at in cuts)
     whole = _member(holder, path)
-    return whole if whole is not None else _first(_value_at(one, rest) for one, rest in inner if one is not None)
+    found = whole if whole is not None else _first(_value_at(one, rest) for one, rest in inner if one is not None)
+    if found is None and isinstance(holder, Mapping):  # all that was flattened under this name
+        below = (name for name in holder if isinstance(name, str) and name.startswith(f"{path}."))
+        return present({name[len(path) + 1 :]: holder[name] for name in below}) or None
+    return found
 
 
 def _member(holder: Any, name: str) -> Any:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from citetrace.errors import CitetraceError
@@ -88,6 +88,15 @@ class Layout:
         return len(cells) > 1 - bool(self.library) and ("answer" in roles or beside_sources)
 
 
+class Assembled(dict[str, Any]):
+    """A record that was put together from the spans of a trace."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(fields)
+        self.own: dict[str, Any] = {}  # the spans' other fields
+        self.problem: str | None = None  # why it cannot be checked
+
+
 def to_record(data: Any, layout: Layout) -> Record:
     """Convert and validate a record in any known shape."""
     return data if isinstance(data, Record) else validate(to_native(data, layout), Record)
@@ -111,6 +120,10 @@ def to_native(data: Any, layout: Layout) -> Any:
     """Convert a record, keeping its other keys. What is missing or of the wrong type is left to validation."""
     if _is_native(data, layout):
         return data
+    if isinstance(data, Assembled):
+        if data.problem:
+            raise CitetraceError(data.problem)
+        layout = replace(layout, fields={})  # they named its spans
     if isinstance(data, Mapping):
         data = unwrapped(data)
         fields = {plain_name(key): value for key, value in data.items() if value is not None}

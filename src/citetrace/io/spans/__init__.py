@@ -1,0 +1,1 @@
+"""Exported OpenInference and Langfuse traces, as records."""
