@@ -6,13 +6,12 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from citetrace.check.result import Result
-from citetrace.check.views.pages import answer_fragment, served_page
 from citetrace.errors import CitetraceError, DeviceMemoryError, describe_problems
 from citetrace.server.bodies import Check, Explain, Health, Problem
 from citetrace.server.guards import Guard, Policy, refusal_response
@@ -21,8 +20,8 @@ from citetrace.server.proxy import Proxy, add_proxy
 from citetrace.server.requests import JsonRoute, unless_disconnected
 from citetrace.server.service import Service
 from citetrace.server.websocket import guard_socket
+from citetrace.server.workbench.routes import workbench_routes
 from citetrace.trace.trace import Trace
-from citetrace.trace.views.page import trace_page
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"model": Problem, "description": "The API key is missing or wrong."},
@@ -68,9 +67,7 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy, proxy: Prox
     @app.post("/v1/explain", responses=_REFUSALS)
     async def explain(body: Explain, request: Request) -> Trace:
         """Trace why the served model gave its answer."""
-        job = await run_in_threadpool(body.job, service().parser)
-        with service().traces.admitted():
-            return await unless_disconnected(service().trace(job), request)
+        return await service().trace(await run_in_threadpool(body.job, service().parser), request)
 
     @app.get("/live")
     async def live() -> Health:
@@ -91,19 +88,7 @@ def create_app(loaded: Callable[[], Service | None], policy: Policy, proxy: Prox
             metrics.waiting.labels("explain").set(ready.traces.waiting)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/", include_in_schema=False)
-    def page() -> HTMLResponse:
-        return HTMLResponse(served_page(needs_key=bool(policy.api_key)), headers={"X-Frame-Options": "DENY"})
-
-    # The page's own routes. They answer in HTML, from the reports' templates, and are no part of the API.
-    @app.post("/page/check", include_in_schema=False)
-    async def check_for_page(record: Check, request: Request) -> HTMLResponse:
-        return HTMLResponse(await run_in_threadpool(answer_fragment, record, await check(record, request)))
-
-    @app.post("/page/explain", include_in_schema=False)
-    async def explain_for_page(body: Explain, request: Request) -> HTMLResponse:
-        return HTMLResponse(await run_in_threadpool(trace_page, [await explain(body, request)]))
-
+    app.include_router(workbench_routes(service, policy, metrics))
     return app
 
 

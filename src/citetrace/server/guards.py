@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from citetrace.io.records import DEFAULT_LIMITS, Limits
 
+SCRIPTS_PATH = "/page/scripts/"
 _OPEN_PATHS = ("/", "/health", "/live", "/ready")
 _BEARER = re.compile(r"\Abearer +", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ class Guard:
             return HTTPException(400, "the Host header must name this machine")
         if not policy.api_key and "origin" in headers and not is_loopback(_host_name(headers["origin"])):
             return HTTPException(403, "requests from other sites are refused")
-        if policy.api_key and path not in _OPEN_PATHS:
+        if policy.api_key and path not in _OPEN_PATHS and not path.startswith(SCRIPTS_PATH):
             given = headers.get("x-api-key") or _BEARER.sub("", headers.get("authorization", ""))
             if not secrets.compare_digest(given.encode("latin-1"), policy.api_key.encode()):
                 cause = "wrong." if given else "missing. Send it as Authorization: Bearer KEY."

@@ -7,9 +7,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from citetrace.check.result import Result
+from citetrace.server.guards import SCRIPTS_PATH
 
 log = logging.getLogger("citetrace")
 
+_UNLOGGED = ("/health", "/live", "/ready", "/metrics", SCRIPTS_PATH + "{name}")
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 
@@ -41,7 +43,7 @@ class Metrics:
                     route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
                     self._requests.labels(route, message["status"]).inc()
                     self._seconds.labels(route).observe(seconds)
-                    if route not in ("/health", "/live", "/ready", "/metrics"):
+                    if route not in _UNLOGGED:
                         log.info("%s %d %.2f s", route, message["status"], seconds)
                 await send(message)
 

@@ -72,5 +72,7 @@ def cause_of(error: BaseException) -> str:
     """Say why work failed. An unforeseen error is logged without its message, which may quote the request."""
     if isinstance(error, CitetraceError):
         return str(error)
+    if isinstance(error, HTTPException):
+        return error.detail
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return "the request failed; the server's log says where"

@@ -1,17 +1,20 @@
 """A checker and a tracer, with a bound on the requests that each has in hand. A long trace never holds up a check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 import citetrace
 from citetrace import defaults
 from citetrace.check.answers import RecordParser
 from citetrace.model.interruption import in_thread
+from citetrace.server.bodies import Job
+from citetrace.server.requests import unless_disconnected
 from citetrace.trace.trace import Trace
 
 _WAITING_TRACES = 4
@@ -49,6 +52,7 @@ class Service:
         self.parser = RecordParser.of(arguments["marker"], 1, arguments["limits"])
         self.checker = citetrace.Checker(**arguments)
         self.model, shared = served_model(self.checker)
+        self.traced_model = self.model if shared else defaults.MODEL
 
         @cache
         def tracer() -> citetrace.Tracer:
@@ -65,6 +69,8 @@ class Service:
         self.checks = Admission(queue, retry_after=1)
         self.traces = Admission(min(queue, _WAITING_TRACES), retry_after=30)
 
-    async def trace(self, ask: "Callable[[citetrace.Tracer], Trace]") -> Trace:
-        """Make a trace, once those before it are done."""
-        return await in_thread(lambda: ask(self._tracer()).model_copy(update=self._revision), self._tracing)
+    async def trace(self, job: Job, request: Request) -> Trace:
+        """Make a trace, once those before it are done, unless its client leaves."""
+        with self.traces.admitted():
+            work = in_thread(lambda: job(self._tracer()).model_copy(update=self._revision), self._tracing)
+            return await unless_disconnected(work, request)

@@ -7,7 +7,6 @@ from typing import Any
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 
 from citetrace.check.display import OnFlag
 from citetrace.check.guarded import AsyncStream, Release
@@ -48,7 +47,7 @@ async def guard_socket(socket: WebSocket, service: Callable[[], Service], metric
 def _cause(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return describe(error)
-    return error.detail if isinstance(error, HTTPException) else cause_of(error)
+    return cause_of(error)
 
 
 async def _converse(socket: WebSocket, service: Service, metrics: Metrics) -> None:

@@ -1,12 +1,8 @@
+// A citation leads to its claim.
 document.addEventListener("click", ({ target }) => {
-  if (!target.matches("button.verdict")) return;
-  const opening = target.getAttribute("aria-expanded") === "false";
-  for (const button of target.closest("article").querySelectorAll("button.verdict")) {
-    const open = opening && button === target;
-    const detail = document.getElementById(button.getAttribute("aria-controls"));
-    button.setAttribute("aria-expanded", open);
-    detail.hidden = !open;
-    const evidence = open && detail.querySelector("mark");
-    if (evidence) evidence.parentElement.scrollTop = evidence.offsetTop - 46;
-  }
+  const claim = target.matches("button.cite") && document.getElementById(target.getAttribute("aria-controls"));
+  if (!claim) return;
+  claim.closest("details")?.setAttribute("open", "");
+  claim.focus({ preventScroll: true });
+  claim.scrollIntoView({ block: "nearest" });
 });

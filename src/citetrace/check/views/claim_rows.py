@@ -1,0 +1,168 @@
+"""Give each claim one verdict in plain words, which sums up its own and those of its citations."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from citetrace.check.result import BY_DETECTOR, REASONS, Citation, Claim, Kind, Result
+from citetrace.check.views.answers import cited_in_words, evidence_in_words
+from citetrace.io.records import Record
+from citetrace.io.terminal import count
+
+Tone = Literal["good", "bad", "unsure", "plain"]
+
+_FLAGS = ("suspect", "wrong_source", "no_such_source")
+_MOST_NAMED = 4
+# The headline, and what one source or several do to the claim.
+_KINDS: dict[Kind, tuple[str, str, str]] = {
+    "contradicted": ("Contradicted", "contradicts it", "contradict it"),
+    "unsupported": ("Not supported", "does not support it", "do not support it"),
+    "partly_supported": ("Partly supported", "supports only a part of it", "support only a part of it"),
+}
+
+
+class Headline(NamedTuple):
+    """A verdict in a few words."""
+
+    tone: Tone
+    words: str
+
+
+@dataclass(frozen=True)
+class ClaimRow:
+    """A claim with its citations; or, with no claim, a citation that belongs to none."""
+
+    claim: Claim | None
+    citations: dict[int, Citation]  # by their indexes in the result
+    headline: Headline
+    reason: str
+    facts: str  # its risk, and what it cites
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Whether it is flagged, or could not be checked."""
+        return self.headline.tone in ("bad", "unsure")
+
+    def tone_of(self, citation: Citation) -> Tone:
+        """Choose a citation's tone. One that passes is not drawn as good under a claim that does not."""
+        if citation.verdict != "ok":
+            return "bad" if citation.verdict in _FLAGS else "unsure"
+        return "good" if self.claim is None or self.claim.verdict in (None, "ok") else "plain"
+
+
+def claim_rows(record: Record, result: Result) -> list[ClaimRow]:
+    """List the claims in order, and then the citations that belong to none."""
+    citing: dict[int | None, dict[int, Citation]] = defaultdict(dict)
+    for index, citation in enumerate(result.citations):
+        citing[citation.claim][index] = citation
+    rows = [_row(record, claim, citing[index]) for index, claim in enumerate(result.claims)]
+    return rows + [_row(record, None, {index: citation}) for index, citation in citing[None].items()]
+
+
+def overall(result: Result, rows: Sequence[ClaimRow]) -> Headline:
+    """Sum up an answer, as in "1 of 3 claims flagged"."""
+    tones, claims = [row.headline.tone for row in rows], count(len(rows), "claim")
+    if flagged := tones.count("bad"):
+        return Headline("bad", f"{flagged:,} of {claims} flagged")
+    if result.passed:
+        return Headline("good", f"Nothing flagged in {count(tones.count('good'), 'claim')}")
+    if unchecked := tones.count("unsure"):
+        return Headline("unsure", f"{unchecked:,} of {claims} not checked")
+    return Headline("unsure", "The answer makes no claim" if result.status == "abstained" else "Nothing was checked")
+
+
+def _row(record: Record, claim: Claim | None, citations: dict[int, Citation]) -> ClaimRow:
+    cited = list(citations.values())
+    judged: list[Claim | Citation]
+    if claim and claim.verdict in ("suspect", "wrong_source"):
+        judged, headline, reasons = [claim], _flagged_headline(claim), [_flagged_reason(record, claim, cited)]
+        # The claim's reason covers what was read, but not the citations that could not be.
+        reasons += _citation_reasons(record, [one for one in cited if one.risk is None])
+    elif cited:
+        faulty = [one for one in cited if one.verdict in _FLAGS]
+        judged = [*faulty] or ([claim] if claim and claim.verdict else [*cited])
+        headline, reasons = _cited_headline(claim, cited), list(_citation_reasons(record, cited))
+    else:
+        assert claim
+        judged, headline, reasons = [claim], _uncited_headline(claim), []
+    if claim and claim.reason and not any(one.reason for one in cited):
+        reasons.append(f"It could not be checked: {REASONS.get(claim.reason, claim.reason)}.")
+    reasons += [f"Decided by {by}." for by in {one.decided_by for one in judged} - {None, BY_DETECTOR}]
+    risk = max((one.risk for one in judged if one.risk is not None), default=None)
+    names = list(dict.fromkeys(cited_in_words(record, one) for one in cited))
+    facts = [f"cites {_listed(names)}"] if names else []
+    facts += [] if risk is None else [f"risk {risk:.2f}"]
+    return ClaimRow(claim, citations, headline, " ".join(reasons), " · ".join(facts))
+
+
+def _flagged_headline(claim: Claim) -> Headline:
+    is_miscited = claim.verdict == "wrong_source" and claim.cited
+    return Headline("bad", "Wrong source" if is_miscited else _KINDS[claim.kind or "unsupported"][0])
+
+
+def _flagged_reason(record: Record, claim: Claim, cited: list[Citation]) -> str:
+    _, of_one, of_several = _KINDS[claim.kind or "unsupported"]
+    names = list(dict.fromkeys(cited_in_words(record, one) for one in cited if one.risk is not None))
+    if not names:
+        return f"It cites nothing, and the sources {of_several}."
+    reason = f"{_sources(names)} {of_one if len(names) == 1 else of_several}."
+    if claim.better_source:
+        return f"{reason} Cite source {evidence_in_words(claim)}, which supports it."
+    if passing := list(dict.fromkeys(cited_in_words(record, one) for one in cited if one.verdict == "ok")):
+        fault = "the underlined words" if claim.unsupported else "what the claim says as a whole"
+        reason += f" The fault lies in {fault}, not in citing {_listed(passing)}."
+    return reason
+
+
+def _cited_headline(claim: Claim | None, cited: list[Citation]) -> Headline:
+    verdicts, holds = {one.verdict for one in cited}, claim.verdict if claim else None
+    if verdicts.isdisjoint(_FLAGS):
+        if "unchecked" not in (*verdicts, holds):
+            return Headline("good", "Supported" if holds else "Well cited")
+        return Headline("unsure", "Partly checked" if "ok" in verdicts else "Not checked")
+    if "wrong_source" in verdicts:
+        return Headline("bad", "Wrong source")
+    if holds == "ok" or "ok" in verdicts:
+        return Headline("bad", "Stray citation")
+    return Headline("bad", "No such source" if "no_such_source" in verdicts else "Not supported")
+
+
+def _uncited_headline(claim: Claim) -> Headline:
+    if claim.verdict is None:
+        return Headline("plain", "Not cited, so not checked")
+    return Headline("good", "Supported, but not cited") if claim.verdict == "ok" else Headline("unsure", "Not checked")
+
+
+def _citation_reasons(record: Record, cited: list[Citation]) -> Iterator[str]:
+    """Say what is wrong with each citation, with one sentence for all that share a fault."""
+    by_fault: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for one in cited:
+        if one.verdict != "ok":
+            by_fault[_fault(record, one)][cited_in_words(record, one)] = None
+    for (of_one, of_several), names in by_fault.items():
+        yield f"{_sources(list(names))} {of_one if len(names) == 1 else of_several}"
+    if by_fault and (passing := dict.fromkeys(cited_in_words(record, one) for one in cited if one.verdict == "ok")):
+        yield f"{_sources(list(passing))} can stay."
+
+
+def _fault(record: Record, citation: Citation) -> tuple[str, str]:
+    if citation.verdict == "unchecked":
+        words = f"could not be checked: {REASONS.get(citation.reason or '', citation.reason)}."
+        return words, words
+    mend = f" Cite source {evidence_in_words(citation)}, which supports it." if citation.better_source else ""
+    if citation.verdict != "no_such_source":
+        return f"does not support it.{mend}", f"do not support it.{mend}"
+    if (source := record.source(citation.source)) and source.page_starts:
+        return f"has no such page.{mend}", f"have no such page.{mend}"
+    return f"is not among the sources.{mend}", f"are not among the sources.{mend}"
+
+
+def _sources(names: Sequence[str]) -> str:
+    return f"Source{'s' * (len(names) > 1)} {_listed(names)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} more"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

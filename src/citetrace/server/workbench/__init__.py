@@ -1,0 +1,1 @@
+"""The served page. Its routes, under /page/, are no part of the API."""

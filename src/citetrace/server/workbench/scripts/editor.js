@@ -1,0 +1,33 @@
+// The question and the answer, and the buttons that replace the draft.
+import { byId, counted, setText, setValue } from "./dom.js";
+import { blankDraft, draftOf, withAnswer, withQuestion } from "./draft.js";
+import { replaceDraft, restoreDraft } from "./history.js";
+import { settings, state, update, watch } from "./state.js";
+
+const loadExample = () => replaceDraft(draftOf(settings.example));
+
+byId("question").oninput = ({ target }) => update({ draft: withQuestion(state.draft, target.value) });
+byId("answer").oninput = ({ target }) => update({ draft: withAnswer(state.draft, target.value) });
+byId("example").onclick = loadExample;
+byId("try").onclick = () => {
+  loadExample();
+  byId("check-form").requestSubmit();
+};
+byId("clear").onclick = () => replaceDraft(blankDraft(), { log: null });
+byId("earlier").querySelector("button").onclick = () => {
+  restoreDraft();
+  byId("answer").focus();
+};
+
+watch(["draft"], ({ draft }) => {
+  setValue(byId("question"), draft.question);
+  setValue(byId("answer"), draft.answer);
+  const beside = draft.attributions.length;
+  byId("attributions").hidden = !beside;
+  setText(byId("attributions"), `The file gives ${counted(beside, "citation")} beside this text. Each follows its words.`);
+});
+watch(["earlier"], ({ earlier }) => {
+  byId("earlier").hidden = !earlier.length;
+  const opening = [...(earlier.at(-1)?.answer.trim() ?? "").slice(0, 60)].slice(0, 30).join("");
+  setText(byId("earlier").firstElementChild, `Your earlier text is kept${opening ? `: “${opening}…”` : "."}`);
+});
