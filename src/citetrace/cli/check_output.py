@@ -3,15 +3,17 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from citetrace.check.reporting.report import ReportTally
 from citetrace.check.result import Checked
-from citetrace.check.views.pages import check_page
+from citetrace.check.views.junit import write_check_junit
+from citetrace.check.views.pages import report_page
 from citetrace.check.views.tables import Kept, write_csv, write_parquet
 from citetrace.check.views.terminal import answer_view, failure_view
 from citetrace.cli import streams
 from citetrace.io.records import Failure, Record
 
 FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl", ".html": "html", ".htm": "html"}
-FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet"}
+FORMAT_BY_SUFFIX |= {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".xml": "junit"}
 
 
 def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, title: str, kept: Kept) -> None:
@@ -23,7 +25,9 @@ def write_checked(checked: Iterable[Checked], chosen: str, output: Path | None, 
         if chosen == "csv":
             write_csv(checked, stream, kept, "\t" if output and output.suffix.lower() == ".tsv" else ",")
         elif chosen == "html":
-            stream.write(check_page(title, checked))
+            stream.writelines(report_page(ReportTally(title), checked))
+        elif chosen == "junit":
+            write_check_junit(checked, stream, title)
         elif chosen == "jsonl":
             for _, outcome in checked:
                 streams.write_line(outcome.to_json(), stream)
