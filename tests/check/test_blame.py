@@ -114,6 +114,19 @@ def test_a_passage_far_below_its_heading_is_read_under_it():
     assert [quote.text for quote in claim.unretrieved] == ["It opens at noon."]
 
 
+def test_a_short_sentence_that_another_document_shares_was_not_retrieved():
+    cafe, shop = (f"# {name}\n\nIt opens at noon." for name in ("Harbour cafe", "Shop"))
+    (claim,) = check("The harbour cafe opens at noon [1].", [shop], corpus=[shop, cafe]).claims
+    assert [(quote.source, quote.text) for quote in claim.unretrieved] == [("2", "It opens at noon.")]
+
+
+def test_a_reference_and_candidates_past_a_limit_are_left_out_with_a_warning():
+    record = {"answer": f"{MUSEUM} [1].", "sources": SOURCES, "candidates": ["A."] * 3, "reference": f"{FERRY}. " * 3}
+    result = Checker("fast", limits={"sources": 2, "sentences": 2}).check(record)
+    assert (result.claims[0].unretrieved, result.reference_claims) == (None, None)
+    assert [warning.split()[1] for warning in result.warnings] == ["candidates", "reference"]
+
+
 def test_a_newer_document_that_was_not_retrieved_outranks_a_contradiction():
     (claim,) = check("The stone tower is 30 metres tall [1].", corpus=["The stone tower is 30 metres tall."]).claims
     assert (claim.cause, finding_of(claim).side) == ("contradicted", "retriever")
@@ -126,11 +139,11 @@ def test_candidates_serve_their_own_record_only():
 
 
 def test_a_corpus_is_indexed_once_and_a_stream_searches_once(scorer, monkeypatch):
-    checker = Checker("fast", corpus=[f"{MUSEUM}.", *(f"Room {n} is empty." for n in range(2500))])
+    checker = Checker("fast", corpus=[f"{MUSEUM}.", *SOURCES], limits={"sources": 2})  # which is for one record
     monkeypatch.setattr(Corpus, "_add", None)
     answer = f"{MUSEUM} [1]. {TOWER} and {FERRY} [1]. {FERRY} [2]. {TOWER} [1]."
     whole, reads = checker.check(sources=SOURCES, answer=answer), len(scorer.read)
-    stream = checker.stream(answer, sources=SOURCES)
+    stream = checker.stream([f"{one}." for one in answer.split(".")[:-1]], sources=SOURCES)
     list(stream)
     assert (stream.result, len(scorer.read)) == (whole, reads * 2)
     assert whole.claims[0].unretrieved
@@ -219,6 +232,7 @@ def test_the_command_shows_causes_and_guards_its_corpus(citetrace, tmp_path, mon
     assert (status, "\x1b" in out) == (0, False)
     for words in ("The retriever is to blame.", "found in museum.md", "holds without this citation", "left it out"):
         assert words in " ".join(out.split())
+    assert "Retriever 1 100%" in " ".join(citetrace(*command, "--summary")[1].split())
     assert citetrace(*command, "-o", "docs/museum.md", "--overwrite")[0] == 2
     assert citetrace(*command, "-o", "out.jsonl")[0] == 0
     (tmp_path / "docs/new.md").write_text("More.")

@@ -106,6 +106,7 @@ class Answer:
 
     record: Record
     parsed: ParsedAnswer
+    limits: Limits = DEFAULT_LIMITS  # which hold for its reference and candidates too
     passages: dict[object, Passage] = field(default_factory=dict, init=False)  # so that each is chosen once
     conversation: dict[int, bool] = field(default_factory=dict, init=False)  # of each uncited statement
     _written: list[Excerpt] = field(default_factory=list, init=False)
@@ -120,7 +121,7 @@ class Answer:
         parsed = parse_answer(
             record.answer, ids, record.attributions, pattern=pattern, limits=limits, sources=record.sources
         )
-        return cls(record, parsed)
+        return cls(record, parsed, limits)
 
     @cached_property
     def sources(self) -> Sources:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from citetrace.check.answers import Answer, Query
-from citetrace.check.corpus import Corpus, CorpusPassage, wording
+from citetrace.check.corpus import Corpus, CorpusPassage, as_retrieved
 from citetrace.check.result import Evidence, Quote, ReferenceClaim, Result
 from citetrace.check.retrieval import Indexed
 from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.scorer import Assessment, Findings, score_together
-from citetrace.check.verdicts import Rules, clearly_supports
+from citetrace.check.verdicts import Rules, clearly_supports, joined
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Record, Source
 from citetrace.text.sentences import has_words
@@ -32,19 +32,20 @@ class Inquiry:
 
     def completed(self, result: Result, found: Findings) -> Result:
         """Add what the corpus holds of each claim that no source supports, and what became of the reference's."""
-        claims = []
+        claims, warnings = [], [*result.warnings, *filter(None, [self._too_many_candidates])]
         for claim, query in zip(result.claims, map(self.answer.about_claim, self.answer.claims), strict=True):
             if claim.cause in ("contradicted", "uncovered") and query not in found.unretrieved and self._corpora:
-                found.unretrieved[query] = self._unretrieved(query, claim.risk)
+                found.unretrieved[query] = self._unretrieved(query, found.read([query]))
             claims.append(claim.model_copy(update={"unretrieved": found.unretrieved.get(query)}))
-        result = result.model_copy(update={"claims": claims})
         try:
-            return result.model_copy(update={"reference_claims": self._reference_claims()})
+            reference = self._reference_claims()
         except CitetraceError as error:
-            return result.model_copy(update={"warnings": [*result.warnings, f"the reference was not used: {error}"]})
+            reference, warnings = None, [*warnings, f"the reference was not used: {error}"]
+        return result.model_copy(update={"claims": claims, "reference_claims": reference, "warnings": warnings})
 
-    def _unretrieved(self, query: Query, risk: float | None) -> list[Quote]:
+    def _unretrieved(self, query: Query, own: list[Assessment]) -> list[Quote]:
         """Read passages one by one. If none is enough, read those that back a part together with the sources."""
+        risk = max((max(one.citation_risk, one.claim_risk or 0) for one in own), default=None)
         partly: list[tuple[CorpusPassage, Assessment]] = []
         for passage in self._passages(query):
             self.answer.sources.aside |= {passage.key: passage, passage.source.id: passage}
@@ -52,7 +53,7 @@ class Inquiry:
                 if clearly_supports(one, risk):
                     return [_quote(passage, one)]
                 partly += [(passage, one)] * (not one.flags_citation)
-        sources = (*query.sources, *(passage.key for passage, _ in partly))
+        sources = joined([*own, *(one for _, one in partly)])
         together = self._read(query, *sources) if partly and len(sources) > 1 else None
         return [_quote(*one) for one in partly] if together and clearly_supports(together, risk) else []
 
@@ -67,7 +68,8 @@ class Inquiry:
         record, sources = self.answer.record, self.answer.sources
         if not record.reference:
             return None
-        reference = Answer.of(Record(question=record.question, sources=record.sources, answer=record.reference))
+        as_answer = Record(question=record.question, sources=record.sources, answer=record.reference)
+        reference = Answer.of(as_answer, limits=self.answer.limits)
         vars(reference)["sources"] = sources  # indexed already
         reference.find_conversation(self.models.converses)
         if not reference.claims:
@@ -89,7 +91,7 @@ class Inquiry:
             in_answer=in_answer,
             in_sources=in_sources,
             evidence=held.score.evidence if held and in_sources else None,
-            unretrieved=self._unretrieved(query, held.claim_risk if held else None) if searches else None,
+            unretrieved=self._unretrieved(query, [held] if held else []) if searches else None,
         )
 
     def _read(self, claim: Query, *sources: str) -> Assessment | None:
@@ -99,11 +101,21 @@ class Inquiry:
 
     @cached_property
     def _retrieved(self) -> str:
-        return "\n".join(wording(source.text) for source in self.answer.record.sources)
+        return as_retrieved(self.answer.record.sources)
+
+    @cached_property
+    def _too_many_candidates(self) -> str | None:
+        candidates = self.answer.record.candidates or []
+        try:
+            self.answer.limits.require("sources", len(candidates))
+            self.answer.limits.require("characters", sum(len(one.text) for one in candidates))
+        except CitetraceError as error:
+            return f"the candidates were not used: {error}"
+        return None
 
     @cached_property
     def _corpora(self) -> list[Corpus]:
-        candidates = self.answer.record.candidates
+        candidates = None if self._too_many_candidates else self.answer.record.candidates
         return list(filter(None, [candidates and Corpus(candidates, "candidates", _MOST_EMBEDDED), self.corpus]))
 
 

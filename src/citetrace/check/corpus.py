@@ -31,6 +31,7 @@ _PASSAGE_CHARACTERS = 1000
 _MOST_EMBEDDED = 5000
 _LISTED, _SHORTLISTED, _CHOSEN = 100, 8, 3
 _CLOSE = 0.3  # in the retriever's score
+_SHORT = 80  # characters
 _KEPT_OPEN = 64  # documents
 
 
@@ -92,7 +93,7 @@ class Corpus:
         return indexed
 
     def search(self, claim: str, retrieved: str, retriever: Retriever) -> list[CorpusPassage]:
-        """Choose the few passages worth reading, best first, without the statements in `retrieved`, a `wording`."""
+        """Choose the few passages worth reading, best first, without the statements that were `retrieved`."""
         listed = [self._by_words(claim), self._by_meaning(claim, retriever.embed)]
         numbers = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*listed))))
         found = list(islice(filter(None, (self._passage(number, retrieved) for number in numbers)), _SHORTLISTED))
@@ -130,11 +131,10 @@ class Corpus:
         return [int(at) + 1 for at in np.argsort(merits, kind="stable")[:_LISTED]]
 
     def _passage(self, number: int, retrieved: str) -> CorpusPassage | None:
-        """A retrieved chunk may be cut otherwise than these passages, so it is compared statement by statement."""
         ((document, first, last),) = self._index.execute("SELECT * FROM passages WHERE rowid = ?", [number]).fetchall()
         name, whole = self._document(document)
-        every, text = whole.statements, whole.source.text
-        rows = [at for at in range(first, last + 1) if wording(text[every[at].start : every[at].end]) not in retrieved]
+        every = whole.statements
+        rows = [row for row in range(first, last + 1) if not (retrieved and _was_retrieved(whole, row, retrieved))]
         if not rows:
             return None
         span = Span(start=every[rows[0]].start, end=every[rows[-1]].end)
@@ -146,7 +146,27 @@ class Corpus:
         return source.id, Indexed(source.model_copy(update={"id": f"\0{self._kind}\0{document}"}))
 
 
-def wording(text: str) -> str:
+def as_retrieved(sources: Iterable[Source]) -> str:
+    """Write an answer's sources as `search` takes them."""
+    return "".join(f"\n{_wording(source.text)}\n" for source in sources)
+
+
+def _was_retrieved(document: Indexed, row: int, retrieved: str) -> bool:
+    """A retriever cuts its own chunks, so they are compared statement by statement.
+
+    A short one, as "It opens at noon", may stand in many documents. It must be a whole source, or have a neighbour.
+    """
+
+    def written(at: int) -> str:
+        return _wording(document.source.text[document.statements[at].start : document.statements[at].end])
+
+    if (own := written(row)) not in retrieved:
+        return False
+    beside = (written(at) for at in (row - 1, row + 1) if 0 <= at < len(document.statements))
+    return len(own) > _SHORT or f"\n{own}\n" in retrieved or any(one in retrieved for one in beside)
+
+
+def _wording(text: str) -> str:
     """Reduce text to its words, so that it is found again whatever its case, spacing and markup."""
     return f" {' '.join(words(text))} "
 

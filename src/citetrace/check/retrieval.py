@@ -64,7 +64,7 @@ class Indexed:
         """Its text, by which sources that say the same are known."""
         return (self.page.of(self.source.text) if self.page else self.source.text).strip()
 
-    @property
+    @cached_property
     def origin(self) -> Origin:
         """What it is known by in other records. A name such as "Document 2" or "2.txt" is only its place here."""
         source = self.source
@@ -182,8 +182,9 @@ class Sources(dict[str, Indexed]):
         if len(self) < 2 or sum(len(one.source.text) for one in self.values()) > _MOST_COMPARED:
             return None
         quote = evidence.of(self[evidence.source].source.text)
+        sentences = (claim, without_markup(quote))
         likeness = {
-            key: max(_rivalry(claim, one), _rivalry(without_markup(quote), one))
+            key: max(_rivalry(sentence, one) for sentence in sentences)
             for key, one in self.items()
             if quote not in one.source.text
         }

@@ -90,9 +90,9 @@ class Rules:
             return []
         if others := _others(claim, found):
             # The claim may join what two sources say, and cite only one.
-            parts = [one.query.sources[0] for one in others if not one.flags_citation]
-            settled = not parts or not own.flags_claim or any(one.supports for one in others)
-            return [] if settled else [replace(claim, sources=tuple(dict.fromkeys((*claim.sources, *parts))))]
+            parts = joined([own, *others])
+            settled = parts == claim.sources or not own.flags_claim or any(one.supports for one in others)
+            return [] if settled or len(parts) < 2 else [replace(claim, sources=parts)]
         evidence = own.score.evidence
         rival = answer.sources.rival(answer.in_context[claim.claim].words.text, evidence)
         apart = [rival, *[evidence.source] * (len(claim.sources) > 1)] if rival else []
@@ -263,6 +263,11 @@ def _with_cause(claim: Claim, query: Query, found: Findings) -> Claim:
     elif sound or against:
         evidence = (min(sound, key=lambda one: one.claim_risk or 0) if sound else against[0]).score.evidence
     return claim.model_copy(update={"cause": cause, "cause_evidence": evidence})
+
+
+def joined(read: Iterable[Assessment]) -> tuple[str, ...]:
+    """List the sources that back at least a part of a claim."""
+    return tuple(dict.fromkeys(source for one in read if not one.flags_citation for source in one.query.sources))
 
 
 def clearly_supports(one: Assessment, risk: float | None) -> bool:

@@ -27,6 +27,7 @@ from citetrace.io.records import DEFAULT_LIMITS, Failure, Limits
 
 if TYPE_CHECKING:
     from citetrace.batch.journal import Journal
+    from citetrace.check.blame_summary import BlameTally
 
 
 def check(
@@ -72,13 +73,13 @@ def check(
         int | None, typer.Option(metavar="N", min=1, help="For Ray. [default: one for each GPU, or for two cores]")
     ] = None,
     named_format: Annotated[
-        Literal["text", "jsonl", "html", "csv", "parquet"] | None,
+        Literal["text", "jsonl", "html", "csv", "parquet", "junit"] | None,
         typer.Option("--format", help="By default, from -o's ending, or text."),
     ] = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
     resume: Annotated[bool, typer.Option("--resume", help="Finish the run that was writing to -o.")] = False,
-    summary: Annotated[bool, typer.Option("--summary", help="End with rates and the worst answers.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="End with rates, blame and the worst answers.")] = False,
     fail_on_flag: Annotated[
         bool, typer.Option("--fail-on-flag", help="Exit with 1 if anything is flagged or unchecked.")
     ] = False,
@@ -100,7 +101,9 @@ def check(
 
     from citetrace.batch import jobs, ray_engine
     from citetrace.batch.journal import begun_with
+    from citetrace.check.blame_summary import BlameTally
     from citetrace.check.detector import load_detector
+    from citetrace.check.views.blame import blame_view
 
     # A run that was begun when the name stood for a detector that rereads is finished with that one.
     former = defaults.REREADING.get(detector)
@@ -134,7 +137,7 @@ def check(
     affect_results += ["corpus"] if corpus else []
     affect_results += [vars(kept)] if keep or keep_text else []
 
-    tally, overview, unseen = Tally(), Summary(), list(kept.keys)
+    tally, overview, blame, unseen = Tally(), Summary(), BlameTally(), list(kept.keys)
     with ExitStack() as stack:
         journal = None
         if output and (output.is_file() or not output.exists()):
@@ -148,7 +151,8 @@ def check(
             stack.enter_context(streams.suggesting_resume(output, possible=file.is_file()))
         stored, store = (journal.stored(), journal.keep) if journal else ((), None)
         checked = jobs.checked_after(stored, records, run, store)
-        checked = _counted(streams.progress(checked, count_records(file), "Checking"), tally, overview, unseen, file)
+        checked = streams.progress(checked, count_records(file), "Checking")
+        checked = _counted(checked, (tally, blame), overview, unseen, file)
         if journal and output_format == "jsonl":
             deque(checked, maxlen=0)
         else:
@@ -157,7 +161,9 @@ def check(
         if journal:
             journal.finish(worst)
     console = streams.console_for(sys.stdout) if output_format == "text" and not output else streams.stderr
-    console.print(*[summary_view(overview)] * summary, str(tally), sep="\n", soft_wrap=True)
+    if summary:
+        console.print(summary_view(overview), blame_view(blame.summary()))
+    console.print(str(tally), soft_wrap=True)
     require_kept(file, unseen)
     raise typer.Exit(_status(worst, fail_on_flag))
 
@@ -202,11 +208,12 @@ def _journal(
 
 
 def _counted(
-    checked: Iterable[Checked], tally: Tally, summary: Summary, unseen: list[str], file: Path
+    checked: Iterable[Checked], tallies: "Iterable[Tally | BlameTally]", summary: Summary, unseen: list[str], file: Path
 ) -> Iterator[Checked]:
     for record, outcome in checked:
         unseen[:] = still_missing(unseen, outcome)
-        tally.add(outcome)
+        for tally in tallies:
+            tally.add(outcome)
         summary.add(record, outcome)
         if isinstance(outcome, Failure):
             streams.report_error(f"{file}: {outcome.error}")
