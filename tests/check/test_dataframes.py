@@ -68,6 +68,11 @@ def test_a_frame_has_a_row_for_each_answer_claim_or_citation_and_for_each_failur
         assert to_frame([], by).dtypes.equals(frame.dtypes[:-1])
 
 
+def test_a_file_of_results_gives_the_same_frame(results, tmp_path):
+    (tmp_path / "results.jsonl").write_text("".join(f"{one.to_json()}\n" for one in results))
+    assert to_frame(str(tmp_path / "results.jsonl"), "claim").equals(to_frame(results, "claim"))
+
+
 def test_other_arguments_are_refused(results):
     with pytest.raises(CitetraceError, match="by must be"):
         to_frame(results, "source")

@@ -101,7 +101,9 @@ def test_each_task_is_the_parent_of_its_own(checker, spans):
 def test_the_servers_spans_join_the_callers_trace(checker, spans):
     service = SimpleNamespace(checker=checker, checks=Admission(1, 1), parser=DEFAULT_PARSER)
     headers = {"traceparent": f"00-{7:032x}-{8:016x}-01"}
-    with TestClient(create_app(lambda: service, Policy(False, None, 10**6)), "http://localhost", headers=headers) as client:
+    with TestClient(
+        create_app(lambda: service, Policy(False, None, 10**6)), "http://localhost", headers=headers
+    ) as client:
         assert client.post("/v1/check", json=RECORD).status_code == 200
         with client.websocket_connect("ws://localhost/v1/stream") as socket:
             for message in [{"sources": SOURCES}, *DELTAS, None]:

@@ -97,7 +97,8 @@ class _Document:
 
     def _object(self, outer: dict[str, Any] | None = None) -> Iterator[Any]:
         """Yield an object, or the records that it holds. Within OTLP's levels, `outer` has the fields above it."""
-        fields, holds_records = {}, False
+        fields: dict[str, Any] = {}
+        holds_records = False
         for key in self._members("{", "}"):
             self._expect(":")
             self._peek()

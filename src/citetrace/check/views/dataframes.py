@@ -1,9 +1,11 @@
 """Turn results into a pandas DataFrame."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from citetrace.check.result import Citation, Claim, Result
+from citetrace.check.stored_results import read_results
 from citetrace.errors import CitetraceError, require
 from citetrace.io.records import Failure
 
@@ -15,8 +17,10 @@ _JUDGED = {"verdict": "string", "risk": "float64", "reason": "string", "better_s
 _JUDGED |= {"evidence_source": "string", "evidence": "string", "file": "string", "page": "Int64"}
 
 
-def to_frame(results: Iterable[Result | Failure], by: Literal["answer", "claim", "citation"] = "answer") -> Any:
-    """Make a pandas DataFrame of results, with a row for each answer, claim or citation.
+def to_frame(
+    results: Iterable[Result | Failure] | str | Path, by: Literal["answer", "claim", "citation"] = "answer"
+) -> Any:
+    """Make a pandas DataFrame of results, or of a file of them, with a row for each answer, claim or citation.
 
     A `Failure` has one row, with its `error`. Each kept key has a column, such as `meta.model`. `evidence` and
     `question` need `keep_text`. It needs the extra `pandas`.
@@ -24,6 +28,7 @@ def to_frame(results: Iterable[Result | Failure], by: Literal["answer", "claim",
     if by not in _VIEWS:
         raise CitetraceError(f"by must be 'answer', 'claim' or 'citation', not {by!r}")
     pandas, view = require("pandas", "to_frame", extra="pandas"), _VIEWS[by]
+    results = read_results(Path(results)) if isinstance(results, str | Path) else results
     rows, kept = [], dict[str, None]()
     for outcome in [results] if isinstance(results, Result | Failure) else results:
         if not isinstance(outcome, Result | Failure):
