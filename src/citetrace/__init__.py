@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from citetrace.check.labelling.label import label
     from citetrace.check.labelling.labelled import Labelled
     from citetrace.check.result import Result
+    from citetrace.check.views.dataframes import to_frame
     from citetrace.client import Client
     from citetrace.errors import CitetraceError
     from citetrace.io.records import Failure
@@ -39,6 +40,7 @@ __all__ = [
     "fit",
     "label",
     "read_signals",
+    "to_frame",
 ]
 
 # Imported on first use, because torch takes seconds.
@@ -58,6 +60,7 @@ _HOMES = {
     "fit": "check.fit",
     "label": "check.labelling.label",
     "read_signals": "check.export",
+    "to_frame": "check.views.dataframes",
 }
 
 

@@ -41,6 +41,11 @@ def test_langchain_keeps_streaming(checker):
     assert (whole["answer"], whole["question"], len(whole["context"])) == (GUARDED, "What?", 2)
 
 
+def test_the_step_guards_retrieval_qas_result(detector_file):
+    reply = {"query": "What?", "result": "The house [7].", "source_documents": ["The house."]}
+    assert Checker(detector_file).as_runnable().invoke(reply)["result"] == "The house [1]."
+
+
 @pytest.mark.parametrize(
     ("chunks", "message"),
     [

@@ -10,7 +10,7 @@ from citetrace.check.result import Result
 from citetrace.errors import CitetraceError
 from citetrace.io.chat import text_of
 from citetrace.io.fields import get, plain_name
-from citetrace.io.shapes import ROLES
+from citetrace.io.shapes import LAST_RESORT, ROLES
 
 _LATE = "the chain gave its {role} after the answer had begun, too late for the check; assign the answer last"
 
@@ -27,7 +27,10 @@ class _Chunks:
         """Take a chunk, and say whether the sources are there and the answer has begun."""
         if not isinstance(chunk, Mapping):
             raise CitetraceError(f"the step takes dicts with sources and an answer, not {type(chunk).__name__}")
-        for name in (name for name in chunk if plain_name(name) in ROLES["answer"]):
+        names = [name for name in chunk if plain_name(name) in ROLES["answer"]]
+        if not names and not self.key and {LAST_RESORT, "source_documents"} <= chunk.keys():  # RetrievalQA's
+            names = [LAST_RESORT]
+        for name in names:
             # The one that was not taken would reach the reader unguarded.
             if self.key not in ("", name):
                 raise CitetraceError(f"both '{self.key}' and '{name}' could be the answer; rename one")
