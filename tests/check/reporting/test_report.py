@@ -29,7 +29,7 @@ def test_the_rates_of_a_worked_example():
     made = report(result(str(n), kind) for n, kind in enumerate(kinds))
     assert (made.answers, made.errors, made.claims, made.citations) == (5, 1, 7, 6)
     expected = {"citation_precision": 2 / 4 / 5, "citation_recall": 2 / 4 / 5, "supported_claims": 3 / 7}
-    expected |= {"uncited_claims": 2 / 7, "abstentions": 1 / 5, "flagged_answers": 3 / 5, "clearly_wrong": 1 / 5}
+    expected |= {"uncited_claims": 2 / 7, "abstentions": 1 / 5, "flagged_answers": 3 / 5, "clearly_wrong": 0.9 / 5}
     assert values(made) == pytest.approx(expected | {"unchecked_answers": 2 / 5, "errors": 1 / 6}, abs=1e-4)
 
 

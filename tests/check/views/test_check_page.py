@@ -1,7 +1,8 @@
 import pytest
 
 from citetrace import Checker, Failure
-from citetrace.check.views.pages import check_page
+from citetrace.check.reporting.report import ReportTally
+from citetrace.check.views.pages import report_page
 from citetrace.io.records import Record
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -18,21 +19,19 @@ def html(detector_file):
         Record(id="clean", sources=[f"{CLAIM}."], answer=f"{CLAIM} [1]."),
         Failure(id=None, error=f"line 3: {HOSTILE}"),
     ]
-    return check_page(HOSTILE, zip(records, Checker(detector_file).check_many(records), strict=True))
+    checked = zip(records, Checker(detector_file).check_many(records), strict=True)
+    return "".join(report_page(ReportTally(HOSTILE), checked))
 
 
 def test_a_click_shows_that_citations_evidence_and_signals(open_page, html):
     page = open_page(html)
-    shown = page.locator(".detail:visible")
-    assert shown.count() == 0
-    page.locator("button").first.click()
-    assert shown.locator("mark").inner_text() == f"{CLAIM}."
-    evidence, source = shown.locator("mark").bounding_box(), shown.locator(".source").bounding_box()
-    assert source["y"] <= evidence["y"] < source["y"] + source["height"]
-    shown.get_by_text("Why?").click()
-    assert {"Gain", "CAS", "BAS", "PFS", "PAS"} <= set(shown.locator("th").all_inner_texts())
+    page.locator("button.cite").first.click()
+    shown = page.locator(".claim:focus-within")
+    assert shown.locator("mark").first.inner_text() == f"{CLAIM}."
+    shown.get_by_text("Signals").click()
+    assert {"Gain", "CAS", "BAS", "PFS", "PAS"} <= set(shown.locator("th:visible").all_inner_texts())
     page.get_by_text("[7]*").press("Enter")
-    assert "no such source" in shown.inner_text()
+    assert "No such source" in shown.inner_text()
 
 
 def test_users_text_stays_text(open_page, html):

@@ -16,7 +16,7 @@ from citetrace.io.records import Failure, as_id
 
 FLAGS = ("suspect", "wrong_source", "no_such_source")
 # A flagged citation with this risk is seldom a false alarm, so new ones stand out where answers vary between runs.
-CLEARLY_WRONG = 0.8
+CLEARLY_WRONG = 0.9
 NO_GROUP = "(none)"
 
 _MOST_GROUPS = 1000
@@ -33,7 +33,7 @@ class Counts(NamedTuple):
     abstained: int = 0
     citations: int = 0
     precise: int = 0  # citations that are ok, in a claim that is not in doubt
-    wrong: int = 0  # citations that are clearly wrong
+    wrong: float = 0  # the highest risk of a citation that is clearly wrong
     claims: int = 0
     cited: int = 0
     supported: int = 0
@@ -61,7 +61,7 @@ class Counts(NamedTuple):
             abstained=abstained,
             citations=len(citations),
             precise=sum(one.verdict == "ok" and one.claim in holding for one in citations),
-            wrong=sum(map(_is_clearly_wrong, citations)),
+            wrong=max((1 if one.risk is None else one.risk for one in citations if _is_clearly_wrong(one)), default=0),
             claims=len(claims),
             cited=sum(one.cited for one in claims),
             supported=sum(one.verdict == "ok" for one in claims),
@@ -89,7 +89,7 @@ class Run:
         self.detectors: dict[tuple[str, float, float | None], DetectorStamp] = {}
         self.tells_abstentions = True  # results that were stored without a status do not
         self.escalated = False
-        self._counts = array("i")
+        self._counts = array("d")
         self._names: dict[str, str] = {}
         self._keys: dict[str, None] = {}
 

@@ -132,7 +132,7 @@ def _changed(old: Table, new: Table, pairing: Pairing) -> list[NDArray[np.intp]]
     present = np.array([row is not None for _, row in pairing.pairs])
     gave_up = np.any([(old[name] > 0) & (new[name] == 0) for name in ("read", "claims", "citations")], axis=0)
     old_doubts, new_doubts = (one.flagged + one.unchecked + one.abstained + 1 - one.read for one in (old, new))
-    more = np.any([new[name] > old[name] for name in ("flagged", "wrong", "unchecked")], axis=0)
+    more = (new.flagged > old.flagged) | (new.unchecked > old.unchecked) | ((new.wrong > 0) & (old.wrong == 0))
     more |= new.claims - new.cited > old.claims - old.cited
     broke = present & (old.read > 0) & (more | gave_up)
     less = gate.says_less(old, new)

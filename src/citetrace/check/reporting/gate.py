@@ -95,15 +95,16 @@ def _judge(
 ) -> dict[str, Changes]:
     """Test every rate of every group as one family, so that noise alone fails some test with the chance `level`."""
     known = {name: rate for name, rate in rates.items() if rate}
+    weights = np.array([rate.weight for rate in known.values()])
     noise, statistics = Noise(), {}
     for group, rows in groups.items():
         before, after = old[rows], new[rows]
         losses = np.column_stack(
             [_sign(one) * differences(one.share(before, after), one.share(after, before)) for one in known.values()]
         )
-        noise.add(scaled := standardised(losses))
-        earned = np.where(says_less(before, after)[:, None], 0, losses)
-        statistics[group] = dict(zip(known, zip(scaled.sum(0), standardised(earned).sum(0), strict=True), strict=True))
+        noise.add(scaled := weights * standardised(losses))
+        earned = weights * standardised(np.where(says_less(before, after)[:, None], 0, losses))
+        statistics[group] = dict(zip(known, zip(scaled.sum(0), earned.sum(0), strict=True), strict=True))
     judged = {}
     for group, rows in groups.items():
         before, after = old[rows], new[rows]

@@ -20,6 +20,7 @@ class Rate:
     better: Literal["higher", "lower"]
     share: Callable[[Table, Table], Share]
     needs: Literal["claims", "status"] | None = None
+    weight: float = 1  # on its T in the gate: one that is seldom noisy gets more of the allowance for false alarms
 
     def is_known(self, *runs: Run) -> bool:
         """Say whether these runs hold what it is made of."""
@@ -91,9 +92,10 @@ RATES = {
     ),
     "clearly_wrong": Rate(
         "Clearly wrong",
-        f"answers with a citation of no source, of the wrong one, or flagged at a risk of {CLEARLY_WRONG} or more",
+        f"answers citing a missing or wrong source, or one at a risk from {CLEARLY_WRONG}, each counted by that risk",
         "lower",
-        lambda own, other: _any(own.wrong, _both(own, other)),
+        lambda own, other: _pooled(own.wrong, own.read, _both(own, other)),
+        weight=1.25,
     ),
     "unchecked_answers": Rate(
         "Unchecked answers",

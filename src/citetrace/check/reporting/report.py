@@ -1,8 +1,9 @@
-"""Sum up a file of results: its rates, overall and by group, and its worst answers."""
+"""Sum up a file of results: its rates, overall and by group, who is to blame, and its worst answers."""
 
 from collections import Counter
 from typing import Literal
 
+from citetrace.check.blame_summary import Blame, BlameTally
 from citetrace.check.detector import Detector
 from citetrace.check.reporting.counts import Run, Table, members, require_key
 from citetrace.check.reporting.excerpts import Excerpt, excerpt, expected_faults, flagged_risks
@@ -43,6 +44,7 @@ class Report(Rates):
     detectors: list[Reliability]
     by: str | None
     groups: dict[str, Rates] | None
+    blame: Blame
     worst: list[Worst]
     notes: list[str]
 
@@ -52,10 +54,12 @@ class ReportTally:
 
     def __init__(self, name: str, by: str | None = None, detector: Detector | None = None) -> None:
         self.run, self._detector = Run(name, by), detector
+        self._blame = BlameTally()
         self._worst: list[Worst] = []
 
     def add(self, outcome: Result | Failure, record: Record | None) -> None:
         """Count one record's outcome."""
+        self._blame.add(outcome)
         if not self.run.add(outcome).flagged or isinstance(outcome, Failure):
             return
         faults = expected_faults(outcome)
@@ -78,6 +82,7 @@ class ReportTally:
             detectors=reliability(run.detectors.values(), self._detector),
             by=run.by,
             groups=groups,
+            blame=self._blame.summary(),
             worst=self._worst,
             notes=_notes(run),
         )

@@ -1,23 +1,21 @@
 """Self-contained HTML pages."""
 
 import heapq
-import json
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 from markupsafe import Markup
 
-from citetrace import defaults
 from citetrace.check.reporting.counts import NO_GROUP
 from citetrace.check.reporting.diff import Diff
 from citetrace.check.reporting.excerpts import excerpt, expected_faults
 from citetrace.check.reporting.rates import COMPARED
 from citetrace.check.reporting.report import ReportTally
-from citetrace.check.result import Checked, Result
+from citetrace.check.result import Result
 from citetrace.check.views import rates
 from citetrace.check.views.answer_html import ANSWER_NAMES
-from citetrace.check.views.answers import Tally
+from citetrace.check.views.blame import blame_tables
 from citetrace.check.views.summary import Summary
 from citetrace.io.pages import render
 from citetrace.io.records import Failure, Record
@@ -39,15 +37,10 @@ SIGNAL_NAMES = {
     "pks": ("PKS", "how much the FFN changes the logit lens at the id token"),
 }
 _SHARED = ANSWER_NAMES | {"signal_names": SIGNAL_NAMES}
-_REPORTING = _SHARED | {"words": rates, "rates": COMPARED}
+_REPORTING = _SHARED | {"words": rates, "rates": COMPARED, "blame_tables": blame_tables}
 # Where the answers go in a report. Users' text is escaped, so it cannot hold this.
 _ANSWERS = Markup("<!-- answers -->")
 _WORDS = re.compile(r"\s*(?:\w+|\[\d+\]\*?|\S)|\s+")
-
-
-def check_page(title: str, checked: Iterable[Checked]) -> str:
-    """Render the report on a file of checked answers."""
-    return "".join(report_page(ReportTally(title), checked))
 
 
 def report_page(
@@ -85,7 +78,7 @@ def diff_page(diff: Diff) -> str:
 def _compared(text: str, other: str) -> Iterator[tuple[str, bool]]:
     """Cut a text into runs, and say of each whether the other text lacks it. Nothing is marked in a rewritten one."""
     words = _WORDS.findall(text)
-    matcher = SequenceMatcher(None, words, _WORDS.findall(other), autojunk=False)
+    matcher = SequenceMatcher(None, words, _WORDS.findall(other))
     is_edited = matcher.ratio() > 0.5
     for change, start, end, _, _ in matcher.get_opcodes():
         if start < end:
@@ -110,16 +103,3 @@ def _listed_answer(number: int, outcome: Result | Failure, record: Record | None
         group=NO_GROUP if group is None else group,
         searched=" ".join(text for text in texts if isinstance(text, str)),
     )
-
-
-def served_page(*, needs_key: bool) -> str:
-    """Render the server's home page."""
-    example = json.loads(defaults.EXAMPLE.read_text(encoding="utf-8").splitlines()[0])
-    return render("served.html", _SHARED, title="Check and trace", needs_key=needs_key, example=example)
-
-
-def answer_fragment(record: Record, result: Result) -> str:
-    """Render one checked answer, for the server's home page to insert."""
-    tally = Tally()
-    tally.add(result)
-    return render("served_answer.html", _SHARED, record=record, result=result, tally=tally)

@@ -20,8 +20,8 @@ FINDINGS = {
     "no_gain": "no gain: says less",
     "noise": "within noise",
 }
-VERDICTS = {"worse": "Worse", "too_few": "Too few answers to tell", "better": "Better", "no_worse": "No worse"}
-TONES = {"worse": "bad", "better": "good", "no_worse": "good"} | dict.fromkeys(
+VERDICTS = {"worse": "Worse", "too_few": "Too few answers to tell", "better": "Better", "no_worse": "No clear loss"}
+TONES = {"worse": "bad", "better": "good", "no_worse": ""} | dict.fromkeys(
     ("too_few", "tolerated", "no_gain"), "unsure"
 )
 DIFF_TERMS = {

@@ -11,6 +11,7 @@ from citetrace.check.reporting.rates import RATES
 from citetrace.check.reporting.reliability import Reliability
 from citetrace.check.reporting.report import Report, Worst
 from citetrace.check.views import rates as words
+from citetrace.check.views.blame import blame_tables, blame_view
 from citetrace.io.terminal import DOUBT_STYLE, count, plain, table
 
 _STYLES = {"bad": DOUBT_STYLE, "good": "green", "unsure": "yellow", "": ""}
@@ -18,7 +19,7 @@ _MOST_SHOWN = 5
 
 
 def report_view(report: Report) -> RenderableType:
-    """Show the rates with the detector's own errors, then the groups and the worst answers."""
+    """Show the rates with the detector's own errors, then the groups, the blame and the worst answers."""
     rows = [
         (RATES[name].title, words.percent(one and one.value), words.interval(one), plain(RATES[name].meaning, "dim"))
         for name, one in report.rates.items()
@@ -34,8 +35,10 @@ def report_view(report: Report) -> RenderableType:
             for name, group in report.groups.items()
         ]
         parts.append(table(groups, [plain(report.by or ""), "Answers", *(RATES[n].title for n in words.GROUP_RATES)]))
-    if report.worst:
-        parts.append(Group(plain("Worst answers", "bold"), *map(_worst_view, report.worst)))
+    # The blame's tables end in an empty line.
+    faults = [blame_view(report.blame)] * bool(blame_tables(report.blame))
+    faults += [plain("Worst answers", "bold"), *map(_worst_view, report.worst)] * bool(report.worst)
+    parts += [Group(*faults)] * bool(faults)
     return _spaced(parts, report.notes)
 
 
