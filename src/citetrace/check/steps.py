@@ -24,4 +24,6 @@ def growing_results(answer: Answer, check: Callable[[Answer, Findings], Result])
 
 def _first_sentences(answer: Answer, count: int) -> Answer:
     mentions = [one for one in answer.parsed.mentions if one.claim is not None and one.claim < count]
-    return replace(answer, parsed=replace(answer.parsed, sentences=answer.parsed.sentences[:count], mentions=mentions))
+    parsed = replace(answer.parsed, sentences=answer.parsed.sentences[:count], mentions=mentions)
+    # Only the whole answer can be said to lack something of its reference.
+    return replace(answer, record=answer.record.model_copy(update={"reference": None}), parsed=parsed)

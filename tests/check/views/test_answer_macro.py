@@ -1,4 +1,5 @@
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from citetrace import Result
 from citetrace.check.views.answer_html import ANSWER_NAMES
@@ -16,14 +17,14 @@ OK, SUSPECT = {"verdict": "ok", "risk": 0.1}, {"verdict": "suspect", "risk": 0.9
 EMPTY = {"verdict": "unchecked", "reason": "empty_source"}
 
 
-def result_of(claim, *citations):
+def result_of(claim, *citations, **more):
     cited = [
         {"source": str(n + 1), "start": 21 + 3 * n, "end": 22 + 3 * n, "marker": {"start": 20, "end": 26}, "claim": 0}
         | one
         for n, one in enumerate(citations)
     ]
     claim = {"start": 0, "end": 19, "cited": bool(cited), "evidence": EVIDENCE} | claim
-    return Result(id=None, detector=STAMP, citations=cited, claims=[claim], marked="", warnings=[], skipped=[])
+    return Result(id=None, detector=STAMP, citations=cited, claims=[claim], marked="", warnings=[], skipped=[], **more)
 
 
 def page_of(result, record=RECORD):
@@ -61,6 +62,24 @@ def test_an_answer_is_drawn_without_its_sources_and_with_little_of_long_ones():
     bare, whole = page_of(result, Record(sources=[], answer=RECORD.answer)), page_of(result)
     assert ("Partly supported" in bare, "<mark>" in bare) == (True, False)
     assert len("Take 10 mg.") < len(whole) - len(bare) < 400
+
+
+def test_blames_findings_stand_beside_their_evidence():
+    def quote(source, text):
+        return {"source": source, "start": 0, "end": len(text), "text": text}
+
+    claim = PARTLY | {"cause": "uncovered", "unretrieved": [quote("label.pdf", "Take it at night.")]}
+    disagreement = {"claim": 0, "supports": quote("3", "Take ten."), "contradicts": quote("4", "Take five.")}
+    lacked = {"text": "Store it cold.", "in_answer": False, "in_sources": True, "evidence": EVIDENCE}
+    result = result_of(claim, OK, disagreements=[disagreement], reference_claims=[lacked])
+    text = " ".join(LexborHTMLParser(page_of(result)).css_first("article").text().split())
+    for words in (
+        "The retriever is to blame.",
+        "Support, not retrieved, in label.pdf Take it at night.",
+        "Contradiction in source 4 Take five.",
+        "Store it cold. The sources hold it, but the answer left it out.",
+    ):
+        assert words in text
 
 
 def test_a_citation_that_passes_is_not_green_under_a_flagged_claim(open_page, audit):

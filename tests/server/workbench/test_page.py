@@ -8,6 +8,7 @@ from made_documents import column, docx, paragraph, pdf
 from playwright.sync_api import expect
 
 from citetrace import Result, Trace
+from citetrace.check.causes import finding_of
 
 CLAIM = "The house table window garden book water"
 OTHER = "The river money forest trunk"
@@ -81,6 +82,7 @@ def test_a_pasted_answer_gets_its_verdicts_its_safe_text_and_its_files(page, aud
     check(page)
     expected = service.checker.check(sources=[f"{CLAIM}.", f"{OTHER}."], answer=answer)
     assert page.locator(".claim .badge").all_inner_texts() == ["Wrong source", "Not supported"]
+    assert page.locator(".cause").all_inner_texts() == [f"Cause: {finding_of(one)}" for one in expected.claims]
     assert page.locator(".claim mark").first.inner_text() == f"{CLAIM}."
     assert expected.text("mark") != expected.text("drop") == f"{CLAIM} [1]."
     for choice in ("drop", "mark"):
@@ -307,9 +309,11 @@ def test_citations_beside_an_answer_follow_its_edits(page):
     cited = [{"source": "1", "start": 5, "end": 14}, {"source": "1", "start": 16, "end": 26}]
     record = {"sources": [CLAIM], "answer": "😀 A\r\nThe house. The table.", "attributions": cited}
     drop(page, "header", one_json=json.dumps(record))
-    expect(page.locator("#attributions")).to_contain_text("2 citations")
+    expect(page.locator("#extras")).to_contain_text("2 citations")
     for answer in ("😀😀 A\nThe house. The table.", "😀😀 A\nThe old house. The table.", "😀😀 A\nThe old house. No!"):
         page.fill("#answer", answer)
-    expect(page.locator("#attributions")).to_contain_text("1 citation ")
+    expect(page.locator("#extras")).to_contain_text("1 citation ")
     check(page)
     assert page.locator(".claim", has_text="cites 1").locator(".said").inner_text().rstrip(".") == "The old house"
+    press(page, "Leave out")
+    assert (page.is_visible("#extras"), page.inner_text("#verdicts")) == (False, "")

@@ -1,54 +1,13 @@
 """What the macros of answer.html need. A page that imports them passes these to `render` as its shared names."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from citetrace.check.result import Citation, Claim, Evidence
+from citetrace.check.causes import finding_of_reference
 from citetrace.check.views.answers import pieces
 from citetrace.check.views.claim_rows import ClaimRow, claim_rows, overall
-from citetrace.io.records import Record, Source
-
-# So little that no box has to scroll, which would hide the evidence, and that a report of thousands stays small.
-_AROUND = 80
-_FIRST_WORD, _LAST_WORD = re.compile(r"\A\S{0,20}\s+"), re.compile(r"\s+\S{0,20}\Z")
-
-
-@dataclass(frozen=True)
-class _Excerpt:
-    """Evidence, with a little of its source on either side."""
-
-    role: str
-    source: Source
-    evidence: Evidence
-
-    @property
-    def before(self) -> str:
-        text, start = self.source.text, self.evidence.start
-        return text[:start] if start <= _AROUND else "…" + _FIRST_WORD.sub("", text[start - _AROUND : start])
-
-    @property
-    def after(self) -> str:
-        text, end = self.source.text, self.evidence.end
-        return text[end:] if len(text) - end <= _AROUND else _LAST_WORD.sub("", text[end : end + _AROUND]) + "…"
-
-
-def _excerpts(record: Record, row: ClaimRow) -> list[_Excerpt]:
-    """List a claim's evidence, each sentence once. A record that was stored without its sources has none."""
-    found: dict[tuple[str, int], _Excerpt] = {}
-    for role, evidence in _evidence(row):
-        if evidence and (source := record.source(evidence.source)) and evidence.of(source.text):
-            found.setdefault((evidence.source, evidence.start), _Excerpt(role, source, evidence))
-    return list(found.values())
-
-
-def _evidence(row: ClaimRow) -> Iterator[tuple[str, Evidence | None]]:
-    judged: list[Claim | Citation] = [*filter(None, [row.claim]), *row.citations.values()]
-    holds = row.claim is None or row.claim.verdict in (None, "ok")
-    for one in judged:
-        supports = one.better_source or (one.verdict == "ok" and holds)
-        yield "Support" if supports else "Closest sentence", one.evidence
+from citetrace.check.views.quotations import quotations, reference_quotations
+from citetrace.io.records import Record
 
 
 def _claim_words(record: Record, row: ClaimRow) -> Iterator[tuple[str, bool]]:
@@ -73,7 +32,9 @@ ANSWER_NAMES: dict[str, Any] = {
     "pieces": pieces,
     "claim_rows": claim_rows,
     "overall": overall,
-    "excerpts": _excerpts,
+    "quotations": quotations,
+    "reference_quotations": reference_quotations,
+    "finding_of_reference": finding_of_reference,
     "claim_words": _claim_words,
     "rows_by_citation": _rows_by_citation,
 }

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from citetrace.check.result import BY_DETECTOR, REASONS, Citation, Claim, Kind, Result
+from citetrace.check.causes import STRAY_CITATION, Finding, finding_of
+from citetrace.check.result import BY_DETECTOR, REASONS, Citation, Claim, Disagreement, Kind, Result
 from citetrace.check.views.answers import cited_in_words, evidence_in_words
 from citetrace.io.records import Record
 from citetrace.io.terminal import count
@@ -38,11 +39,13 @@ class ClaimRow:
     headline: Headline
     reason: str
     facts: str  # its risk, and what it cites
+    cause: Finding | None
+    disagreements: Sequence[Disagreement]
 
     @property
     def needs_a_look(self) -> bool:
-        """Whether it is flagged, or could not be checked."""
-        return self.headline.tone in ("bad", "unsure")
+        """Whether it is flagged or could not be checked, or its sources disagree."""
+        return self.headline.tone in ("bad", "unsure") or bool(self.disagreements)
 
     def tone_of(self, citation: Citation) -> Tone:
         """Choose a citation's tone. One that passes is not drawn as good under a claim that does not."""
@@ -56,8 +59,11 @@ def claim_rows(record: Record, result: Result) -> list[ClaimRow]:
     citing: dict[int | None, dict[int, Citation]] = defaultdict(dict)
     for index, citation in enumerate(result.citations):
         citing[citation.claim][index] = citation
-    rows = [_row(record, claim, citing[index]) for index, claim in enumerate(result.claims)]
-    return rows + [_row(record, None, {index: citation}) for index, citation in citing[None].items()]
+    disputed = defaultdict[int, list[Disagreement]](list)
+    for one in result.disagreements or ():
+        disputed[one.claim].append(one)
+    rows = [_row(record, claim, citing[index], disputed[index]) for index, claim in enumerate(result.claims)]
+    return rows + [_row(record, None, {index: citation}, []) for index, citation in citing[None].items()]
 
 
 def overall(result: Result, rows: Sequence[ClaimRow]) -> Headline:
@@ -72,7 +78,7 @@ def overall(result: Result, rows: Sequence[ClaimRow]) -> Headline:
     return Headline("unsure", "The answer makes no claim" if result.status == "abstained" else "Nothing was checked")
 
 
-def _row(record: Record, claim: Claim | None, citations: dict[int, Citation]) -> ClaimRow:
+def _row(record: Record, claim: Claim | None, citations: dict[int, Citation], disputed: list[Disagreement]) -> ClaimRow:
     cited = list(citations.values())
     judged: list[Claim | Citation]
     if claim and claim.verdict in ("suspect", "wrong_source"):
@@ -88,12 +94,16 @@ def _row(record: Record, claim: Claim | None, citations: dict[int, Citation]) ->
         judged, headline, reasons = [claim], _uncited_headline(claim), []
     if claim and claim.reason and not any(one.reason for one in cited):
         reasons.append(f"It could not be checked: {REASONS.get(claim.reason, claim.reason)}.")
+    if against := list(dict.fromkeys(one.contradicts.file or one.contradicts.source for one in disputed)):
+        reasons.append(f"The sources disagree: see {_listed(against)}.")
     reasons += [f"Decided by {by}." for by in {one.decided_by for one in judged} - {None, BY_DETECTOR}]
     risk = max((one.risk for one in judged if one.risk is not None), default=None)
     names = list(dict.fromkeys(cited_in_words(record, one) for one in cited))
     facts = [f"cites {_listed(names)}"] if names else []
     facts += [] if risk is None else [f"risk {risk:.2f}"]
-    return ClaimRow(claim, citations, headline, " ".join(reasons), " · ".join(facts))
+    is_stray = claim and claim.verdict == "ok" and headline.tone == "bad"
+    cause = STRAY_CITATION if is_stray else finding_of(claim) if claim else None
+    return ClaimRow(claim, citations, headline, " ".join(reasons), " · ".join(facts), cause, disputed)
 
 
 def _flagged_headline(claim: Claim) -> Headline:

@@ -62,4 +62,6 @@ export function withAdded(draft, added) {
   return withSources(draft, sources);
 }
 
+export const withoutExtras = (draft) => ({ ...draft, attributions: [], reference: null, candidates: null });
+
 export const withoutBlanks = (draft) => withSources(draft, draft.sources.filter((one) => !isBlank(one)));

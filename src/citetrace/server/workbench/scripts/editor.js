@@ -1,11 +1,21 @@
 // The question and the answer, and the buttons that replace the draft.
 import { byId, counted, setText, setValue } from "./dom.js";
-import { blankDraft, draftOf, withAnswer, withQuestion } from "./draft.js";
+import { blankDraft, draftOf, withAnswer, withoutExtras, withQuestion } from "./draft.js";
 import { replaceDraft, restoreDraft } from "./history.js";
 import { settings, state, update, watch } from "./state.js";
 
 const loadExample = () => replaceDraft(draftOf(settings.example));
 
+/** Name what a file gave that has no field here, so that nothing unseen changes a verdict. */
+function extrasOf({ attributions, reference, candidates }) {
+  return [
+    attributions.length && `${counted(attributions.length, "citation")} beside this text`,
+    reference && "a reference answer",
+    candidates && `${counted(candidates.length, "passage")} that the writer was not shown`,
+  ].filter(Boolean);
+}
+
+byId("extras").querySelector("button").onclick = () => replaceDraft(withoutExtras(state.draft));
 byId("question").oninput = ({ target }) => update({ draft: withQuestion(state.draft, target.value) });
 byId("answer").oninput = ({ target }) => update({ draft: withAnswer(state.draft, target.value) });
 byId("example").onclick = loadExample;
@@ -22,9 +32,9 @@ byId("earlier").querySelector("button").onclick = () => {
 watch(["draft"], ({ draft }) => {
   setValue(byId("question"), draft.question);
   setValue(byId("answer"), draft.answer);
-  const beside = draft.attributions.length;
-  byId("attributions").hidden = !beside;
-  setText(byId("attributions"), `The file gives ${counted(beside, "citation")} beside this text. Each follows its words.`);
+  const extras = extrasOf(draft);
+  byId("extras").hidden = !extras.length;
+  setText(byId("extras").firstElementChild, `The check also reads, from the file: ${extras.join(", ")}.`);
 });
 watch(["earlier"], ({ earlier }) => {
   byId("earlier").hidden = !earlier.length;

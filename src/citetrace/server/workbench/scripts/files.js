@@ -20,11 +20,19 @@ export async function openFiles(files, role, hints = {}) {
   update({ opening: { lines: [`Reading ${name}…`] } });
   byId("opening").scrollIntoView({ block: "nearest" });
   try {
+    await Promise.all(files.map(requireReadable));
     take(await (await post("page/open", body, signal)).json(), name);
   } catch (error) {
     const advice = error.message.includes("--sources") ? ["Here, open the log together with its sources."] : [];
     if (!signal.aborted) update({ opening: { tone: "bad", lines: [error.message, ...advice], mayBeLog: true } });
   }
+}
+
+// Else the request would fail as if the server were gone.
+async function requireReadable({ name, file }) {
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error(`${name} has changed or cannot be read. Open it again.`);
+  });
 }
 
 function take({ records, sources, answer, warnings }, name) {

@@ -18,7 +18,7 @@ addEventListener("message", ({ source, data }) => {
 /** Draw the trace of this job. `status` is as for `showStatus`. */
 export function showTrace(name, status) {
   let drawn;
-  showStatus(name, { doing: "Tracing… This can take minutes.", ...status });
+  showStatus(name, { doing: "Tracing…", ...status });
   offerDownloads(name, () => "trace", () => ({ json: `${state[name].output.stored}\n`, html: state[name].output.page }));
   watch([name, "view"], ({ view }) => {
     const output = state[name]?.output;
