@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,8 +15,10 @@ from citetrace.cli import options, streams
 from citetrace.cli.reports import write_report
 from citetrace.errors import CitetraceError
 from citetrace.io.notebooks import inches
+from citetrace.io.records import Failure
 from citetrace.io.stored import as_stored, read_json
 from citetrace.trace.compare.comparison import Comparison
+from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
 from citetrace.trace.views.terminal import trace_view
 
@@ -37,6 +40,9 @@ def draw(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain`, `evaluate` or `compare`.")
     ],
+    trace_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The trace to draw, of a file from `explain --from`.")
+    ] = None,
     layer: Annotated[
         int | None, typer.Option(metavar="N", help="With svg, pdf or png: draw this layer's network; -1 is the last.")
     ] = None,
@@ -44,7 +50,7 @@ def draw(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="With pdf or png. Of a trace: curve, network, words, patches. Of an evaluation: auc, roc, "
+            help="With pdf or png. Of a trace: curve, network, words, patches, heads. Of an evaluation: auc, roc, "
             "precision-recall, calibration, drift, maps, case. Of a comparison: faithfulness, faults, errors, dss, "
             "landmarks. [default: the first]",
         ),
@@ -64,6 +70,10 @@ def draw(
         raise CitetraceError("--figure and --width go with --format pdf or png")
     if layer is not None and chosen not in ("svg", *_FOR_PRINT):
         raise CitetraceError("--layer goes with --format svg, pdf or png")
+    if trace_id is not None or files[0].suffix.lower() == ".jsonl":
+        if len(files) > 1:
+            raise CitetraceError(f"{files[0]}: a file of many traces is drawn alone")
+        return write_traces([_one_of(files[0], trace_id)], chosen, output, layer, figure, width or "column")
     contents = [read_json(file, "a trace") for file in files]
     for key, (shape, what) in _REPORTS.items():
         if isinstance(contents[0], dict) and key in contents[0]:
@@ -79,6 +89,17 @@ def draw(
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")
     traces = [as_stored(data, Trace, file, "a trace") for data, file in zip(contents, files, strict=True)]
     return write_traces(traces, chosen, output, layer, figure, width or "column")
+
+
+def _one_of(file: Path, trace_id: str | None) -> Trace:
+    found = list(islice((one for one in read_traces(file) if trace_id in (None, one.id)), 2))
+    if not found:
+        raise CitetraceError(f"{file}: no trace has the id {trace_id!r}")
+    if trace_id is None and len(found) > 1:
+        raise CitetraceError(f"{file}: there are several traces; choose one with --id, as in --id {found[0].id!r}")
+    if isinstance(found[0], Failure):
+        raise CitetraceError(f"{file}: {found[0].id} was not traced: {found[0].error}")
+    return found[0]
 
 
 def trace_format(named: str | None, output: Path | None) -> str:

@@ -11,7 +11,7 @@ _Drawn = TypeVar("_Drawn")
 
 # In inches: one column of a two-column paper, and both.
 WIDTHS = {"column": 3.25, "page": 6.75}
-_NARROWEST, _WIDEST = 2.5, 20
+_NARROWEST, _WIDEST = 3, 20
 
 
 def framed(page: str, title: str) -> str:

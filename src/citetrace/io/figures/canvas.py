@@ -11,17 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from citetrace.io.charts import Style
-from citetrace.io.figures.lettering import families
+from citetrace.io.figures.lettering import SIZE, TITLE_SIZE, families
 
 INK, SOFT, LINE = "#1c2330", "#555f6f", "#d9dde4"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333")
 _SETTINGS: Any = {
-    "font.size": 7,
-    "axes.labelsize": 8,
-    "axes.titlesize": 8,
-    "figure.titlesize": 8,
-    "figure.labelsize": 7,
+    "font.size": SIZE,
+    "axes.labelsize": TITLE_SIZE,
+    "axes.titlesize": TITLE_SIZE,
     "axes.titlelocation": "left",
     "axes.titlepad": 4,
     "axes.spines.top": False,

@@ -11,10 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from citetrace.io.charts import Chart, Grid, Panel, Ranges, Style
 from citetrace.io.figures.canvas import INK, SOFT, PaperFigure, canvas, colour, pen
 from citetrace.io.figures.grids import plot_grids
-from citetrace.io.figures.lettering import fitted
+from citetrace.io.figures.lettering import TITLE_SIZE, fitted, width_of
 
 # In inches.
-_WIDE, _TALL, _ROW, _LETTER = 3, 2.1, 0.15, 0.06
+_WIDE, _TALL, _ROW, _LETTER = 3, 2.1, 0.15, 0.07
 
 
 def plot(panels: Sequence[Panel], width: float) -> PaperFigure:
@@ -24,30 +24,31 @@ def plot(panels: Sequence[Panel], width: float) -> PaperFigure:
         return plot_grids(grids, width, f"+{size}", f"−{size}", "correlation with being correct")
     charts = [one for one in panels if isinstance(one, Chart)]
     down = math.ceil(len(panels) / max(1, int(width / _WIDE)))
-    across, cells = math.ceil(len(panels) / down), int(width / _LETTER)
-    keys = _keys(charts, cells - 12) if charts else []
+    across = math.ceil(len(panels) / down)
+    keys = _keys(charts, width - 0.7) if charts else []
     names = [str(key.get_label()) for key in keys]
-    columns = max(1, min(len(keys), int(width / (0.45 + _LETTER * max(map(len, names), default=0)))))
-    note = textwrap.wrap(fitted(charts[0].key, 600), cells - 4) if charts and charts[0].key else []
+    columns = max(1, min(len(keys), int(width / (0.5 + max(map(width_of, names), default=0)))))
+    note = textwrap.wrap(fitted(charts[0].key, 10 * width), int(width / _LETTER)) if charts and charts[0].key else []
     tall = max((0.65 + _ROW * len(one.rows) for one in panels if isinstance(one, Ranges)), default=0)
     tall, below = tall or max(_TALL, 0.5 * width / across), _ROW * (math.ceil(len(keys) / columns) + len(note))
     with canvas(width, down * tall + below) as figure:
         for index, panel in enumerate(panels):
-            axes, title = figure.add_subplot(down, across, index + 1), fitted(panel.title, int(0.75 * cells / across))
+            axes = figure.add_subplot(down, across, index + 1)
+            title = fitted(panel.title, width / across - 0.6 + 0.4 * (not charts), TITLE_SIZE)
             if isinstance(panel, Chart):
                 _chart(axes, panel)
                 axes.set_title(title)
             elif isinstance(panel, Ranges):
-                _ranges(axes, panel, int(0.45 * cells / across))
+                _ranges(axes, panel, 0.42 * width / across)
                 axes.set_title(title, loc="right")  # the rows' names leave no room for a long one at the left
         if keys:
             figure.legend(keys, names, loc="outside lower center", ncols=columns, title="\n".join(note))
     return figure
 
 
-def _keys(charts: Sequence[Chart], cells: int) -> list[Line2D]:
+def _keys(charts: Sequence[Chart], room: float) -> list[Line2D]:
     lines = {line.style: line for chart in charts for line in chart.lines if not line.hidden}.values()
-    keys = [Line2D([], [], label=fitted(one.name, cells), **pen(one.style, joined=one.joined)) for one in lines]
+    keys = [Line2D([], [], label=fitted(one.name, room), **pen(one.style, joined=one.joined)) for one in lines]
     return keys + [Line2D([], [], label=charts[0].guide_name, color=SOFT, linewidth=0.5)] * bool(charts[0].guide)
 
 
@@ -69,7 +70,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
     axes.grid(axis="y")
 
 
-def _ranges(axes: Axes, ranges: Ranges, cells: int) -> None:
+def _ranges(axes: Axes, ranges: Ranges, room: float) -> None:
     for place, row in enumerate(ranges.rows):
         style = Style(int(row.strong))
         if row.low is not None and row.high is not None:
@@ -78,7 +79,7 @@ def _ranges(axes: Axes, ranges: Ranges, cells: int) -> None:
             axes.plot(row.value, place, **pen(style, joined=False), clip_on=False, zorder=3)
     if ranges.guide is not None:
         axes.axvline(ranges.guide, color=SOFT, linewidth=0.6)
-    axes.set_yticks(range(len(ranges.rows)), [fitted(row.name, cells) for row in ranges.rows])
+    axes.set_yticks(range(len(ranges.rows)), [fitted(row.name, room) for row in ranges.rows])
     for label, row in zip(axes.get_yticklabels(), ranges.rows, strict=True):
         label.set(color=INK, fontweight="bold" if row.value is None else "normal")
     axes.set(xlabel=ranges.x_name, xlim=ranges.x_range, ylim=(len(ranges.rows) - 0.4, -0.6))

@@ -15,7 +15,7 @@ _KINDS = {"dss": "Final-layer DSS", "sense_dss": "Sense DSS"}
 
 def faithfulness(comparison: ComparisonFields) -> list[Ranges]:
     """Chart each method's F on each model."""
-    return _by_method(comparison, "faithfulness", "faithfulness F, 95% interval")
+    return _by_method(comparison, "faithfulness", "faithfulness, 95% interval")
 
 
 def faults(comparison: ComparisonFields) -> list[Ranges]:

@@ -30,6 +30,7 @@ def trace_figure(trace: TraceFields, name: str | None, width: float, layer: int 
         "network": lambda *given: network_figure(*given, -1 if layer is None else layer),
         "words": _words,
         "patches": _patches,
+        "heads": _heads,
     }
     draw = chosen(name, figures, "figure")
     if layer is not None and name != "network":
@@ -56,7 +57,7 @@ def _curve(trace: TraceFields, width: float) -> PaperFigure:
         bottom.set(xlabel="layer", ylabel="pathway (nats)", xlim=(-0.3, max(1, layers[-1]) + 0.3), ymargin=0.22)
         bottom.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         for height, arrow, answer in ((0.93, "↑", trace.right), (0.07, "↓", trace.wrong)):
-            words = f"{arrow} {fitted(answer, int(10 * width))}"
+            words = f"{arrow} {fitted(answer, 0.6 * width)}"
             bottom.text(0.02, height, words, va="center", transform=bottom.transAxes)
         keys = [*bottom.get_legend_handles_labels()[0], *_landmarks(trace, top, bottom)]
         figure.legend(handles=keys, loc="outside lower center", ncols=5 if width > 6.5 else 2, handlelength=2)
@@ -85,11 +86,11 @@ def _words(trace: TraceFields, width: float) -> PaperFigure:
         raise CitetraceError("this trace has no data for the figure 'words'")
     kept = sorted(measured, key=lambda word: -abs(word[1]))[:_MOST_ROWS]
     rows = [
-        Range(text + " (trigger)" * (text in trace.trigger), effect, effect - tau, effect + tau, text in trace.trigger)
+        Range("trigger: " * (text in trace.trigger) + text, effect, effect - tau, effect + tau, text in trace.trigger)
         for text, effect, tau in measured
         if (text, effect, tau) in kept
     ]
-    title = f"positive: {fitted(trace.right, int(3 * width))}, negative: {fitted(trace.wrong, int(3 * width))}"
+    title = f"positive: {fitted(trace.right, 0.21 * width)}, negative: {fitted(trace.wrong, 0.21 * width)}"
     some = f", {len(rows)} of {len(measured)}" * (len(rows) < len(measured))
     return plot([Ranges(title, f"effect ± noise (nats){some}", rows, guide=0)], width)
 
@@ -104,6 +105,22 @@ def _patches(trace: TraceFields, width: float) -> PaperFigure:
     kept, largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_ROWS]), float(sizes.max())
     tokens = [stage.tokens[index] for index in kept]
     grids = [Grid(title, values[:, kept].tolist(), largest or 1, tokens) for title, values in sites.items()]
-    up, down = (f"toward {fitted(answer, int(3.5 * width))}" for answer in (trace.right, trace.wrong))
     some = f"\nthe strongest {len(kept)} of {len(sizes)} tokens" * (len(kept) < len(sizes))
-    return plot_grids(grids, width, up, down, f"restoring a state moves an estimated {largest:.2g} nats{some}")
+    return plot_grids(
+        grids, width, *_signs(trace, width), f"restoring a state moves an estimated {largest:.2g} nats{some}"
+    )
+
+
+def _heads(trace: TraceFields, width: float) -> PaperFigure:
+    """Draw what the margin gains when each head or FFN at the last token is corrected."""
+    if not trace.carriers:
+        raise CitetraceError("this trace has no data for the figure 'heads'; only an error has, if traced anew")
+    parts = {"Attention heads": trace.carriers.heads, "FFNs": [[gain] for gain in trace.carriers.ffns or []]}
+    largest = max(abs(gain) for part in parts.values() for layer in part for gain in layer)
+    grids = [Grid(title, values, largest or 1) for title, values in parts.items() if values]
+    key = f"{'undoing the trigger there' if trace.trigger else 'silencing it'} moves {largest:.2g} nats"
+    return plot_grids(grids, width, *_signs(trace, width), key)
+
+
+def _signs(trace: TraceFields, width: float) -> tuple[str, str]:
+    return f"toward {fitted(trace.right, 0.2 * width)}", f"toward {fitted(trace.wrong, 0.2 * width)}"

@@ -42,9 +42,9 @@ def network_figure(trace: TraceFields, width: float, layer: int) -> PaperFigure:
         for node in shown.nodes:
             box = axes.add_patch(boxes[node.id])
             box.set(facecolor="#f4f6f8", edgecolor=INK, linewidth=1.2 if node.role == "trigger" else 0.5, clip_on=False)
-            (x, y), cells = boxes[node.id].get_center(), int(boxes[node.id].get_width() * width / 0.056)
+            (x, y), room = boxes[node.id].get_center(), boxes[node.id].get_width() * (width - 0.1) - 0.03
             caption = f"{captions.get(node.role, node.role)} {node.strength:+z.1f}".replace("-", "−")
-            axes.text(x, y - 0.15, fitted(node.label, cells), ha="center", va="center")
+            axes.text(x, y - 0.15, fitted(node.label, room), ha="center", va="center")
             axes.text(x, y + 0.17, caption, ha="center", va="center", color=SOFT, size=6)
         largest = max((abs(one.weight) for each in trace.layers for one in _strands(each)), default=1)
         for strand in strands:
@@ -54,7 +54,7 @@ def network_figure(trace: TraceFields, width: float, layer: int) -> PaperFigure:
         widest = max((abs(strand.weight) for strand in strands), default=0)
         title = f"the widest line is {widest:.1f} nats" if widest else f"no edge reaches {_FAINTEST} nats"
         figure.legend(
-            handles=keys, loc="outside lower center", ncols=4 if width > 3 else 2, handlelength=1.5, title=title
+            handles=keys, loc="outside lower center", ncols=4, columnspacing=0.8, handlelength=1.5, title=title
         )
     return figure
 
