@@ -14,6 +14,7 @@ from citetrace.check.evaluation.evaluation import Evaluation
 from citetrace.cli import options, streams
 from citetrace.cli.reports import write_report
 from citetrace.errors import CitetraceError
+from citetrace.io.files import count_records
 from citetrace.io.notebooks import inches
 from citetrace.io.records import Failure
 from citetrace.io.stored import as_stored, read_json
@@ -70,7 +71,7 @@ def draw(
         raise CitetraceError("--figure and --width go with --format pdf or png")
     if layer is not None and chosen not in ("svg", *_FOR_PRINT):
         raise CitetraceError("--layer goes with --format svg, pdf or png")
-    if trace_id is not None or files[0].suffix.lower() == ".jsonl":
+    if trace_id is not None or (count_records(files[0]) or 0) > 1:
         if len(files) > 1:
             raise CitetraceError(f"{files[0]}: a file of many traces is drawn alone")
         return write_traces([_one_of(files[0], trace_id)], chosen, output, layer, figure, width or "column")

@@ -87,7 +87,8 @@ def _points(xs: Values, ys: Values) -> Points:
 
 def _reliability(data: Dataset, risks: Values) -> Points:
     bins = np.array_split(np.argsort(risks), np.clip(len(risks) // _LEAST_IN_A_BIN, 2, _CALIBRATION_BINS))
-    means = (np.average([risks[rows], data.unsupported[rows]], axis=1, weights=data.weights[rows]) for rows in bins)
+    both = np.array([risks, data.unsupported])
+    means = (np.average(both[:, rows], axis=1, weights=data.weights[rows]) for rows in bins)
     return [(round(risk, 3), round(share, 3)) for risk, share in means]
 
 

@@ -71,8 +71,8 @@ def colour(of: Style) -> str:
     return _COLOURS[of.colour - 1]
 
 
-def pen(of: Style, *, joined: bool = True) -> dict[str, Any]:
+def pen(of: Style, *, joined: bool = True, marked: bool = True) -> dict[str, Any]:
     """Give a style as the options of `plot`."""
     dashes = (0, of.dashes) if of.dashes else "solid"
     line = {"color": colour(of), "linestyle": dashes if joined else "none", "linewidth": 1.1}
-    return line | {"marker": of.mark, "markersize": 4.5, "markeredgewidth": 0}
+    return line | {"marker": of.mark * marked, "markersize": 4.5, "markeredgewidth": 0}

@@ -61,4 +61,6 @@ def _family(letter: str) -> str | None:
 
 
 def _font(family: str) -> FT2Font:
-    return get_font(fontManager.findfont(FontProperties([family], "normal", weight="normal", stretch="normal")))
+    return get_font(
+        fontManager.findfont(FontProperties(family=[family], style="normal", weight="normal", stretch="normal"))
+    )

@@ -58,7 +58,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
     for at, low, high in chart.whiskers:
         axes.plot([at, at], [low, high], color=colour(chart.lines[0].style), linewidth=0.7, marker="_", clip_on=False)
     for line in (line for line in chart.lines if line.points and not line.hidden):
-        axes.plot(*zip(*line.points, strict=True), **pen(line.style, joined=line.joined) | {"marker": ""})
+        axes.plot(*zip(*line.points, strict=True), **pen(line.style, joined=line.joined, marked=False))
         axes.plot(*zip(*line.marked, strict=True), **pen(line.style, joined=False), clip_on=False, zorder=3)
         for letter, point in zip(line.letters, line.points, strict=False):
             axes.annotate(letter, point, (3, 2), textcoords="offset points", annotation_clip=False)

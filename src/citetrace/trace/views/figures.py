@@ -1,6 +1,7 @@
 """Draw a trace for print."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ def trace_figure(trace: TraceFields, name: str | None, width: float, layer: int 
     name = name or ("curve" if layer is None else "network")
     figures: dict[str, Callable[[TraceFields, float], PaperFigure]] = {
         "curve": _curve,
-        "network": lambda *given: network_figure(*given, -1 if layer is None else layer),
+        "network": partial(network_figure, layer=-1 if layer is None else layer),
         "words": _words,
         "patches": _patches,
         "heads": _heads,
@@ -53,7 +54,7 @@ def _curve(trace: TraceFields, width: float) -> PaperFigure:
         for name, style in PATHWAYS.items():
             values, noise = (np.array([getattr(one, f) for one in trace.layers]) for f in (name, f"{name}_tau"))
             bottom.fill_between(layers, values - noise, values + noise, color=colour(style), alpha=0.15, linewidth=0)
-            bottom.plot(layers, values, **pen(style) | {"marker": ""}, label=f"{name} ± noise")
+            bottom.plot(layers, values, **pen(style, marked=False), label=f"{name} ± noise")
         bottom.set(xlabel="layer", ylabel="pathway (nats)", xlim=(-0.3, max(1, layers[-1]) + 0.3), ymargin=0.22)
         bottom.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         for height, arrow, answer in ((0.93, "↑", trace.right), (0.07, "↓", trace.wrong)):
@@ -73,9 +74,10 @@ def _landmarks(trace: TraceFields, top: Axes, bottom: Axes) -> list[Line2D]:
             continue
         for axes in (top, bottom):
             axes.axvline(layer, color=SOFT, linewidth=0.6, linestyle="dotted")
-        marked = pen(Style(index + 2), joined=False) | {"marker": mark}
         height = 1.13 + 0.13 * layers[:index].count(layer)
-        keys += top.plot(layer, height, **marked, clip_on=False, label=f"{name}: layer {layer}")
+        keys += top.plot(
+            layer, height, mark, color=colour(Style(index + 2)), ms=4, clip_on=False, label=f"{name}: layer {layer}"
+        )
     return keys
 
 

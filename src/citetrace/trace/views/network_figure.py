@@ -49,7 +49,7 @@ def network_figure(trace: TraceFields, width: float, layer: int) -> PaperFigure:
         largest = max((abs(one.weight) for each in trace.layers for one in _strands(each)), default=1)
         for strand in strands:
             _arrow(axes, strand, strands, boxes, 0.4 + 2.2 * (abs(strand.weight) / largest) ** 0.75, _HEAD / width)
-        keys = [Line2D([], [], **pen(style) | {"marker": ""}, label=name) for name, style in PATHWAYS.items()]
+        keys = [Line2D([], [], **pen(style, marked=False), label=name) for name, style in PATHWAYS.items()]
         keys += [Line2D([], [], color=INK, linestyle="none", marker=m, ms=4.5, label=n) for n, m in _HEADS.items()]
         widest = max((abs(strand.weight) for strand in strands), default=0)
         title = f"the widest line is {widest:.1f} nats" if widest else f"no edge reaches {_FAINTEST} nats"
