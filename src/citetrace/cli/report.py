@@ -110,9 +110,10 @@ def diff(
             streams.console_for(stream).print(diff_view(made))
         elif chosen == "junit":
             write_diff_junit(made, stream)
+        elif chosen == "json":
+            streams.write_line(made.model_dump_json(), stream)
         else:
-            written = {"json": type(made).model_dump_json, "html": diff_page, "markdown": diff_markdown}[chosen](made)
-            streams.write_line(written, stream)
+            streams.write_line(diff_page(made) if chosen == "html" else diff_markdown(made), stream)
     if output or chosen != "text":
         streams.report(f"{VERDICTS[made.verdict]}. {reason(made)}")
     raise typer.Exit(streams.FLAGGED if fail_if_worse and made.verdict == "worse" else 0)

@@ -5,7 +5,7 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,6 +136,11 @@ def require_key(*runs: Run) -> None:
         kept = list(dict.fromkeys(key for run in runs for key in run._keys))
         others = f", or choose from {', '.join(kept[:10])}" if kept else ""
         raise CitetraceError(f"{runs[-1].name}: no result has a value for {by!r}; check with --keep {by}{others}")
+
+
+def take(table: Table, rows: NDArray[np.intp] | list[int]) -> Table:
+    """Pick some answers' counts."""
+    return cast(Table, table[rows])
 
 
 def members(groups: Iterable[str | None]) -> dict[str, NDArray[np.intp]]:

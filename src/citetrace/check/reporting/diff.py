@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from citetrace.check.detector import Detector
 from citetrace.check.reporting import gate
-from citetrace.check.reporting.counts import Run, Table, members, require_key
+from citetrace.check.reporting.counts import Run, Table, members, require_key, take
 from citetrace.check.reporting.excerpts import Excerpt, excerpt
 from citetrace.check.reporting.pairing import Pairing, pair, require_one_detector
 from citetrace.check.reporting.rates import COMPARED
@@ -119,7 +119,8 @@ def _aligned(old: Run, new: Run, pairing: Pairing) -> tuple[Table, Table]:
     """Give the counts pair by pair. A lost record has those of an error."""
     counts = new.table()
     padded = np.append(counts, np.zeros(1, counts.dtype)).view(np.recarray)
-    return old.table()[[a for a, _ in pairing.pairs]], padded[[-1 if b is None else b for _, b in pairing.pairs]]
+    before = take(old.table(), [row for row, _ in pairing.pairs])
+    return before, take(padded, [-1 if row is None else row for _, row in pairing.pairs])
 
 
 def _groups(old: Run, new: Run, pairing: Pairing) -> dict[str, NDArray[np.intp]]:

@@ -1,13 +1,13 @@
 """Decide whether a new run is worse than an old one. Both are tables of counts, with a row for each pair."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.check.reporting.counts import Table
-from citetrace.check.reporting.inference import Noise, change, differences, standardised
+from citetrace.check.reporting.counts import Table, take
+from citetrace.check.reporting.inference import Noise, Share, change, differences, standardised
 from citetrace.check.reporting.rates import Rate
 from citetrace.io.records import Frozen
 from citetrace.stats import Estimate, Flags
@@ -53,6 +53,12 @@ class Decision(Changes):
     groups: dict[str, Changes] | None
 
 
+class _Test(NamedTuple):
+    shares: tuple[Share, Share]
+    loss: float  # T, over all pairs
+    earned_gain: float  # -T, over the pairs whose new answer says no less
+
+
 def decide(
     old: Table,
     new: Table,
@@ -65,8 +71,8 @@ def decide(
     judged = _judge(old, new, groups, rates, tolerances, _GROUPS_LEVEL) if groups else None
     stopped = _stopped(old, new)
     failed = stopped or any(group.verdict == "worse" for group in (judged or {}).values())
-    fields = dict(overall) | {"verdict": "worse" if failed else overall.verdict}
-    return Decision(**fields, tolerances=dict(tolerances), stopped=stopped, groups=judged)
+    whole = overall.model_copy(update={"verdict": "worse"}) if failed else overall
+    return Decision(**dict(whole), tolerances=dict(tolerances), stopped=stopped, groups=judged)
 
 
 def says_less(old: Table, new: Table) -> Flags:
@@ -96,45 +102,32 @@ def _judge(
     """Test every rate of every group as one family, so that noise alone fails some test with the chance `level`."""
     known = {name: rate for name, rate in rates.items() if rate}
     weights = np.array([rate.weight for rate in known.values()])
-    noise, statistics = Noise(), {}
+    noise, tested = Noise(), {}
     for group, rows in groups.items():
-        before, after = old[rows], new[rows]
-        losses = np.column_stack(
-            [_sign(one) * differences(one.share(before, after), one.share(after, before)) for one in known.values()]
-        )
+        before, after = take(old, rows), take(new, rows)
+        shares = [(rate.share(before, after), rate.share(after, before)) for rate in known.values()]
+        losses = np.column_stack([differences(*both) for both in shares])
+        losses *= [1 if rate.better == "lower" else -1 for rate in known.values()]
         noise.add(scaled := weights * standardised(losses))
-        earned = weights * standardised(np.where(says_less(before, after)[:, None], 0, losses))
-        statistics[group] = dict(zip(known, zip(scaled.sum(0), earned.sum(0), strict=True), strict=True))
+        earned = weights * standardised(np.where(says_less(before, after)[:, None], 0, -losses))
+        tested[group] = dict(zip(known, map(_Test, shares, scaled.sum(axis=0), earned.sum(axis=0)), strict=True))
     judged = {}
-    for group, rows in groups.items():
-        before, after = old[rows], new[rows]
-        changes: dict[str, Change | None] = dict.fromkeys(rates)
-        for name, rate in known.items():
-            loss, earned_loss = statistics[group][name]
-            shares = rate.share(before, after), rate.share(after, before)
-            first, second = (share.value() if share.whole.any() else None for share in shares)
-            finding: Finding | None = None
-            if first is None or second is None:
-                pass
-            elif noise.p_value(loss) <= level:
-                finding = "worse" if abs(second - first) > tolerances[name] + 1e-9 else "tolerated"
-            elif noise.p_value(-loss) <= level:
-                finding = "better" if noise.p_value(-earned_loss) <= level else "no_gain"
-            else:
-                finding = "noise"
-            changes[name] = Change(
-                old=None if first is None else round(first, 4),
-                new=None if second is None else round(second, 4),
-                change=change(*shares),
-                p_value=finding and noise.p_value(loss),
-                finding=finding,
-            )
-        judged[group] = _summed_up(len(rows), changes)
+    for group, tests in tested.items():
+        changes = {name: _change(test, noise, level, tolerances[name]) for name, test in tests.items()}
+        judged[group] = _summed_up(len(groups[group]), {name: changes.get(name) for name in rates})
     return judged
 
 
-def _sign(rate: Rate) -> int:
-    return 1 if rate.better == "lower" else -1
+def _change(test: _Test, noise: Noise, level: float, tolerance: float) -> Change:
+    old, new = (share.value() if share.whole.any() else None for share in test.shares)
+    if old is None or new is None:
+        return Change(old=old and round(old, 4), new=new and round(new, 4), change=None, p_value=None, finding=None)
+    finding: Finding = "noise"
+    if (p_value := noise.p_value(test.loss)) <= level:
+        finding = "worse" if abs(new - old) > tolerance + 1e-9 else "tolerated"
+    elif noise.p_value(-test.loss) <= level:
+        finding = "better" if noise.p_value(test.earned_gain) <= level else "no_gain"
+    return Change(old=round(old, 4), new=round(new, 4), change=change(*test.shares), p_value=p_value, finding=finding)
 
 
 def _summed_up(pairs: int, changes: dict[str, Change | None]) -> Changes:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from citetrace.check.blame_summary import Blame, BlameTally
 from citetrace.check.detector import Detector
-from citetrace.check.reporting.counts import Run, Table, members, require_key
+from citetrace.check.reporting.counts import Run, Table, members, require_key, take
 from citetrace.check.reporting.excerpts import Excerpt, excerpt, expected_faults, flagged_risks
 from citetrace.check.reporting.inference import estimate
 from citetrace.check.reporting.rates import RATES
@@ -74,7 +74,9 @@ class ReportTally:
         run, table = self.run, self.run.table()
         require_key(run)
         groups = (
-            None if run.by is None else {name: _rates(table[rows], run) for name, rows in members(run.groups).items()}
+            None
+            if run.by is None
+            else {name: _rates(take(table, rows), run) for name, rows in members(run.groups).items()}
         )
         return Report(
             **dict(_rates(table, run)),

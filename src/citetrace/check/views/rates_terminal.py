@@ -21,7 +21,12 @@ _MOST_SHOWN = 5
 def report_view(report: Report) -> RenderableType:
     """Show the rates with the detector's own errors, then the groups, the blame and the worst answers."""
     rows = [
-        (RATES[name].title, words.percent(one and one.value), words.interval(one), plain(RATES[name].meaning, "dim"))
+        (
+            RATES[name].title,
+            words.percent(one.value if one else None),
+            words.interval(one),
+            plain(RATES[name].meaning, "dim"),
+        )
         for name, one in report.rates.items()
     ]
     parts: list[RenderableType] = [
