@@ -135,10 +135,14 @@ class Detector(Heads):
         return content
 
 
+def shipped_detectors() -> dict[str, Path]:
+    """Find the package's own detectors, by name."""
+    return {file.stem: file for file in _SHIPPED.glob("*.json")}
+
+
 def load_detector(name: str | Path, model: object = None) -> Detector:
     """Load a shipped detector or a file. Given a language `model`, "default" and "fast" are those that reread."""
-    shipped = {file.stem: file for file in _SHIPPED.glob("*.json")}
-    path = Path(name)
+    shipped, path = shipped_detectors(), Path(name)
     if isinstance(name, str):
         path = shipped.get(name if model is None else REREADING.get(name, name), path)
     if not path.is_file():

@@ -12,7 +12,7 @@ from citetrace.io.dataframes import records_in
 from citetrace.io.decoding import Warn
 from citetrace.io.files import Options, read_all
 from citetrace.io.library import open_library
-from citetrace.io.records import LabelledRecord, Limits, Support, validate
+from citetrace.io.records import LabelledRecord, Limits, Record, Support, validate
 from citetrace.io.shapes import ROLES, Layout, to_native
 from citetrace.io.terminal import count
 
@@ -147,9 +147,10 @@ def citation_supports(record: LabelledRecord) -> list[Support]:
     return [*(label.support for label in record.labels), *decided]
 
 
-def group_of(record: LabelledRecord) -> str:
+def group_of(record: Record) -> str:
     """Name the question that a record answers, so that folds can keep it on one side."""
-    return record.group or record.question.strip().casefold() or record.answer
+    group = record.group if isinstance(record, LabelledRecord) else None
+    return group or record.question.strip().casefold() or record.answer
 
 
 def require_both_classes(labelled: Iterable[tuple[str, bool]]) -> None:
