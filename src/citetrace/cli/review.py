@@ -17,7 +17,10 @@ def review(
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", metavar="FILE", help="The decisions; an earlier review goes on. [default: NAME.review.jsonl]"
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="The decisions; an earlier review goes on. [default: NAME.review.jsonl]",
         ),
     ] = None,
     log: Annotated[

@@ -47,4 +47,6 @@ def _share(weights: Values, outcomes: Flags, among: Flags) -> Estimate | None:
     size = own.sum() ** 2 / (own**2).sum()
     reach = _Z * np.sqrt(share * (1 - share) * size + _Z**2 / 4)
     low, high = (share * size + _Z**2 / 2 + np.array([-reach, reach])) / (size + _Z**2)
-    return Estimate(value=share, low=round(max(0, min(found.low, low)), 4), high=round(min(1, max(found.high, high)), 4))
+    return Estimate(
+        value=share, low=round(max(0, min(found.low, low)), 4), high=round(min(1, max(found.high, high)), 4)
+    )

@@ -19,6 +19,7 @@ from citetrace.stats import Bootstrap, Flags, Values
 _FOLDS = 5
 _LEAST_GAIN = 0.005  # in AUC
 _STANDARD_ERRORS = 1.0
+_MOST_SMOOTHING, _SMOOTHING_ROWS = 0.5, 50
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,10 @@ def changed(old: Heads, head: FlaggingHead, data: Dataset, change: Change) -> Fl
         classifier = reranked(classifier, calibration, data)
     fitted = head.model_copy(update={"classifier": classifier, "calibration": calibration})
     risks, good = _risks(old, fitted, scores, data), ~data.unsupported
-    quantiles = weighted_quantiles(risks[good], data.weights[good], quantile_levels(good.sum()))
+    # A few labels near the threshold would decide it, so in part each row counts as good by its chance of being so.
+    smoothing = min(_MOST_SMOOTHING, _SMOOTHING_ROWS / len(data))
+    as_good = data.weights * (smoothing * (1 - risks) + (1 - smoothing) * good)
+    quantiles = weighted_quantiles(risks[as_good > 0], as_good[as_good > 0], quantile_levels(good.sum()))
     # So few faults cannot show that none lies just above the good cases, so the whole budget is spent.
     update = {"good_risks": quantiles.round(4).tolist(), "good_cases": int(good.sum()), "lowest_bad_risk": 0.0}
     return fitted.model_copy(update=update)
