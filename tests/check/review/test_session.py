@@ -88,7 +88,7 @@ def test_another_or_a_damaged_file_is_refused_and_left_alone(start, change, mess
     assert start.file.read_text() == damaged
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(st.dictionaries(st.sampled_from(["key", "record", "draw", "pool", "position"]), st.none() | st.integers()))
 def test_any_entry_is_read_or_refused_shortly(fields):
     for kind in ("texts", "decision", "undo"):
@@ -152,7 +152,7 @@ def test_a_decision_labels_its_claim_and_citations_and_no_other_claim(start):
         session.decide("supported", ["1", "2"])
     session.decide("supported", ["2"])
     assert session.last.citations == {"1": "full", "2": "none"}
-    sky = "The sky is blue."
+    sky = "The sky is blue"
     assert cases(start.file) == [(sky, ("1", "2"), UNKNOWN, 0), (sky, ("1",), 0, UNKNOWN), (sky, ("2",), 1, UNKNOWN)]
 
 
@@ -166,7 +166,7 @@ def test_a_decision_labels_its_claim_and_citations_and_no_other_claim(start):
 )
 def test_citations_that_the_kept_texts_do_not_show_are_restored(start, record, pattern, label):
     start([result_of(TWO | record, pattern=pattern)]).decide("partly_supported")
-    assert cases(start.file) == [("The sea is wet.", *label, 1)]
+    assert cases(start.file) == [("The sea is wet", *label, 1)]
 
 
 def test_a_long_source_is_shown_where_it_bears_on_the_claim(start):

@@ -10,7 +10,7 @@ from citetrace.check.training.dataset import Dataset
 from citetrace.stats import Values
 
 # How far the log-odds may be expected to move, as standard deviations. How common faults are may differ widely.
-_INTERCEPT, _SLOPE = 2.0, 0.3
+_INTERCEPT, _SLOPE, _QUESTION = 2.0, 0.3, 1.0
 # The same for each family of signals together. The entailment model's own states are too many for so few labels.
 FAMILIES = {("probe_state",): 0.45, ("verifier", "entailment", "gain", "overlap", "company", "numbers"): 0.3}
 _FLATTEST = 0.1  # of the old slope, so that no labels can reverse the ranking
@@ -42,7 +42,10 @@ def reranked(old: Linear, calibration: Calibration, data: Dataset) -> Linear:
     # A column that hardly varies among a few cases may do so in others, so its weight must not grow without bound.
     scale = np.array(scales) / np.maximum(deviation, _LEAST_DEVIATION)
     log_odds = calibration.slope * old.score(data.signals) + calibration.intercept
-    added = _most_probable((raw - mean) * scale, log_odds, data) * scale / calibration.slope
+    # An answer's faults come together. An intercept for each question keeps its topic from being learned as a fault.
+    questions = _QUESTION * (data.groups[:, None] == np.unique(data.groups))
+    fitted = _most_probable(np.hstack([(raw - mean) * scale, questions]), log_odds, data)
+    added = fitted[: len(scale)] * scale / calibration.slope
     parts = np.split(added, np.cumsum([block.shape[1] for block in blocks.values()])[:-1])
     weights = {
         name: (part + old.weights.get(name, 0)).round(6).tolist() for name, part in zip(blocks, parts, strict=True)
