@@ -17,13 +17,29 @@ from citetrace.cli.explain import explain
 from citetrace.cli.fit import fit
 from citetrace.cli.label import label
 from citetrace.cli.report import diff, report
+from citetrace.cli.review import review
 from citetrace.cli.serve import serve
 from citetrace.cli.signals import signals
 from citetrace.cli.streams import BAD_INPUT, report_error
 from citetrace.errors import CitetraceError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, report, diff, explain, draw, answer, label, fit, evaluate, compare, signals, serve, doctor):
+for command in (
+    check,
+    report,
+    diff,
+    review,
+    explain,
+    draw,
+    answer,
+    label,
+    fit,
+    evaluate,
+    compare,
+    signals,
+    serve,
+    doctor,
+):
     app.command()(command)
 
 
