@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import reviewer
 import typer
 
 from citetrace import defaults
@@ -43,6 +44,7 @@ def shipped(tmp_path_factory, detector_file, verifier_file):
 def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, detector_file, verifier_file, shipped):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("citetrace.check.detector._SHIPPED", shipped)
+    monkeypatch.setattr("citetrace.server.review.serve_review", reviewer.decide_by_words)
     for name in ("VERIFIER", "RETRIEVER"):
         monkeypatch.setattr(defaults, name, (str(verifier_file.with_name("model")), None))
     models = dict.fromkeys([defaults.MODEL, defaults.JUDGE_MODELS["chat"], "my-model"], model_folder)
