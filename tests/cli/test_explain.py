@@ -54,6 +54,16 @@ def test_a_citation_is_explained_with_its_caveat(explain, tmp_path):
     assert "choose one with --id" in explain(*options)[2]
 
 
+def test_a_citation_is_traced_with_its_result(explain, citetrace, verifier_file, tmp_path):
+    record, results = tmp_path / "in.jsonl", tmp_path / "results.jsonl"
+    record.write_text(json.dumps({"sources": ["A tree.", "A car."], "answer": "The old tree is green [3]."}))
+    citetrace("check", record, "--detector", verifier_file, "-o", results)
+    trace = json.loads(explain("--record", record, "--citation", 1, "--results", results, "--format", "json")[1])
+    assert (trace["citation"]["verdict"], trace["outcome"]) == ("no_such_source", "wrong")
+    record.write_text(record.read_text().replace("[3]", "[1]"))
+    assert "not of this answer" in explain("--record", record, "--citation", 1, "--results", results)[2]
+
+
 def test_a_citation_is_found_with_the_options_of_check(explain, tmp_path):
     (tmp_path / "in.jsonl").write_text(json.dumps({"sources": ["A tree.", "A car."], "said": "Old [1]. Green <0>."}))
     options = ["--field", "answer=said", "--first-id", 0, "--marker", r"<(\d)>", "--format", "json"]
@@ -72,6 +82,10 @@ def test_a_citation_is_found_with_the_options_of_check(explain, tmp_path):
         (["A tree", "--citation", 1], "either a PROMPT"),
         ([], "either a PROMPT"),
         (["A tree", "--first-id", 0], "go with --record"),
+        (["A tree", "--resume"], "--resume goes with --from"),
+        (["--from", "in.jsonl", "--expected", "a"], "from its lines"),
+        (["--from", "in.jsonl", "-o", "traces.html"], "writes JSON Lines"),
+        (["--from", "absent.jsonl"], "no such file"),
     ],
 )
 def test_bad_input_is_refused_before_the_model_loads(citetrace, arguments, message):

@@ -15,6 +15,7 @@ CLASSES: dict[FailureClass, str] = {
     "unclassified": "It fits no known class of failure.",
     "not_reproduced": "So this model does not make the error, and there is nothing in it to repair.",
 }
+_INSTEAD = "this shows how the traced model would cite there, not why the writer did"
 _ACTIONS = {"block": "Blocking attention to", "steer": "Steering away"}
 
 
@@ -121,20 +122,23 @@ def _opening(trace: TraceFields) -> Iterator[Statement]:
 def _citation(trace: TraceFields, lead: str) -> Iterator[Statement]:
     cited = trace.citation
     assert cited is not None
-    instead = "so this shows how it would cite there, not why the writer did"
     if cited.own_answer is False and cited.writer:
-        text = f"The answer was written by {_quote(cited.writer)} and not by the traced model, {instead}."
+        text = f"The answer was written by {_quote(cited.writer)} and not by the traced model, so {_INSTEAD}."
         yield _say(text, "citation.own_answer", "citation.writer")
     elif cited.own_answer is False:
         evidence = f"it would have chosen only {cited.own_tokens:.0%} of its tokens"
-        text = f"The traced model does not seem to have written the answer ({evidence}), {instead}."
+        text = f"The traced model does not seem to have written the answer ({evidence}), so {_INSTEAD}."
+        yield _say(text, "citation.own_answer", "citation.own_tokens")
+    elif cited.own_answer is None:
+        evidence = f"the traced model would have chosen {cited.own_tokens:.0%} of its tokens"
+        text = f"The record does not say which model wrote the answer ({evidence}); if another did, {_INSTEAD}."
         yield _say(text, "citation.own_answer", "citation.own_tokens")
     source, rival = _quote(cited.source), _quote(trace.wrong if trace.outcome == "right" else trace.right)
     clauses = [f"The answer cites {source}", *["which is no source's id"] * (cited.exists is False)]
     if cited.better_source:
         clauses.append(f"and the check found the support in {_quote(cited.better_source)}")
     yield _say(f"{', '.join(clauses)}.", "citation.source", "citation.exists", "citation.better_source")
-    side = "ahead of" if (trace.margin > 0) == (trace.outcome == "right") else "behind"
+    side = "ahead of" if (trace.margin if trace.outcome == "right" else -trace.margin) > 0 else "behind"
     yield _say(f"The model puts {source} {lead} {side} {rival}.", "outcome", "right", "wrong", "margin")
     if trace.tokens and cited.own_choice not in (None, trace.tokens.right_text, trace.tokens.wrong_text):
         yield _say(
@@ -208,11 +212,14 @@ def _repairs(trace: TraceFields) -> Iterator[Statement]:
     if not tried or trace.outcome == "right":
         return
     windows = ["before", "just_before", "after"]
-    tried.sort(key=lambda one: (not one[1].repaired, windows.index(one[1].window), -one[1].gain))
+    begins = trace.tokens.right_text.strip().casefold() if trace.tokens else None
+    close = {index for index, repair in tried if repair.token.strip().casefold() == begins}
+    tried.sort(key=lambda one: (not one[1].repaired, one[0] not in close, windows.index(one[1].window), -one[1].gain))
     best = {repair.method: (index, repair) for index, repair in reversed(tried) if repair.repaired}
     if not best:
         index, repair = tried[0]
-        changed = f"changes the answer, but to {_quote(repair.answer or repair.token)}"
+        effect = "mends the first token, but the model writes" if index in close else "changes the answer, but to"
+        changed = f"{effect} {_quote(repair.answer or repair.token)}"
         yield _say(
             f"{_action(repair)} {changed if repair.changed else 'does not change the answer'}.", f"repairs.{index}"
         )

@@ -21,7 +21,6 @@ FailureClass = Literal[
     "unclassified",
     "not_reproduced",
 ]
-Place = tuple[int, int | None]  # a layer, and its head or else its FFN
 LANDMARKS = ("onset", "inversion", "commitment", "plateau")
 
 

@@ -1,13 +1,15 @@
 """The result of `Tracer.explain`, with methods to load and draw it."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from citetrace.io.arrays import Arrays
+from citetrace.io.notebooks import framed, inches
 from citetrace.io.stored import as_stored, read_json
 from citetrace.trace.fields import TraceFields
 from citetrace.trace.views.arrays import trace_arrays
-from citetrace.trace.views.page import notebook_frame, trace_page
+from citetrace.trace.views.frames import trace_frame
+from citetrace.trace.views.page import trace_page
 from citetrace.trace.views.svg import curve_svg, network_svg
 
 
@@ -31,12 +33,29 @@ class Trace(TraceFields):
         """Draw the semantic network after this layer."""
         return network_svg(self, layer)
 
+    def figure(self, name: str | None = None, *, width: str | float = "column", layer: int | None = None) -> Any:
+        """Draw a matplotlib figure for print; its `savefig` writes PDF or PNG.
+
+        Args:
+            name: "curve" (the default), "network", "words" or "patches".
+            width: "column" (3.25 inches), "page" (6.75), or a number of inches.
+            layer: The layer of the network; by default the last.
+        """
+        size = inches(width)
+        from citetrace.trace.views.figures import trace_figure
+
+        return trace_figure(self, name, size, layer)
+
     def arrays(self) -> Arrays:
         """Give the patch effects as arrays with labelled axes."""
         return trace_arrays(self)
 
+    def to_frame(self, by: str = "layer") -> Any:
+        """Make a pandas DataFrame with a row for each "layer", "word", "carrier" (a head or an FFN) or "repair"."""
+        return trace_frame(self, by)
+
     def _repr_html_(self) -> str:
-        return notebook_frame(self)
+        return framed(trace_page([self]), "Trace")
 
     def __repr__(self) -> str:
         return f"<Trace of {self.model}: {self.explanation}>"

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 
 import numpy as np
@@ -56,6 +57,28 @@ def test_no_labels_overlap_or_leave_their_figure(open_page, trace, width):
             assert all(frame["x"] <= left and right <= frame["x"] + frame["width"] for left, _, right, _ in boxes)
             for a, b in combinations(boxes, 2):
                 assert min(a[2], b[2]) <= max(a[0], b[0]) or min(a[3], b[3]) <= max(a[1], b[1]) + 0.5
+
+
+def test_on_a_phone_the_figures_are_readable_and_follow_the_theme(open_page, audit, trace):
+    page = open_page(trace.to_html())
+    audit(page)
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.emulate_media(color_scheme="dark")
+    sizes = page.evaluate(
+        """[...document.querySelectorAll("svg text")].filter(text => text.getBoundingClientRect().width)
+        .map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"""
+    )
+    assert len(sizes) > 30
+    assert min(sizes) >= 12
+    paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    for figure in page.locator("svg > rect:first-of-type").all():
+        assert figure.evaluate("rect => getComputedStyle(rect).fill") == paper != "rgb(255, 255, 255)"
+
+
+def test_a_figure_that_stands_alone_has_colours_of_its_own(trace):
+    for picture in (trace.curve_svg(), trace.network_svg()):
+        assert "var(" not in picture
+        assert len(set(re.findall(r'stroke="(#\w{6})"', picture))) >= 3
 
 
 def test_the_prompt_shows_as_text(open_page, trace):

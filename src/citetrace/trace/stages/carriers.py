@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from citetrace.model.runs import Patch, Run, States
-from citetrace.trace.fields import Carriers, Place, TracedTokens
+from citetrace.trace.fields import Carriers, TracedTokens
 from citetrace.trace.interventions import CachedPrompt
+from citetrace.trace.places import Place
 
 
 @dataclass(frozen=True)

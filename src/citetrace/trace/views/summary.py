@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from citetrace.trace.fields import Channels, Repair, TraceFields
+from citetrace.trace.places import carrier_name, gains_of, leading
 
-_CLASS_NAMES = {"shortcut_hijack": "Reasoning shortcut hijack"}
+_CLASS_NAMES = {"shortcut_hijack": "Reasoning shortcut hijack", "not_reproduced": "Not this model's error"}
+_WORDS_LISTED = 6
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,41 @@ class _Mark:
 
 def headline(trace: TraceFields) -> str:
     """Title a trace by its failure class, or else by its citation or outcome."""
-    if trace.failure_class:
-        return _CLASS_NAMES.get(trace.failure_class, trace.failure_class.replace("_", " ").capitalize())
     if trace.citation:
-        return f"Citation {trace.citation.number}"
+        named = f": {class_name(trace.failure_class).lower()}" if trace.failure_class else ""
+        return f"Citation {trace.citation.number}{named}"
+    if trace.failure_class:
+        return class_name(trace.failure_class)
     return "The model is right" if trace.outcome == "right" else "A contest between two answers"
+
+
+def class_name(name: str) -> str:
+    """Name a failure class for people."""
+    return _CLASS_NAMES.get(name, name.replace("_", " ").capitalize())
+
+
+def provenance(trace: TraceFields) -> str:
+    """Say what was traced, and with which settings."""
+    return " · ".join(filter(None, [trace.id, trace.model, f"{trace.resamples} resamples", f"seed {trace.seed}"]))
+
+
+def after_forced(trace: TraceFields) -> str:
+    """Give the answer without the start that it shares with the right one, which the forced text shows already."""
+    shared = (size for size in range(len(trace.answer) - 1, 0, -1) if trace.forced.endswith(trace.answer[:size]))
+    size = 0 if trace.citation or trace.outcome != "wrong" else next(shared, 0)
+    return trace.answer[size:] if trace.right.casefold().startswith(trace.answer[:size].casefold()) else trace.answer
+
+
+def strongest_words(trace: TraceFields) -> str:
+    """List the words with the largest effects."""
+    measured = sorted((word for word in trace.importance.words if word.effect), key=lambda word: -abs(word.effect or 0))
+    return ", ".join(f"{word.text} {word.effect:+.1f}" for word in measured[:_WORDS_LISTED])
+
+
+def strongest_carriers(trace: TraceFields) -> str:
+    """List the heads and FFNs with the largest gains."""
+    found = leading(gains_of(trace)).items()
+    return ", ".join(f"{carrier_name(*place)} {gain:+.1f}" for place, gain in found) or "none alone"
 
 
 def shaded_prompt(trace: TraceFields) -> Iterator[_Shaded]:
@@ -75,7 +107,10 @@ def repair_rows(trace: TraceFields) -> list[tuple[str, str, str, str]]:
     """Tabulate the repairs: what was removed, in which layers, and the results of blocking and of steering."""
 
     def result(repair: Repair) -> str:
-        outcome = "repaired" if repair.repaired else f'now "{label(repair.token)}"' if repair.changed else "same"
+        written = f'"{label(repair.answer or repair.token)}"'
+        # Older traces tested the first token alone.
+        right = f"repaired: {written}" if repair.answer else f"right first token: {written}"
+        outcome = right if repair.repaired else f"now {written}" if repair.changed else "same"
         return f"{repair.gain:+.1f} {outcome}"
 
     rows: dict[tuple[str, str], dict[str, str]] = {}

@@ -3,39 +3,48 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from rich.cells import cell_len, set_cell_size
 
 from citetrace.errors import CitetraceError
 from citetrace.io.charts import round_ticks, scale
 from citetrace.io.pages import render
+from citetrace.trace.explanation import compared
 from citetrace.trace.fields import Edge, Layer, Node, TraceFields
 from citetrace.trace.views.summary import label, marks
 
-COLOURS = {
-    "contextual": "#1a5fd0",
-    "associative": "#c8500a",
-    "onset": "#2e9e4f",
-    "inversion": "#f0c000",
-    "commitment": "#d1242f",
-    "ink": "#1c2330",
-    "soft": "#5a6474",
-    "line": "#d9dde4",
-}
-
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
-_LEFT, _RIGHT = 56, 584
-_DSS_TOP, _DSS_BOTTOM = 64, 164
-_NATS_TOP, _NATS_BOTTOM = 214, 384
-# Marks on the same layer stay visible as rings around each other.
-_MARK_RADII = (10, 7.5, 5)
+_TOKENS = {name: name for name in ("paper", "wash", "ink", "soft", "line")}
+_TOKENS |= {
+    "contextual": "series-1",
+    "associative": "series-2",
+    "onset": "good",
+    "inversion": "unsure",
+    "commitment": "bad",
+}
 
-_ROW, _TOP, _HEIGHT = 50, 30, 38
-_WIDEST_EDGE = 9
+# Both figures are 360 units wide with 13-unit text, so that a phone shows them at full size.
+_LEFT, _RIGHT = 46, 348
+_DSS_TOP, _DSS_BOTTOM = 80, 168
+_NATS_TOP, _NATS_BOTTOM = 230, 394
+# Marks on the same layer stay visible inside each other.
+_MARK_SIZES = (9, 8, 4)
+
+_ROW, _TOP, _HEIGHT = 50, 44, 42
+_WORDS, _TARGETS = (1, 150), (247, 112)  # each column's left edge and width
+_WIDEST_EDGE = 8
 _FAINTEST = 0.1
 _HEAD = 9
-_CELL = 7.4
+_CELL = 7.85
+
+
+@cache
+def _colours(in_page: bool) -> dict[str, str]:
+    """In a page, name the look's tokens. A figure that stands alone gets their light values, which any viewer reads."""
+    light = dict(re.findall(r"--([\w-]+): light-dark\((#\w+)", render("look.css")))
+    return {name: f"var(--{token})" if in_page else light[token] for name, token in _TOKENS.items()}
 
 
 def _fitted(text: str, cells: int) -> str:
@@ -44,7 +53,7 @@ def _fitted(text: str, cells: int) -> str:
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
-def curve_svg(trace: TraceFields) -> str:
+def curve_svg(trace: TraceFields, *, in_page: bool = False) -> str:
     """Draw DSS and the two pathways by layer, with their noise bands and the landmarks."""
     layers = trace.layers
     pathways = {
@@ -70,7 +79,7 @@ def curve_svg(trace: TraceFields) -> str:
 
     return render(
         "curve.svg",
-        colours=COLOURS,
+        colours=_colours(in_page),
         layers=layers,
         layer_ticks=[int(tick) for tick in round_ticks(0, len(layers) - 1, 8, 1) if tick < len(layers)],
         nat_ticks=ticks,
@@ -79,9 +88,9 @@ def curve_svg(trace: TraceFields) -> str:
         y_nats=y_nats,
         dss=path([layer.dss for layer in layers], y_dss),
         pathways={name: (path([v for v, _ in points], y_nats), band(points)) for name, points in pathways.items()},
-        marks=list(zip(marks(trace), _MARK_RADII, strict=True)),
-        right=_fitted(trace.right, 18),
-        wrong=_fitted(trace.wrong, 18),
+        marks=list(zip(marks(trace), _MARK_SIZES, strict=True)),
+        right=_fitted(compared(trace, right=True), 18),
+        wrong=_fitted(compared(trace, right=False), 18),
     )
 
 
@@ -103,20 +112,20 @@ class _Arrow:
     tooltip: str
 
 
-def network_svg(trace: TraceFields, layer: int = -1, *, every_layer: bool = False) -> str:
-    """Draw the network after one layer. With `every_layer` the others are drawn hidden, for a slider to show."""
+def network_svg(trace: TraceFields, layer: int = -1, *, in_page: bool = False) -> str:
+    """Draw the network after one layer. In a page the others are drawn hidden, for a slider to show."""
     if not -len(trace.layers) <= layer < len(trace.layers):
         raise CitetraceError(f"there is no layer {layer}: this trace has layers 0 to {len(trace.layers) - 1}")
     shown = trace.layers[layer]
-    boxes, height = _lay_out(shown.nodes)
+    boxes, height = _lay_out(trace, shown.nodes)
     parts = (abs(part) for each in trace.layers for edge in each.edges for part in (edge.associative, edge.contextual))
     largest = max(parts, default=1)
-    frames = [(each, list(_arrows(each, boxes, largest))) for each in (trace.layers if every_layer else [shown])]
+    frames = [(each, list(_arrows(each, boxes, largest))) for each in (trace.layers if in_page else [shown])]
     captions = {"right": "rival", "wrong": "answer"} if trace.outcome == "contest" else {}
     return render(
         "network.svg",
         captions=captions,
-        colours=COLOURS,
+        colours=_colours(in_page),
         boxes=boxes,
         height=height,
         frames=frames,
@@ -125,21 +134,25 @@ def network_svg(trace: TraceFields, layer: int = -1, *, every_layer: bool = Fals
     )
 
 
-def _lay_out(nodes: Sequence[Node]) -> tuple[dict[str, _Box], int]:
+def _lay_out(trace: TraceFields, nodes: Sequence[Node]) -> tuple[dict[str, _Box], int]:
+    """Put the words on the left; and on the right the senses, with the answers below them."""
     senses = [node for node in nodes if node.role == "sense"]
     words = [node for node in nodes if node.role in ("trigger", "context")]
     answers = [node for node in nodes if node.role in ("right", "wrong")][::-1]
-    rows = max(len(senses), len(words), 3)
+    whole, above = max(len(words), len(senses) + 3) * _ROW, len(senses) * _ROW
     boxes = {}
-    for column, x, width in [(senses, 2, 100), (words, 180 if senses else 60, 148), (answers, 478, 120)]:
+    for column, (x, width), top, room in [
+        (words, _WORDS, 0, whole),
+        (senses, _TARGETS, 0, above),
+        (answers, _TARGETS, above, whole - above),
+    ]:
         for index, node in enumerate(column):
-            y = _TOP + rows * _ROW * (index + 0.5) / len(column)
-            if column is senses:  # beside the trigger, which heads its column
-                y = _TOP + _ROW * (index + 0.5)
+            y = round(_TOP + top + room * (index + 0.5) / len(column))
             # An answer is tall enough for an arrow or two from every word.
-            height = max(_HEIGHT, rows * _ROW // 2 - 30) if column is answers else _HEIGHT
-            boxes[node.id] = _Box(x, round(y), width, height, _fitted(node.label, int((width - 8) / _CELL)))
-    return boxes, _TOP + rows * _ROW
+            height = room // 2 - 16 if column is answers else _HEIGHT
+            text = compared(trace, right=node.role == "right") if column is answers else node.label
+            boxes[node.id] = _Box(x, y, width, height, _fitted(text, int((width - 6) / _CELL)))
+    return boxes, _TOP + whole
 
 
 def _arrows(layer: Layer, boxes: dict[str, _Box], largest: float) -> Iterator[_Arrow]:
@@ -151,13 +164,12 @@ def _arrows(layer: Layer, boxes: dict[str, _Box], largest: float) -> Iterator[_A
             continue
         source, target = boxes[edge.source], boxes[edge.target]
         arriving = [strand for strand in strands if strand[0].target == edge.target]
-        way = 1 if target.x > source.x else -1
-        x1, y1 = source.x + source.width * (way > 0), source.y + (-6 if pathway == "associative" else 6)
-        tip = target.x + target.width * (way < 0) - 2 * way
+        x1, y1 = source.x + source.width, source.y + (-6 if pathway == "associative" else 6)
+        tip = target.x - 2
         spread = min(18 * len(arriving), target.height)
         y2 = round(target.y + spread * ((arriving.index((edge, pathway)) + 0.5) / len(arriving) - 0.5), 1)
         width = round(0.6 + (_WIDEST_EDGE - 0.6) * (abs(weight) / largest) ** 0.75, 1)
-        half, base = max(4, width * 0.9), tip - way * (_HEAD if weight > 0 else 3)
+        half, base = max(4, width * 0.9), tip - (_HEAD if weight > 0 else 3)
         head = f"L{tip},{y2}" if weight > 0 else f"H{tip} V{y2 + half:.1f}"
         yield _Arrow(
             line=f"M{x1},{y1} C{(x1 + base) / 2},{y1} {(x1 + base) / 2},{y2} {base},{y2}",

@@ -12,7 +12,6 @@ from citetrace.trace.views import summary as shown
 _BARS = "▁▂▃▄▅▆▇█"
 _MARK_STYLES = {"onset": "green", "inversion": "yellow", "commitment": "red"}
 _WRONG, _RIGHT = "dark_orange", "dodger_blue2"
-_WORDS_LISTED = 6
 _LONGEST_PROMPT = 600
 
 
@@ -22,9 +21,8 @@ def trace_view(trace: TraceFields) -> RenderableType:
     scale = max(max(abs(layer.contextual), abs(layer.associative)) for layer in layers) or 1
     contextual = _bars([x.contextual / scale if abs(x.contextual) > x.contextual_tau else None for x in layers])
     associative = _bars([x.associative / scale if abs(x.associative) > x.associative_tau else None for x in layers])
-    measured = sorted((word for word in trace.importance.words if word.effect), key=lambda word: -abs(word.effect or 0))
     rows: list[tuple[str | Text, ...]] = [
-        ("words", ", ".join(f"{word.text} {word.effect:+.1f}" for word in measured[:_WORDS_LISTED])),
+        ("words", shown.strongest_words(trace)),
         ("trigger", " + ".join(trace.trigger) or "none"),
         ("margin", f"{trace.margin:+.1f} nats, of which the frame alone gives {trace.prior:+.1f}"),
         ("contextual", contextual.append(f" {last.contextual:+.1f}")),
@@ -34,6 +32,8 @@ def trace_view(trace: TraceFields) -> RenderableType:
     for mark in shown.marks(trace):
         found = plain(f"{' ' * (mark.layer or 0)}^ layer {mark.layer}", _MARK_STYLES[mark.name])
         rows.append((mark.name, plain(f"absent; {mark.absent}", "dim") if mark.layer is None else found))
+    if trace.carriers:
+        rows.append(("carriers", shown.strongest_carriers(trace)))
     if trace.untested_classes:
         rows.append(("untested", plain(", ".join(trace.untested_classes).replace("_", " "), "dim")))
     parts: list[RenderableType] = [plain(shown.headline(trace), "bold"), _prompt(trace), "", plain(trace.explanation)]
@@ -53,7 +53,7 @@ def _prompt(trace: TraceFields) -> Text:
         text.append(plain(piece.text, f"{colour} bold underline" if piece.trigger else colour))
     if len(text) > _LONGEST_PROMPT:
         text = Text("…") + text[-_LONGEST_PROMPT:]
-    return text.append(" → ", "dim").append(plain(shown.label(trace.answer), "bold"))
+    return text.append(" → ", "dim").append(plain(shown.label(shown.after_forced(trace)), "bold"))
 
 
 def _bars(values: Sequence[float | None], *, signed: bool = True) -> Text:

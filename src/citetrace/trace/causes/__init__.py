@@ -1,0 +1,1 @@
+"""Common causes of many traced errors."""
