@@ -37,7 +37,7 @@ class Trace(TraceFields):
         """Draw a matplotlib figure for print; its `savefig` writes PDF or PNG.
 
         Args:
-            name: "curve" (the default), "network", "words" or "patches".
+            name: "curve" (the default), "network", "words", "patches" or "heads".
             width: "column" (3.25 inches), "page" (6.75), or a number of inches.
             layer: The layer of the network; by default the last.
         """
