@@ -19,12 +19,16 @@ if TYPE_CHECKING:
     from citetrace.client import Client
     from citetrace.errors import CitetraceError
     from citetrace.io.records import Failure
+    from citetrace.trace.causes.causes import causes
+    from citetrace.trace.causes.report import Causes
     from citetrace.trace.compare.comparison import Comparison
     from citetrace.trace.compare.request import compare
+    from citetrace.trace.stored import read_traces
     from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
 
 __all__ = [
+    "Causes",
     "Checker",
     "CitetraceError",
     "Client",
@@ -35,16 +39,19 @@ __all__ = [
     "Result",
     "Trace",
     "Tracer",
+    "causes",
     "compare",
     "evaluate",
     "fit",
     "label",
     "read_signals",
+    "read_traces",
     "to_frame",
 ]
 
 # Imported on first use, because torch takes seconds.
 _HOMES = {
+    "Causes": "trace.causes.report",
     "Checker": "check.checker",
     "CitetraceError": "errors",
     "Client": "client",
@@ -55,11 +62,13 @@ _HOMES = {
     "Result": "check.result",
     "Trace": "trace.trace",
     "Tracer": "trace.tracer",
+    "causes": "trace.causes.causes",
     "compare": "trace.compare.request",
     "evaluate": "check.evaluate",
     "fit": "check.fit",
     "label": "check.labelling.label",
     "read_signals": "check.export",
+    "read_traces": "trace.stored",
     "to_frame": "check.views.dataframes",
 }
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from citetrace.cli.answer import answer
+from citetrace.cli.causes import causes
 from citetrace.cli.check import check
 from citetrace.cli.compare import compare
 from citetrace.cli.doctor import doctor
@@ -30,6 +31,7 @@ for command in (
     diff,
     review,
     explain,
+    causes,
     draw,
     answer,
     label,
