@@ -200,8 +200,9 @@ class Transformer:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def _forward(self, runs: Sequence[Run], probes: Tensor | None = None) -> list[Output]:
-        gate = self.edit.gate if self.edit else None
-        first = min(*(run.first_layer for run in runs), gate.layer + 1 if gate else self.layers)
+        # A gate needs the true state at its layer, which a patch above it does not supply.
+        highest = self.edit.gate.layer + 1 if self.edit and self.edit.gate else self.layers
+        first = min(run.first_layer if run.first_layer <= highest else 0 for run in runs)
         packed = attention.PackedAttention(runs, self.layers, self.device, self._attention_bytes // 4, first)
         tap = ResidualTap(runs, packed.offsets, self.layers, probes, at_branches=self._at_branches)
         with forward_pass(), self._lock, tap.attached(self.blocks), ExitStack() as skipped:

@@ -1,0 +1,1 @@
+"""Learn an intervention that mends a kind of error, keep it, and apply it."""

@@ -1,0 +1,154 @@
+"""`steer`: from a model's errors to a tested fix."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from citetrace import defaults
+from citetrace.errors import CitetraceError
+from citetrace.io.terminal import count
+from citetrace.model.edits import Edit
+from citetrace.model.loading import ModelSource, StockTokenizer, load
+from citetrace.model.transformer import Transformer
+from citetrace.model.weights import identity
+from citetrace.trace.steering.baselines import Baseline, read_baselines
+from citetrace.trace.steering.examples import Examples, Source, read_examples
+from citetrace.trace.steering.fix import Fix
+from citetrace.trace.steering.report import KINDS, FixedModel, FixReport, Trial
+from citetrace.trace.steering.settings import FEWEST, MAX_BROKEN, MAX_PERPLEXITY, STEPS, Settings, make_settings
+from citetrace.trace.steering.targets import passages, target_of
+from citetrace.trace.steering.training import Lessons
+from citetrace.trace.steering.trials import Search
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+_HELD_OUT = 0.3
+_TEXT_PASSAGES = 60
+
+
+def steer(
+    traces: Source,
+    right: Source = (),
+    *,
+    model: ModelSource | None = None,
+    tokenizer: StockTokenizer | None = None,
+    raw: bool = False,
+    text: str | None = None,
+    kinds: Sequence[str] = tuple(KINDS),
+    layers: Iterable[int] | None = None,
+    max_broken: float = MAX_BROKEN,
+    max_perplexity: float = MAX_PERPLEXITY,
+    steps: int = STEPS,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "float32",
+) -> Fix:
+    """Learn an intervention that mends a model's errors, and choose it on examples that it was not learnt from.
+
+    If no trial helps within the limits, the fix says so, and its `helps` is false.
+
+    Args:
+        traces: A file, a list or a DataFrame of traces, or of lines with `prompt` and `expected`. A line may also
+            have `raw`, `forced` (the reply up to the answer) and `group` (lines that are held out together).
+        right: More of the same, such as prompts that the model gets right and a fix must not break.
+        model: A Hub name, a folder or a loaded model; by default the traces' model.
+        raw: Continue the lines' prompts as plain text, without the chat template.
+        text: Ordinary text whose perplexity must hold, a passage to a line; by default a short English sample.
+        kinds: Which of "direction", "heads" and "blocking" to try.
+        layers: The layers to change, counted from 0. The probe reads the one before the first.
+        max_broken: The share of held-out right answers that may be broken.
+        max_perplexity: The share by which perplexity may rise.
+        steps: Gradient steps for each kind.
+    """
+    settings = make_settings(text, kinds, layers, max_broken, max_perplexity, steps, seed)
+    examples = read_examples([traces, right], raw=raw, warn=lambda _: None)
+    return learn(load_for(examples, model, tokenizer, device, precision), examples, settings)
+
+
+def load_for(
+    examples: Examples, model: ModelSource | None, tokenizer: StockTokenizer | None, device: str, precision: str
+) -> Transformer:
+    """Load the model that was named, or else the one that was traced."""
+    if isinstance(model, Transformer):
+        return model
+    traced = sorted({(trace.model, trace.revision or "") for trace in examples.traces})
+    if model is None and len(traced) > 1:
+        names = " and ".join("@".join(filter(None, one)) for one in traced[:2])
+        raise CitetraceError(f"the traces are of several models, such as {names}; name the one to fix")
+    name, revision = traced[0] if traced and model is None else (defaults.MODEL if model is None else model, "")
+    return load(name, tokenizer=tokenizer, revision=revision or None, device=device, precision=precision)
+
+
+def learn(
+    model: Transformer, examples: Examples, settings: Settings, progress: Progress = lambda items, *_: items
+) -> Fix:
+    """Run the examples, hold some out, try each kind of edit, and keep the best that is within the limits."""
+    layers = settings.layers or default_layers(model.layers)
+    if not 0 < layers[0] <= layers[-1] < model.layers:
+        raise CitetraceError(f"the layers to change must be from 1 to {model.layers - 1} for {model.name}")
+    targets = [target_of(model, one) for one in progress(examples.found, len(examples.found), "Finding answers")]
+    text = passages(model, settings.text)
+    if len(text) < 2:
+        raise CitetraceError("the ordinary text is too short: give at least two lines of a sentence or more")
+    text = random.Random(settings.seed).sample(text, min(len(text), _TEXT_PASSAGES))
+    baselines = read_baselines(model, targets, layers[0] - 1)
+    train, held_out = split(baselines, read_baselines(model, text, layers[0] - 1), settings.seed)
+    search = Search(model, train, held_out, settings.limits, settings.steps, settings.seed)
+    tried = (candidate for kind in settings.kinds for candidate in search.candidates(kind, layers))
+    candidates = list(progress(tried, 2 * len(settings.kinds), "Trying fixes"))
+    best = max(candidates, key=lambda candidate: search.rank(candidate.trial))
+    chosen = None if best.trial.fault(settings.limits) else best.trial
+    report = FixReport(
+        model=FixedModel(name=model.name, revision=model.revision, weights=identity(model.stock)),
+        seed=settings.seed,
+        errors=len(train.errors),
+        right_answers=len(train.right),
+        limits=settings.limits,
+        chosen=chosen,
+        trials=[candidate.trial for candidate in candidates],
+        notes=list(_notes(model, examples, baselines, chosen, settings)),
+    )
+    return Fix(report, best.edit if chosen else Edit())
+
+
+def default_layers(depth: int) -> list[int]:
+    """List the layers from a third of the depth to the last."""
+    return list(range(max(1, depth // 3), depth))
+
+
+def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) -> tuple[Lessons, Lessons]:
+    """Hold out whole groups, with about the same share of the errors as of the right answers."""
+    groups: dict[str, list[Baseline]] = defaultdict(list)
+    for one in baselines:
+        groups[one.target.group].append(one)
+    totals = [sum(one.scores.right == right for one in baselines) for right in (False, True)]
+    if min(totals) < FEWEST:
+        found = f"the model makes {count(totals[0], 'error')} and gives {count(totals[1], 'right answer')} here"
+        raise CitetraceError(f"{found}; a fix needs at least {FEWEST} of each, to learn from and to test on")
+    sides: dict[bool, tuple[list[Baseline], list[Baseline]]] = {held: ([], []) for held in (False, True)}
+    for members in random.Random(seed).sample(list(groups.values()), len(groups)):
+        right = all(one.scores.right for one in members)
+        held = len(sides[True][right]) < _HELD_OUT * totals[right]
+        for one in members:
+            sides[held][one.scores.right].append(one)
+    if not all(part for side in sides.values() for part in side):
+        raise CitetraceError("there are too few groups to have errors and right answers both learnt from and held out")
+    return Lessons(*sides[False], text[1::2]), Lessons(*sides[True], text[::2])
+
+
+def _notes(
+    model: Transformer, examples: Examples, baselines: Sequence[Baseline], chosen: Trial | None, settings: Settings
+) -> Iterable[str]:
+    if examples.skipped:
+        yield f"Left out: {count(examples.skipped, 'line')} that failed or had no expected answer."
+    if others := {trace.model for trace in examples.traces if Path(trace.model).name != Path(model.name).name}:
+        yield f"Some traces are of {min(others)}; only their prompts and answers were used."
+    pairs = zip(examples.found, baselines, strict=True)
+    if moved := sum((one.trace.outcome == "right") != read.scores.right for one, read in pairs if one.trace):
+        yield f"For {count(moved, 'trace')}, greedy decoding has the other outcome, and that is how it was counted."
+    if chosen:
+        yield "The held-out examples also chose the fix, which flatters it; confirm it on new prompts."
+    if chosen and chosen.broken.share.high > settings.limits.broken:
+        yield f"Tested on {count(chosen.broken.of, 'right answer')}, so up to {chosen.broken.share.high:.0%} may break."
