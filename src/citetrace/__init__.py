@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from citetrace.trace.causes.report import Causes
     from citetrace.trace.compare.comparison import Comparison
     from citetrace.trace.compare.request import compare
+    from citetrace.trace.steering.fix import Fix
+    from citetrace.trace.steering.steer import steer
     from citetrace.trace.stored import read_traces
     from citetrace.trace.trace import Trace
     from citetrace.trace.tracer import Tracer
@@ -35,6 +37,7 @@ __all__ = [
     "Comparison",
     "Evaluation",
     "Failure",
+    "Fix",
     "Labelled",
     "Result",
     "Trace",
@@ -46,6 +49,7 @@ __all__ = [
     "label",
     "read_signals",
     "read_traces",
+    "steer",
     "to_frame",
 ]
 
@@ -58,6 +62,7 @@ _HOMES = {
     "Comparison": "trace.compare.comparison",
     "Evaluation": "check.evaluation.evaluation",
     "Failure": "io.records",
+    "Fix": "trace.steering.fix",
     "Labelled": "check.labelling.labelled",
     "Result": "check.result",
     "Trace": "trace.trace",
@@ -69,6 +74,7 @@ _HOMES = {
     "label": "check.labelling.label",
     "read_signals": "check.export",
     "read_traces": "trace.stored",
+    "steer": "trace.steering.steer",
     "to_frame": "check.views.dataframes",
 }
 

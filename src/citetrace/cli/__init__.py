@@ -21,6 +21,7 @@ from citetrace.cli.report import diff, report
 from citetrace.cli.review import review
 from citetrace.cli.serve import serve
 from citetrace.cli.signals import signals
+from citetrace.cli.steer import steer
 from citetrace.cli.streams import BAD_INPUT, report_error
 from citetrace.errors import CitetraceError
 
@@ -28,10 +29,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     check,
     report,
-    diff,
     review,
     explain,
     causes,
+    steer,
     draw,
     answer,
     label,
