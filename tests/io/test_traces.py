@@ -5,6 +5,7 @@ OpenInference's and Langfuse's own SDKs wrote the files in exports/, around smal
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pandas
@@ -149,6 +150,13 @@ def test_a_table_of_spans_is_read(form, suffix, tmp_path):
     getattr(frame, f"to_{suffix}")(path)
     (record,) = read_keeping(path, ["metadata", "name"], Options())
     assert (gist(record), record.meta) == (EXPECTED, {"metadata": {"plan": "free"}, "name": "root"})
+
+
+@pytest.mark.parametrize("respell", [str.upper, lambda name: re.sub("(?=[A-Z])", " ", name).title()])
+def test_langfuses_columns_may_be_respelt(respell, tmp_path):
+    pandas.DataFrame(rows(langfuse)).assign(userId="u").rename(columns=respell).to_csv(tmp_path / "spans.csv")
+    (record,) = read_keeping(tmp_path / "spans.csv", ["userId"], Options())
+    assert (gist(record), record.meta) == (EXPECTED, {"userId": "u"})
 
 
 def test_langfuses_downloads_are_read(read):

@@ -89,7 +89,7 @@ def _value_at(holder: Any, path: str) -> Any:
 def _member(holder: Any, name: str) -> Any:
     if isinstance(holder, list | tuple):
         return holder[int(name)] if name.isdecimal() and len(name) < 10 and int(name) < len(holder) else None
-    return None if isinstance(holder, int | float) else get(holder, name, plain_name(name))
+    return None if isinstance(holder, int | float) else get(holder, name, plain_name(name), name.casefold())
 
 
 def _as_json(value: Any, depth: int = 0) -> JsonValue:

@@ -20,7 +20,9 @@ from citetrace.io.records import as_id
 from citetrace.io.shapes import Layout
 
 # A row that is a span, or holds some, has one of these.
-_SIGNS = frozenset(["traceId", "trace_id", "context.trace_id", "context", "observations", *OTLP_LEVELS])
+_SIGNS = frozenset(map(plain_name, ["trace_id", "context.trace_id", "context", "observations", *OTLP_LEVELS]))
+# Langfuse's names, once a spreadsheet or a warehouse has put them in one letter case.
+_RUN_TOGETHER = {"traceid": "trace_id", "starttime": "start_time", "parentobservationid": "parent_observation_id"}
 _OBSERVATIONS = {"SPAN", "EVENT", "GENERATION", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING"}
 _OBSERVATIONS |= {"GUARDRAIL"}
 _DOCUMENTS = ("reranker.output_documents", "retrieval.documents")
@@ -54,7 +56,7 @@ class Span:
 
 def names_spans(cells: Sequence[str]) -> bool:
     """Tell whether a table's header is that of an export."""
-    names = set(map(plain_name, cells))
+    names = set(map(_name, cells))
     return "context.trace_id" in names or {"trace_id", "type", "start_time"} <= names
 
 
@@ -62,12 +64,16 @@ def spans_in(data: Any, layout: Layout) -> list[Span] | None:
     """Read a row's spans, or give None if it is no export. One with its own answer or sources is a record."""
     if isinstance(data, BaseModel) and {"trace_id", "observations"} & type(data).model_fields.keys():
         data = data.model_dump()  # from Langfuse's client
-    if not isinstance(data, Mapping) or _SIGNS.isdisjoint(data):
+    if not isinstance(data, Mapping) or _SIGNS.isdisjoint(map(_name, data)):
         return None
     own = {*layout.names("sources"), *layout.names("answer"), "source_1"} - ({"output"} - {*layout.fields.values()})
     if any(plain_name(name) in own and not get(_parsed(one), "trace_id") for name, one in present(data).items()):
         return None
-    return list(_spans(data)) or None
+    return list(_spans({_RUN_TOGETHER.get(plain_name(name), name): one for name, one in data.items()})) or None
+
+
+def _name(name: Any) -> str:
+    return _RUN_TOGETHER.get(plain := plain_name(name), plain)
 
 
 def _spans(data: Any, resource: Any = None) -> Iterator[Span]:
