@@ -59,6 +59,15 @@ def test_they_may_be_named_and_looked_up_and_are_written_back_as_they_were(tmp_p
     assert (line.data["reference"], line.data["candidates"]) == (7, ["d2"])
 
 
+def test_they_change_nothing_else_in_a_record(tmp_path):
+    record = {"id": "7.0", "sources": [{"title": "Leaflet", "text": "A."}], "answer": "A [Leaflet]."}
+    gold = {"ground_truth": "Gold.", "candidates": 50}
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, [record, record | gold, RECORD | gold])))
+    plain, more, bare = read_lines(tmp_path / "log.jsonl", Record)
+    assert more.record == plain.record.model_copy(update={"reference": "Gold."})
+    assert bare.data == RECORD | gold | {"id": "line 3", "reference": "Gold."}
+
+
 def test_retrieval_qas_result_names_a_tables_column(tmp_path):
     (tmp_path / "log.csv").write_text("result,source_documents\nA [1].,A.\n")
     assert [record.answer for record in read_records(tmp_path / "log.csv", Record)] == ["A [1]."]

@@ -140,7 +140,7 @@ def _with_other_keys(native: Any, original: Any) -> Any:
     if native is original or not isinstance(original, dict):
         return native
     given, read = original.get("sources"), native.get("sources")
-    if isinstance(given, list) and isinstance(read, list) and len(given) == len(read):
+    if isinstance(given, list) and isinstance(read, list) and given is not read and len(given) == len(read):
         sources = [(old if isinstance(old, dict) else {}) | new for old, new in zip(given, read, strict=True)]
         native = native | {"sources": sources}
     others = {key: old for key, old in original.items() if key != "citations" or "attributions" not in native}

@@ -45,6 +45,7 @@ _ANSWER_BESIDE = {
     "docs": "output",
 }
 _OF_ROLES = tuple(name for names in ROLES.values() for name in names)
+_OF_OPTIONAL = frozenset(name for role in OPTIONAL_ROLES for name in ROLES[role])
 _CONVERTED = (*_OF_ROLES, "data", "content", "message", "choices", "text", "citations", "references")
 _OF_OBJECTS = (*_OF_ROLES, *PRODUCT_FIELDS, "data", "retrieved_context_ids", LAST_RESORT)
 _NUMBERED = re.compile(r"(?:source|context|document|doc|passage)_?(\d+)")
@@ -53,7 +54,7 @@ _NATIVE_SOURCE = frozenset(Source.model_fields)
 # Compared without case or word breaks, which is quicker than `plain_name`.
 _BREAKS = str.maketrans("", "", " _-")
 _READ_AS = {name.translate(_BREAKS): name for name in (*_NATIVE, "citations", "annotations", "source_id")}
-_READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question", "reference") for name in ROLES[role]}
+_READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question") for name in ROLES[role]}
 _NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
 
 
@@ -119,7 +120,12 @@ def gather_record(record: Any, given: Mapping[str, Any], layout: Layout) -> Reco
 def to_native(data: Any, layout: Layout) -> Any:
     """Convert a record, keeping its other keys. What is missing or of the wrong type is left to validation."""
     if _is_native(data, layout):
-        return data
+        fields = {name: value for key, value in data.items() if (name := plain_name(key)) in _OF_OPTIONAL}
+        return (
+            data | {role: None for role in OPTIONAL_ROLES if role in data} | _optional(fields, layout)
+            if fields
+            else data
+        )
     if isinstance(data, Assembled):
         if data.problem:
             raise CitetraceError(data.problem)
@@ -139,14 +145,17 @@ def to_native(data: Any, layout: Layout) -> Any:
     native["question"] = question_of(native["question"])
     native["id"] = _plain_id(native["id"] or get(get(fields, "metadata"), "topic_id", "narrative_id") or native["id"])
     native |= present({"answer": reply and reply.text}) | _sources(fields, sources_key, reply or Reply(), layout)
-    native |= present({"reference": _reference(fields, layout), "candidates": _candidates(fields, layout)})
-    return native | converted_labels(native)
+    return native | _optional(fields, layout) | converted_labels(native)
 
 
 def unwrapped(data: Any) -> Any:
     """Take a record out of what Haystack and RAGFlow wrap it in."""
     inner = data.get("init_parameters") if isinstance(data, Mapping) else None
     return without_envelope(inner if isinstance(inner, Mapping) else data)
+
+
+def _optional(fields: dict[str, Any], layout: Layout) -> dict[str, Any]:
+    return present({"reference": _reference(fields, layout), "candidates": _candidates(fields, layout)})
 
 
 def _reference(fields: dict[str, Any], layout: Layout) -> str | None:
@@ -180,8 +189,6 @@ def _is_native(data: Any, layout: Layout) -> bool:
         return False
     sources = data.get("sources")
     if type(sources) is not list or type(data.get("answer")) is not str:
-        return False
-    if any(role in data for role in OPTIONAL_ROLES):
         return False
     for key in data.keys() - _NATIVE:
         if (name := _READ_AS.get(str(key).lower().translate(_BREAKS))) and (name not in data or name not in _NATIVE):
