@@ -1,6 +1,7 @@
 """`citetrace answer`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
     from citetrace.check.generation.draft import LiveChecker, Report
     from citetrace.check.generation.writer import Event
     from citetrace.model.transformer import Transformer
+    from citetrace.trace.steering.fix import Fix
 
 
 _FORMAT_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".ndjson": "jsonl"}
 # They describe the answer that a record had before.
-_STALE_KEYS = ("labels", "unsupported_spans", "check", "rechosen")
+_STALE_KEYS = ("labels", "unsupported_spans", "check", "rechosen", "fix")
 
 
 def answer(
@@ -45,6 +47,9 @@ def answer(
     rechoose: Annotated[
         bool, typer.Option("--rechoose", help="Point a flagged citation to a better source before writing on.")
     ] = False,
+    steer: Annotated[
+        Path | None, typer.Option(metavar="FIX", help="Write with this fix from `citetrace steer` applied.")
+    ] = None,
     constrained: Annotated[
         bool, typer.Option("--constrained", help="Close every sentence with a marker; the model chooses the id.")
     ] = False,
@@ -73,26 +78,31 @@ def answer(
     if max_false_alarms is not None and detector is None:
         raise CitetraceError("--max-false-alarms goes with --detector")
     lines, total, read = _questions(file, question or [], options.input_options(sources, fields, first_id, most))
-    streams.guard_output(output, [*read, sources or Path(), Path(detector or "")], overwrite=overwrite)
+    inputs = [*read, sources or Path(), Path(detector or ""), steer or Path()]
+    streams.guard_output(output, inputs, overwrite=overwrite)
     chosen = streams.choose_format(named_format, output, _FORMAT_BY_SUFFIX)
     originals, to_answer = tee(lines)
 
     from citetrace.check.generation.decoder import DecodingSettings
     from citetrace.check.generation.writer import write_reports
+    from citetrace.trace.steering.fix import Fix
 
-    writer, checker = _load(model, detector, max_false_alarms, device, precision, rechoose=rechoose)
+    fix = Fix.load(steer) if steer else None
+    writer, checker = _load(model, detector, max_false_alarms, device, precision, fix, rechoose=rechoose)
     style = DecodingSettings(max_tokens, temperature, seed, constrained or sentences is not None, sentences)
     events = write_reports(writer, (line.record for line in to_answer), style, batch_size=batch_size, checker=checker)
     tally = Tally()
     events = _recorded(events, writer, cache, tally, file)
-    with streams.open_output(output) as stream:
+    written_by = {"generator": writer.location} | ({"fix": fix.report.sha256} if fix else {})
+    with ExitStack() as stack:
+        if fix:
+            stack.enter_context(fix.applied(writer))
+        stream = stack.enter_context(streams.open_output(output))
         if chosen == "text":
             _stream_text(events, stream)
         else:
             for line, outcome in zip(originals, streams.progress(_outcomes(events), total, "Writing"), strict=True):
-                text = (
-                    outcome.to_json() if isinstance(outcome, Failure) else _as_line(line.data, outcome, writer.location)
-                )
+                text = outcome.to_json() if isinstance(outcome, Failure) else _as_line(line.data, outcome, written_by)
                 streams.write_line(text, stream)
     streams.report(str(tally))
     if tally.without_citations and not style.constrained:
@@ -116,7 +126,14 @@ def _questions(file: Path, asked: list[str], how: Options) -> tuple[Iterable[Lin
 
 
 def _load(
-    model: str | None, name: str | None, budget: float | None, device: str, precision: str, *, rechoose: bool
+    model: str | None,
+    name: str | None,
+    budget: float | None,
+    device: str,
+    precision: str,
+    fix: "Fix | None",
+    *,
+    rechoose: bool,
 ) -> "tuple[Transformer, LiveChecker | None]":
     from citetrace.check.detector import load_detector
     from citetrace.check.generation.draft import LiveChecker
@@ -128,10 +145,13 @@ def _load(
     replayed = fitted if detector and detector.replays else None
     if replayed and rechoose:
         raise CitetraceError(f"--rechoose needs a detector that reads other sources, and {name} only replays")
-    writer = runtime.language_model(*(replayed.name, replayed.revision) if replayed else (defaults.MODEL, None))
+    if replayed and fix:
+        raise CitetraceError(f"{name} reads the writer's own signals, which --steer changes; use another detector")
+    named = fix.report.model if fix else replayed
+    writer = runtime.language_model(*(named.name, named.revision) if named else (defaults.MODEL, None))
     if detector is None:
         return writer, None
-    shared = writer if replayed or (fitted and writer.fingerprint == fitted.fingerprint) else None
+    shared = writer if replayed or (fitted and not fix and writer.fingerprint == fitted.fingerprint) else None
     models = load_models(detector, Runtime(shared, device=device))
     return writer, LiveChecker(detector, models, budget, rechoose=rechoose)
 
@@ -151,7 +171,8 @@ def _recorded(
             tally.add(event)
             streams.report_error(f"{file}: {event.error}")
         elif isinstance(event, Report):
-            scorer.remember(event.answer, event.readings)
+            if writer.edit is None:  # the cache is of the model as it comes
+                scorer.remember(event.answer, event.readings)
             if event.result:
                 tally.add(event.result)
             else:
@@ -182,10 +203,10 @@ def _stream_text(events: "Iterable[Event]", stream: TextIO) -> None:
             console.print(*([doubts_view(event.answer.record, event.result)] if event.result else []), "")
 
 
-def _as_line(original: dict[str, Any], report: "Report", generator: str) -> str:
+def _as_line(original: dict[str, Any], report: "Report", written_by: dict[str, Any]) -> str:
     record = report.answer.record
     data = {key: value for key, value in original.items() if key not in _STALE_KEYS}
     data |= {"format_version": FORMAT_VERSION, "answer": record.answer, "prompt": record.prompt}
-    data |= {"generator": generator, "finish": report.finish}
+    data |= written_by | {"finish": report.finish}
     data |= {} if report.rechosen is None else {"rechosen": [one.model_dump() for one in report.rechosen]}
     return to_line(data | ({"check": report.result.model_dump()} if report.result else {}))
