@@ -45,7 +45,6 @@ _ANSWER_BESIDE = {
     "docs": "output",
 }
 _OF_ROLES = tuple(name for names in ROLES.values() for name in names)
-_OF_OPTIONAL = frozenset(name for role in OPTIONAL_ROLES for name in ROLES[role])
 _CONVERTED = (*_OF_ROLES, "data", "content", "message", "choices", "text", "citations", "references")
 _OF_OBJECTS = (*_OF_ROLES, *PRODUCT_FIELDS, "data", "retrieved_context_ids", LAST_RESORT)
 _NUMBERED = re.compile(r"(?:source|context|document|doc|passage)_?(\d+)")
@@ -55,6 +54,7 @@ _NATIVE_SOURCE = frozenset(Source.model_fields)
 _BREAKS = str.maketrans("", "", " _-")
 _READ_AS = {name.translate(_BREAKS): name for name in (*_NATIVE, "citations", "annotations", "source_id")}
 _READ_AS |= {name.translate(_BREAKS): role for role in ("id", "question") for name in ROLES[role]}
+_OPTIONAL_AS = {name.translate(_BREAKS): name for role in OPTIONAL_ROLES for name in ROLES[role]}
 _NEEDS_LIBRARY = "its sources are in another file; give that with --sources"
 
 
@@ -120,7 +120,7 @@ def gather_record(record: Any, given: Mapping[str, Any], layout: Layout) -> Reco
 def to_native(data: Any, layout: Layout) -> Any:
     """Convert a record, keeping its other keys. What is missing or of the wrong type is left to validation."""
     if _is_native(data, layout):
-        fields = {name: value for key, value in data.items() if (name := plain_name(key)) in _OF_OPTIONAL}
+        fields = {name: data[key] for key in data if (name := _OPTIONAL_AS.get(str(key).lower().translate(_BREAKS)))}
         return (
             data | {role: None for role in OPTIONAL_ROLES if role in data} | _optional(fields, layout)
             if fields
