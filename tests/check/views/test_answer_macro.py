@@ -14,6 +14,7 @@ EVIDENCE = {"source": "1", "start": len(FILLER), "end": len(FILLER) + 11}
 STAMP = {"name": "mine", "hash": "0", "model": "tiny", "revision": None, "threshold": 0.5, "claim_threshold": 0.5}
 PARTLY = {"verdict": "suspect", "kind": "partly_supported", "risk": 0.8, "unsupported": [{"start": 11, "end": 19}]}
 OK, SUSPECT = {"verdict": "ok", "risk": 0.1}, {"verdict": "suspect", "risk": 0.9}
+ELSEWHERE = {"verdict": "wrong_source", "better_source": "1", "evidence": EVIDENCE | {"file": "a.pdf", "page": 2}}
 EMPTY = {"verdict": "unchecked", "reason": "empty_source"}
 
 
@@ -45,6 +46,8 @@ def page_of(result, record=RECORD):
         (SUSPECT | {"decided_by": "judge"}, [SUSPECT], "Not supported", "Decided by judge."),
         (SUSPECT | {"verdict": "wrong_source", "better_source": "2"}, [OK], "Wrong source", "Cite source 2,"),
         ({"verdict": "no_such_source"}, [{"verdict": "no_such_source"}], "No such source", "is not among the sources"),
+        (SUSPECT | ELSEWHERE, [SUSPECT], "Wrong page", "The cited page does not support it. Cite a.pdf, p. 2,"),
+        ({}, [SUSPECT | ELSEWHERE], "Wrong source", "Source 1 does not support it on the cited page."),
         ({}, [SUSPECT], "Not supported", "Source 1 does not support it."),
         ({}, [OK], "Well cited", ""),
     ],
@@ -68,7 +71,7 @@ def test_blames_findings_stand_beside_their_evidence():
     def quote(source, text):
         return {"source": source, "start": 0, "end": len(text), "text": text}
 
-    claim = PARTLY | {"cause": "uncovered", "unretrieved": [quote("label.pdf", "Take it at night.")]}
+    claim = PARTLY | {"cause": "uncovered", "unretrieved": [quote("9", "Take it at night.") | {"file": "label.pdf"}]}
     disagreement = {"claim": 0, "supports": quote("3", "Take ten."), "contradicts": quote("4", "Take five.")}
     lacked = {"text": "Store it cold.", "in_answer": False, "in_sources": True, "evidence": EVIDENCE}
     result = result_of(claim, OK, disagreements=[disagreement], reference_claims=[lacked])

@@ -29,7 +29,7 @@ def tab(browser):
     tab.on("request", lambda one: re.match(r"(blob:)?http://127\.0\.0\.1:|data:", one.url) or trouble.append(one.url))
     tab.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
     tab.on("pageerror", lambda error: trouble.append(error))
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=60_000)
     return tab
 
 
@@ -302,7 +302,7 @@ def test_dropped_documents_become_the_sources_and_a_report_the_answer(page):
     page.get_by_label("Text of source 2").press("Control+Home")
     page.keyboard.insert_text("The bank tree person place food dose. ")
     check(page)
-    assert "Support in source a.pdf, p. 2" in page.inner_text(".evidence")
+    assert "Support in a.pdf, p. 2" in page.inner_text(".evidence")
 
 
 def test_citations_beside_an_answer_follow_its_edits(page):

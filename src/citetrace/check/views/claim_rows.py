@@ -72,7 +72,7 @@ def overall(result: Result, rows: Sequence[ClaimRow]) -> Headline:
     if flagged := tones.count("bad"):
         return Headline("bad", f"{flagged:,} of {claims} flagged")
     if result.passed:
-        return Headline("good", f"Nothing flagged in {count(tones.count('good'), 'claim')}")
+        return Headline("good", f"{count(tones.count('good'), 'claim')} checked, none flagged")
     if unchecked := tones.count("unsure"):
         return Headline("unsure", f"{unchecked:,} of {claims} not checked")
     return Headline("unsure", "The answer makes no claim" if result.status == "abstained" else "Nothing was checked")
@@ -82,7 +82,7 @@ def _row(record: Record, claim: Claim | None, citations: dict[int, Citation], di
     cited = list(citations.values())
     judged: list[Claim | Citation]
     if claim and claim.verdict in ("suspect", "wrong_source"):
-        judged, headline, reasons = [claim], _flagged_headline(claim), [_flagged_reason(record, claim, cited)]
+        judged, headline, reasons = [claim], _flagged_headline(claim, cited), [_flagged_reason(record, claim, cited)]
         # The claim's reason covers what was read, but not the citations that could not be.
         reasons += _citation_reasons(record, [one for one in cited if one.risk is None])
     elif cited:
@@ -98,31 +98,33 @@ def _row(record: Record, claim: Claim | None, citations: dict[int, Citation], di
         reasons.append(f"The sources disagree: see {_listed(against)}.")
     reasons += [f"Decided by {by}." for by in {one.decided_by for one in judged} - {None, BY_DETECTOR}]
     risk = max((one.risk for one in judged if one.risk is not None), default=None)
-    names = list(dict.fromkeys(cited_in_words(record, one) for one in cited))
-    facts = [f"cites {_listed(names)}"] if names else []
+    facts = [f"cites {_listed(_names(record, cited))}"] if cited else []
     facts += [] if risk is None else [f"risk {risk:.2f}"]
     is_stray = claim and claim.verdict == "ok" and headline.tone == "bad"
     cause = STRAY_CITATION if is_stray else finding_of(claim) if claim else None
     return ClaimRow(claim, citations, headline, " ".join(reasons), " · ".join(facts), cause, disputed)
 
 
-def _flagged_headline(claim: Claim) -> Headline:
-    is_miscited = claim.verdict == "wrong_source" and claim.cited
-    return Headline("bad", "Wrong source" if is_miscited else _KINDS[claim.kind or "unsupported"][0])
+def _flagged_headline(claim: Claim, cited: list[Citation]) -> Headline:
+    if claim.verdict == "wrong_source" and cited:
+        return Headline("bad", "Wrong page" if _is_of_a_page(claim, cited) else "Wrong source")
+    return Headline("bad", _KINDS[claim.kind or "unsupported"][0])
+
+
+def _is_of_a_page(judged: Claim | Citation, cited: list[Citation]) -> bool:
+    """Tell whether the support is in the very source that is cited, on another page."""
+    return bool(judged.evidence and judged.evidence.page) and {one.source for one in cited} == {judged.better_source}
 
 
 def _flagged_reason(record: Record, claim: Claim, cited: list[Citation]) -> str:
     _, of_one, of_several = _KINDS[claim.kind or "unsupported"]
-    names = list(dict.fromkeys(cited_in_words(record, one) for one in cited if one.risk is not None))
-    if not names:
+    if not (read := [one for one in cited if one.risk is not None]):
         return f"It cites nothing, and the sources {of_several}."
-    reason = f"{_sources(names)} {of_one if len(names) == 1 else of_several}."
-    if claim.better_source:
-        return f"{reason} Cite source {evidence_in_words(claim)}, which supports it."
-    if passing := list(dict.fromkeys(cited_in_words(record, one) for one in cited if one.verdict == "ok")):
-        fault = "the underlined words" if claim.unsupported else "what the claim says as a whole"
-        reason += f" The fault lies in {fault}, not in citing {_listed(passing)}."
-    return reason
+    reason = f"The cited page {of_one}" if _is_of_a_page(claim, read) else _sentence(record, read, of_one, of_several)
+    if claim.better_source or not (passing := [one for one in cited if one.verdict == "ok"]):
+        return f"{reason}.{_mend(claim)}"
+    fault = "the underlined words" if claim.unsupported else "what the claim says as a whole"
+    return f"{reason}. The fault lies in {fault}, not in citing {_listed(_names(record, passing))}."
 
 
 def _cited_headline(claim: Claim | None, cited: list[Citation]) -> Headline:
@@ -146,30 +148,44 @@ def _uncited_headline(claim: Claim) -> Headline:
 
 def _citation_reasons(record: Record, cited: list[Citation]) -> Iterator[str]:
     """Say what is wrong with each citation, with one sentence for all that share a fault."""
-    by_fault: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    by_fault: dict[tuple[str, str], list[Citation]] = defaultdict(list)
     for one in cited:
         if one.verdict != "ok":
-            by_fault[_fault(record, one)][cited_in_words(record, one)] = None
-    for (of_one, of_several), names in by_fault.items():
-        yield f"{_sources(list(names))} {of_one if len(names) == 1 else of_several}"
-    if by_fault and (passing := dict.fromkeys(cited_in_words(record, one) for one in cited if one.verdict == "ok")):
-        yield f"{_sources(list(passing))} can stay."
+            by_fault[_fault(record, one)].append(one)
+    yield from (_sentence(record, faulty, *words) for words, faulty in by_fault.items())
+    if by_fault and (passing := [one for one in cited if one.verdict == "ok"]):
+        yield _sentence(record, passing, "can stay.", "can stay.")
 
 
 def _fault(record: Record, citation: Citation) -> tuple[str, str]:
     if citation.verdict == "unchecked":
         words = f"could not be checked: {REASONS.get(citation.reason or '', citation.reason)}."
         return words, words
-    mend = f" Cite source {evidence_in_words(citation)}, which supports it." if citation.better_source else ""
+    mend = _mend(citation)
     if citation.verdict != "no_such_source":
-        return f"does not support it.{mend}", f"do not support it.{mend}"
+        where = " on the cited page" * _is_of_a_page(citation, [citation])
+        return f"does not support it{where}.{mend}", f"do not support it{where}.{mend}"
     if (source := record.source(citation.source)) and source.page_starts:
         return f"has no such page.{mend}", f"have no such page.{mend}"
     return f"is not among the sources.{mend}", f"are not among the sources.{mend}"
 
 
-def _sources(names: Sequence[str]) -> str:
-    return f"Source{'s' * (len(names) > 1)} {_listed(names)}"
+def _mend(judged: Claim | Citation) -> str:
+    if not judged.better_source:
+        return ""
+    is_file = judged.evidence and judged.evidence.file and judged.evidence.source == judged.better_source
+    return f" Cite {'' if is_file else 'source '}{evidence_in_words(judged)}, which supports it."
+
+
+def _sentence(record: Record, cited: list[Citation], of_one: str, of_several: str) -> str:
+    """Say something of the cited sources. A file goes by its name alone."""
+    names = _names(record, cited)
+    noun = "" if names[0] != cited[0].source else "Source " if len(names) == 1 else "Sources "
+    return f"{noun}{_listed(names)} {of_one if len(names) == 1 else of_several}"
+
+
+def _names(record: Record, cited: list[Citation]) -> list[str]:
+    return list(dict.fromkeys(cited_in_words(record, one) for one in cited))
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from citetrace.io.records import Record
 # So little that no box has to scroll, which would hide the evidence, and that a report of thousands stays small.
 _AROUND = 80
 _FIRST_WORD, _LAST_WORD = re.compile(r"\A\S{0,20}\s+"), re.compile(r"\s+\S{0,20}\Z")
-_SUPPORT, _CONTRADICTION, _CLOSEST = "Support in source", "Contradiction in source", "Closest sentence in source"
+_SUPPORT, _CONTRADICTION, _CLOSEST = "Support in", "Contradiction in", "Closest sentence in"
 _UNRETRIEVED = "Support, not retrieved, in"
 
 _Found = tuple[str, Evidence | None]  # with its role
@@ -60,7 +60,7 @@ def _quoted(record: Record, found: Iterable[_Found]) -> list[Quotation]:
 
 def _quotation(record: Record, role: str, evidence: Evidence) -> Quotation:
     name, start, end = evidence.file or evidence.source, evidence.start, evidence.end
-    heading = f"{role} {name}" + (f", p. {evidence.page}" if evidence.page else "")
+    heading = f"{role} {'' if evidence.file else 'source '}{name}" + (f", p. {evidence.page}" if evidence.page else "")
     if isinstance(evidence, Quote):
         return Quotation(heading, evidence.title or evidence.url or "", "", evidence.text, "")
     source = record.source(evidence.source)

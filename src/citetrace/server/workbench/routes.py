@@ -84,11 +84,11 @@ def workbench_routes(service: Callable[[], Service], policy: Policy, metrics: Me
 
 async def _verdict_lines(service: Service, answer: Answer, metrics: Metrics) -> AsyncIterator[str]:
     """Yield a line of JSON with all the verdicts so far, until they are whole or a line gives an error."""
-    steps, share = check_in_steps(service.checker, answer), 0.0
+    steps = check_in_steps(service.checker, answer)
     try:
         with service.checks.admitted():
-            while share < 1:
-                share, result = await in_thread(partial(next, steps))
+            while step := await in_thread(lambda: next(steps, None)):
+                share, result = step
                 verdicts = await in_thread(partial(shown_verdicts, answer.record, result, share))
                 yield verdicts.model_dump_json() + "\n"
         metrics.count(result)

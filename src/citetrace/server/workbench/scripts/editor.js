@@ -38,6 +38,6 @@ watch(["draft"], ({ draft }) => {
 });
 watch(["earlier"], ({ earlier }) => {
   byId("earlier").hidden = !earlier.length;
-  const opening = [...(earlier.at(-1)?.answer.trim() ?? "").slice(0, 60)].slice(0, 30).join("");
+  const opening = earlier.at(-1)?.answer.trim().match(/^.{1,24}(?!\S)/u)?.[0];
   setText(byId("earlier").firstElementChild, `Your earlier text is kept${opening ? `: “${opening}…”` : "."}`);
 });

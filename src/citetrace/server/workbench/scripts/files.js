@@ -5,6 +5,7 @@ import { replaceDraft } from "./history.js";
 import { post, sentence } from "./server.js";
 import { state, update, watch } from "./state.js";
 
+const BAD_INPUT = 422;
 let reading;
 let last; // the files and their role, to open them again
 
@@ -24,7 +25,8 @@ export async function openFiles(files, role, hints = {}) {
     take(await (await post("page/open", body, signal)).json(), name);
   } catch (error) {
     const advice = error.message.includes("--sources") ? ["Here, open the log together with its sources."] : [];
-    if (!signal.aborted) update({ opening: { tone: "bad", lines: [error.message, ...advice], mayBeLog: true } });
+    const opening = { tone: "bad", lines: [error.message, ...advice], mayBeLog: error.cause === BAD_INPUT };
+    if (!signal.aborted) update({ opening });
   }
 }
 
@@ -74,7 +76,7 @@ byId("opening-error").querySelector("button").onclick = () => openFiles(last.fil
 watch(["opening"], ({ opening }) => {
   const failed = opening?.tone === "bad";
   const lines = opening?.lines.map((textContent) => make("p", { textContent })) ?? [];
-  Object.assign(byId("opening"), { hidden: !opening || failed, className: `notice small ${opening?.tone ?? ""}` });
+  Object.assign(byId("opening"), { hidden: !opening || failed, className: `small ${opening?.tone ? "notice unsure" : "soft"}` });
   byId("opening-error").hidden = !failed;
   (failed ? byId("opening-error").firstElementChild : byId("opening")).replaceChildren(...lines);
   byId("hints").hidden = !opening?.mayBeLog;

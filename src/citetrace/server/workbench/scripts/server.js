@@ -28,7 +28,7 @@ async function send(route, options) {
     throw new Error(`The API key is ${state.key}.`);
   }
   const { detail } = await response.json().catch(() => ({ detail: `the server answered with ${response.status}` }));
-  throw new Error(sentence(detail));
+  throw new Error(sentence(detail), { cause: response.status });
 }
 
 export async function tryKey(signal) {
