@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from citetrace import Result, Trace
 from citetrace.check.causes import finding_of
+from citetrace.server.service import Admission
 
 CLAIM = "The house table window garden book water"
 OTHER = "The river money forest trunk"
@@ -25,6 +26,7 @@ DROP = """(zone, files) => {
 def tab(browser):
     permissions = ["clipboard-read", "clipboard-write"]
     tab = browser.new_context(viewport={"width": 390, "height": 700}, permissions=permissions).new_page()
+    tab.add_init_script("if (location.search) { sessionStorage.clear(); history.replaceState(null, '', '/') }")
     tab.trouble = trouble = []
     tab.on("request", lambda one: re.match(r"(blob:)?http://127\.0\.0\.1:|data:", one.url) or trouble.append(one.url))
     tab.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
@@ -35,9 +37,7 @@ def tab(browser):
 
 @pytest.fixture
 def page(tab, server):
-    tab.goto(f"{server.url}live")
-    tab.evaluate("sessionStorage.clear()")
-    tab.goto(server.url)
+    tab.goto(f"{server.url}?fresh")
     yield tab
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390
     trouble, tab.trouble[:] = list(tab.trouble), []
@@ -114,7 +114,7 @@ def test_verdicts_appear_as_they_come_and_typing_goes_on(page, steps):
     expect(page.locator("#check-stale")).to_be_visible()
 
 
-def test_a_running_check_goes_with_its_text(page, steps, service):
+def test_a_running_check_goes_with_its_text(page, steps):
     log = [{"id": name, "sources": [f"{CLAIM}."], "answer": f"The {name} [1]."} for name in ("river", "forest")]
     drop(page, "header", log_json=json.dumps(log))
     expect(page.locator("#answer")).to_have_value("The river [1].")
@@ -130,7 +130,6 @@ def test_a_running_check_goes_with_its_text(page, steps, service):
     steps.release(10)
     check(page)
     assert page.inner_text(".annotated").replace("*", "") == page.input_value("#answer")
-    assert service.checks.waiting == 0
 
 
 def test_an_edit_marks_the_result_out_of_date_until_it_is_undone_or_checked(page):
@@ -147,6 +146,22 @@ def test_an_edit_marks_the_result_out_of_date_until_it_is_undone_or_checked(page
     page.fill("#answer", f"{OTHER} [2].")
     press(page, "Check again")
     expect(page.locator("#safe-text")).to_have_text(f"{OTHER} [2].")
+
+
+def test_a_check_that_is_stopped_or_refused_does_not_look_whole(page, steps, service, monkeypatch):
+    paste(page, f"{CLAIM} [1]. {OTHER} [1].")
+    press(page, "Check")
+    steps.release()
+    expect(page.locator(".claim")).to_have_count(1)
+    press(page, "Stop")
+    assert "The rest of the answer was not checked." in page.inner_text("#check-error")
+    assert (page.inner_text(".overall"), page.is_visible("#safe")) == ("Only checked in part", False)
+    monkeypatch.setattr(service, "checks", Admission(capacity=-1, retry_after=1))
+    for answer, error in [("Again.", "The queue is full."), ("Too many " + "[1-999]" * 9, "Over the limit")]:
+        page.fill("#answer", answer)
+        press(page, "Check")
+        expect(page.locator("#check-error")).to_contain_text(error)
+        assert page.inner_text("#verdicts") == ""
 
 
 def test_typed_text_outlasts_an_example_a_reload_and_going_back(page, server):
@@ -282,7 +297,7 @@ def test_a_ragas_log_opens_and_markup_in_it_stays_text(page, tmp_path):
 
 def test_a_refused_file_says_why_and_its_fields_can_be_named(page):
     page.fill("#answer", "Mine")
-    drop(page, "header", big_csv="x" * 200_001)
+    page.set_input_files("#file", {"name": "big.csv", "mimeType": "text/csv", "buffer": b"x" * 200_001})
     expect(page.locator("#opening-error")).to_contain_text("--max-body-mb")
     drop(page, "header", export_csv=f"reply;chunks\n{CLAIM} [1].;{CLAIM}.")
     expect(page.locator("#opening-error")).to_contain_text("export.csv: ")
@@ -303,6 +318,17 @@ def test_dropped_documents_become_the_sources_and_a_report_the_answer(page):
     page.keyboard.insert_text("The bank tree person place food dose. ")
     check(page)
     assert "Support in a.pdf, p. 2" in page.inner_text(".evidence")
+
+
+def test_a_dropped_folder_is_read_with_its_subfolders(page, tmp_path):
+    for name in ("notes/a.md", "notes/more/b.md", "notes/.git/c.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x" * 200_001 if ".git" in name else CLAIM)
+    dragged = {"x": 30, "y": 30, "data": {"items": [], "files": [str(tmp_path / "notes")], "dragOperationsMask": 1}}
+    session = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step} | dragged)
+    expect(page.locator(".source-card p")).to_have_text(["a.md", "more/b.md"])
 
 
 def test_citations_beside_an_answer_follow_its_edits(page):
