@@ -1,4 +1,7 @@
 import json
+import re
+import shlex
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -34,3 +37,14 @@ def test_check_and_report_make_one_page_and_parquet_gives_the_same_report(check,
     table = check("results.parquet", "--keep-text", "--keep", "team")
     first, second = (citetrace("report", one, "--by", "team", "--format", "json")[1] for one in (results, table))
     assert second.replace("results.parquet", "results.jsonl") == first != ""
+
+
+def test_the_workflows_commands_fail_a_branch_that_drops_its_citations(citetrace, verifier_file, tmp_path, monkeypatch):
+    workflow = (Path(__file__).parent.parent.parent / "examples/github_actions.yml").read_text()
+    monkeypatch.chdir(tmp_path)
+    for name, answer in (("main.jsonl", ANSWERS[0]), ("branch.jsonl", SOURCES[0])):
+        Path(name).write_text("\n".join(json.dumps({"id": n, "sources": SOURCES, "answer": answer}) for n in range(3)))
+    commands = map(shlex.split, re.findall(r"^ +citetrace ([^|>\n]*)", workflow, re.MULTILINE))
+    outcomes = [citetrace(*command, "--detector", verifier_file) for command in commands]
+    assert [status for status, _, _ in outcomes] == [0, 0, 0, 0, 1]
+    assert "no new answer cites a source" in outcomes[-1][1]

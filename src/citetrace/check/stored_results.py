@@ -29,8 +29,10 @@ def read_results(path: Path, warn: Warn = lambda _: None) -> Iterator[Result | F
 
 
 def kept_record(result: Result | Failure) -> Record | None:
-    """Give the record that `--keep-text` kept in a result."""
+    """Give the record that `--keep-text` kept in a result, unless its answer has been edited since."""
     if isinstance(result, Failure) or result.answer is None or result.sources is None:
+        return None
+    if result.answer.replace("*", "") != result.marked.replace("*", ""):
         return None
     return Record.model_construct(
         id=result.id, question=result.question or "", answer=result.answer, sources=result.sources
@@ -56,14 +58,34 @@ def _outcome(data: Any) -> Result | Failure:
     failed = data.get("error") is not None and data.get("detector") is None
     if not failed and "detector" not in data:
         raise CitetraceError(f"not a result: it names no detector; results come from {_HOW}")
-    if data.get("format_version") not in (None, 1):
+    if isinstance(version := data.get("format_version"), int | float) and version > 1:
         raise CitetraceError("made by a newer citetrace; upgrade to open it")
     try:
         outcome = (Failure if failed else Result).model_validate(data)
     except ValidationError as error:
         raise CitetraceError(f"not a result: {describe(error)}") from None
-    if isinstance(outcome, Result) and any(
-        one.claim is not None and not 0 <= one.claim < len(outcome.claims) for one in outcome.citations
-    ):
-        raise CitetraceError("not a result: a citation belongs to a claim that it does not have")
+    if damage := _damage(outcome):
+        raise CitetraceError(f"not a result: {damage}")
     return outcome
+
+
+def _damage(outcome: Result | Failure) -> str | None:
+    """Name what `check` never writes, and the types do not rule out."""
+    try:
+        outcome.to_json()
+    except ValueError:
+        return "some of its text is not valid UTF-8"
+    if isinstance(outcome, Failure):
+        return None
+    if any(one.claim is not None and not 0 <= one.claim < len(outcome.claims) for one in outcome.citations):
+        return "a citation belongs to a claim that it does not have"
+    risks = [one.risk for one in outcome.citations] + [one.risk for one in outcome.claims]
+    if not all(
+        0 <= (risk or 0) <= 1 for risk in (*risks, outcome.detector.threshold, outcome.detector.claim_threshold)
+    ):
+        return "a risk or a threshold is not between 0 and 1"
+    return (
+        "a citation has signals and no risk"
+        if any(one.signals and one.risk is None for one in outcome.citations)
+        else None
+    )

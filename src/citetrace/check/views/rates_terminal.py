@@ -21,17 +21,14 @@ _MOST_SHOWN = 5
 def report_view(report: Report) -> RenderableType:
     """Show the rates with the detector's own errors, then the groups, the blame and the worst answers."""
     rows = [
-        (
-            RATES[name].title,
-            words.percent(one.value if one else None),
-            words.interval(one),
-            plain(RATES[name].meaning, "dim"),
-        )
+        (RATES[name].title, words.percent(one.value if one else None), words.interval(one))
         for name, one in report.rates.items()
     ]
+    meanings = (f"{RATES[name].title}: {RATES[name].meaning}." for name, one in report.rates.items() if one)
     parts: list[RenderableType] = [
         Text.assemble(plain(report.name, "bold"), f": {words.size(report)}"),
-        table(rows, ["", "Rate", "95% interval", ""]),
+        table(rows, ["", "Rate", "95% interval"]),
+        plain("\n".join(meanings), "dim"),
         *map(_detector_view, report.detectors),
     ]
     if report.groups:
