@@ -29,6 +29,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     check,
     report,
+    diff,
     review,
     explain,
     causes,
