@@ -170,7 +170,9 @@ def _pathways(trace: TraceFields) -> Iterator[Statement]:
         chiefly = "".join(f", chiefly {_quote(word)}," for _, word, _ in chief)
         text = f"The context{chiefly} pulls {_pull(trace, last.contextual)}."
         yield _say(text, f"{at}.contextual", *(path for _, _, path in chief), "right", "wrong")
-    if trace.prior * trace.margin > 0 and abs(trace.prior) > max(last.harm, last.harm_tau):
+    # Without the prior, pathways that add up the other way would seem to contradict the answer.
+    decides = (last.associative + last.contextual) * trace.margin <= 0
+    if trace.prior * trace.margin > 0 and (decides or abs(trace.prior) > max(last.harm, last.harm_tau)):
         text = f"With the trigger and the context resampled, the prompt leans {_pull(trace, trace.prior)}."
         yield _say(text, "prior", "right", "wrong")
 

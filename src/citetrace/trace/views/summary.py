@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from citetrace.trace.fields import Channels, Repair, TraceFields
 from citetrace.trace.places import carrier_name, gains_of, leading
 
 _CLASS_NAMES = {"shortcut_hijack": "Reasoning shortcut hijack", "not_reproduced": "Not this model's error"}
 _WORDS_LISTED = 6
+_SUBJECTS = dict.fromkeys(["citation", "outcome", "wrong", "tokens", "fix"], "answer") | {"repairs": "repairs"}
+_SUBJECTS |= dict.fromkeys(["onset", "inversion", "commitment"], "layers")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ def class_name(name: str) -> str:
 def provenance(trace: TraceFields) -> str:
     """Say what was traced, and with which settings."""
     return " · ".join(filter(None, [trace.id, trace.model, f"{trace.resamples} resamples", f"seed {trace.seed}"]))
+
+
+def paragraphs(trace: TraceFields) -> list[str]:
+    """Break the explanation where its subject changes, going by the first field that backs each sentence."""
+    by_subject = groupby(trace.statements or [], lambda one: _SUBJECTS.get(one.fields[0].partition(".")[0], "pathways"))
+    return [" ".join(one.text for one in statements) for _, statements in by_subject] or [trace.explanation]
 
 
 def after_forced(trace: TraceFields) -> str:
