@@ -83,7 +83,7 @@ def test_a_citation_is_found_with_the_options_of_check(explain, tmp_path):
         ([], "either a PROMPT"),
         (["A tree", "--first-id", 0], "go with --record"),
         (["A tree", "--resume"], "--resume goes with --from"),
-        (["--from", "in.jsonl", "--expected", "a"], "from its lines"),
+        (["--from", "in.jsonl", "--expected", "a"], "in its lines"),
         (["--from", "in.jsonl", "-o", "traces.html"], "writes JSON Lines"),
         (["--from", "absent.jsonl"], "no such file"),
     ],

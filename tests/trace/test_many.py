@@ -7,7 +7,12 @@ import pytest
 import tiny
 
 from citetrace import CitetraceError, Failure, Tracer
+from citetrace.model.edits import Edit
+from citetrace.model.planting import unembedding
+from citetrace.model.weights import identity
 from citetrace.trace.jobs import JobReader
+from citetrace.trace.steering.fix import Fix
+from citetrace.trace.steering.report import FixReport, Share, Trial
 from citetrace.trace.stored import read_traces
 
 LINES = [
@@ -98,3 +103,21 @@ def test_a_stopped_run_is_finished_and_read_back(citetrace, model_folder, tmp_pa
     assert output.read_bytes() == marked
     with pytest.raises(CitetraceError, match=r"in\.jsonl: line 1: not a trace"):
         list(read_traces(source))
+
+
+def test_a_fix_is_in_force_and_recorded(citetrace, model_folder, tmp_path):
+    stock, (wanted,) = tiny.model(), tiny.tokenizer()(" tree", add_special_tokens=False).input_ids
+    share = Share(count=1, of=1, share={"value": 1, "low": 0, "high": 1})
+    trial = Trial(kind="direction", layers=[2], gate_layer=None, strength=1, mended=share, broken=share, perplexity=0)
+    model = {"name": str(model_folder), "revision": None, "weights": identity(stock)}
+    facts = {"seed": 0, "errors": 1, "right_answers": 1, "limits": {"broken": 1, "perplexity": 1}, "notes": []}
+    fix = Fix(
+        FixReport(model=model, chosen=trial, trials=[trial], **facts), Edit({2: 500 * unembedding(stock, wanted)})
+    )
+    fix.save(tmp_path / "fix.json")
+    options = ["--expected", " tree", "--raw", "--resamples", 2, "--steer", tmp_path / "fix.json", "--format", "json"]
+    trace = json.loads(citetrace("explain", "Anna found a", *options)[1])
+    assert (trace["outcome"], trace["fix"]["sha256"]) == ("right", Fix.load(tmp_path / "fix.json").report.sha256)
+    assert trace["explanation"].startswith("All of this was measured with a fix in force. The model is right")
+    with pytest.raises(CitetraceError, match="this fix was made for"):
+        Tracer(tiny.model(seed=1), tokenizer=tiny.tokenizer(), steer=fix)

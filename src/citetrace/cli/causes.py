@@ -25,6 +25,7 @@ def causes(
     """Find what many traced errors have in common, and test each shared cause on errors that were held out."""
     chosen = report_format(named_format, output, html=True)
     streams.guard_output(output, [file], overwrite=overwrite)
+    from citetrace.trace.causes.causes import NO_MODEL
     from citetrace.trace.causes.causes import causes as find_causes
     from citetrace.trace.views.causes import causes_view
 
@@ -36,5 +37,5 @@ def causes(
             streams.console_for(stream).print(causes_view(report))
         else:
             streams.write_line(content, stream)
-    if model is None and any(one.carriers for one in report.causes) and any(one.held_out for one in report.errors):
+    if any(cause.untested == NO_MODEL for cause in report.causes):
         streams.report(f"The causes are unconfirmed. To test them, add --model {report.model}", "yellow")

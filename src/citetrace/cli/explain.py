@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -21,6 +21,9 @@ from citetrace.io.records import AuthoredRecord, Failure
 from citetrace.trace.compare.explainers import EXPLAINERS
 from citetrace.trace.jobs import Job, JobReader
 from citetrace.trace.request import CitationRequest, find_citation, make_request
+
+if TYPE_CHECKING:
+    from citetrace.trace.steering.fix import Fix
 
 Words = list[str] | None
 
@@ -71,6 +74,9 @@ def explain(
     first_id: options.FirstId = 1,
     most: options.Most = None,
     model: options.ReadingModel = None,
+    steer: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A fix from `steer`: trace its model with the fix in force.")
+    ] = None,
     device: options.Device = "auto",
     precision: options.Precision = "float32",
     resamples: options.Resamples = defaults.RESAMPLES,
@@ -92,7 +98,7 @@ def explain(
         "donor": donor,
     }
     _require_consistent(invocation.params, hints)
-    inputs = [path for path in (file, record, results) if path]
+    inputs = [path for path in (file, record, results, steer) if path]
     if file:
         require_resumable(file, output, resume=resume, overwrite=overwrite)
     chosen = "json" if file else trace_format(named_format, output)
@@ -108,7 +114,8 @@ def explain(
         jobs = [_citation_job(reader, record, record_id, citation, expected, detector, device)]
     else:
         jobs, request = [], make_request(prompt or "", expected, **hints)
-    model = model or _writer(jobs)
+    fix = _load_fix(steer) if steer else None
+    model = model or (fix.model if fix else _writer(jobs))
     if method:
         chosen = report_format(chosen, output)
         from citetrace.model.loading import load
@@ -124,10 +131,11 @@ def explain(
 
     from citetrace.trace.tracer import Tracer
 
-    tracer = Tracer(model, device=device, precision=precision, resamples=resamples)
+    tracer = Tracer(model, device=device, precision=precision, resamples=resamples, steer=fix)
     if file:
         settings = [raw, marker, fields, first_id, most, precision, resamples, seed]
-        made_from = _made_from({"input": file, "set of sources": sources, "set of results": results}, model, settings)
+        files = {"input": file, "set of sources": sources, "set of results": results, "fix": steer}
+        made_from = _made_from(files, model, settings)
         tracing = partial(tracer.explain_many, seed=seed)
         raise typer.Exit(write_many(jobs, tracing, file, output, made_from, resume=resume, overwrite=overwrite))
     with streams.stderr.status("Tracing"):
@@ -171,8 +179,8 @@ def _require_consistent(given: Mapping[str, Any], hints: Mapping[str, Any]) -> N
         "--autoencoder goes with --method autoencoder or best-of-n": (
             has("autoencoder") and method not in ("autoencoder", "best-of-n")
         ),
-        "--method takes a PROMPT, with no --stage and no hints but --expected and --raw": (
-            method and (reads or hinted or has("stage"))
+        "--method takes a PROMPT, with no --stage, no --steer and no hints but --expected and --raw": (
+            method and (reads or hinted or has("stage", "steer"))
         ),
         f"unknown method '{method}'; use {', '.join(EXPLAINERS)}": method and method not in EXPLAINERS,
         "--record takes no --stage, no --raw and no hints but --expected": record and (hinted or has("stage", "raw")),
@@ -209,6 +217,12 @@ def _citation_job(
         checker = Checker(detector, marker=reader.marker, limits=vars(reader.options.limits), device=device)
         result = checker.check(record)
     return Job(f"{record.id}#{number}", str(path), find(result))
+
+
+def _load_fix(path: Path) -> "Fix":
+    from citetrace.trace.steering.fix import Fix
+
+    return Fix.load(path)
 
 
 def _writer(jobs: Sequence[Job | Failure]) -> str:

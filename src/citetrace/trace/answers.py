@@ -142,7 +142,7 @@ def answer_pair_at(
 ) -> AnswerPair:
     """Pair the `length` words at character `offset` of the reply with their strongest rival."""
     slot = reply.token_at(offset)
-    said = _side(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, length))
+    said = side_of(model.tokenizer, reply.tokens[slot], _answer_from(reply, slot, length))
     rival = _rival(model, [*ids, *reply.tokens[:slot]], reply.log_probabilities[slot], said)
     sides = (said, rival) if outcome == "right" else (rival, said)
     return AnswerPair(outcome, reply.text, reply.tokens[:slot], *sides)
@@ -157,7 +157,7 @@ def closed_answer_pair(model: Transformer, ids: Sequence[int], expected: str, fo
         raise CitetraceError("the expected answer and the foil must differ before either ends")
     forced = [token for token, _ in pairs[:slot]]
     own, scores = next(_generate(model, [*ids, *forced]))
-    right, wrong = (_side(tokenizer, token, text) for token, text in zip(pairs[slot], (expected, foil), strict=True))
+    right, wrong = (side_of(tokenizer, token, text) for token, text in zip(pairs[slot], (expected, foil), strict=True))
     answers = AnswerPair("wrong", tokenizer.decode_continuation([*forced, own]), forced, right, wrong, closed=True)
     return replace(answers, outcome="right") if answers.margin(scores) > 0 else answers
 
@@ -174,7 +174,7 @@ def _against_expected(model: Transformer, reply: Generation, expected: str, *, c
     def fit(slot: int) -> float:
         tokens = tokenizer.continuation(spelled_at(slot))
         skipped = int(len(tokens) > 1 and tokens[0] == reply.tokens[slot] and slot + 1 < len(reply.tokens))
-        pool = _side(tokenizer, tokens[skipped], "").tokens
+        pool = side_of(tokenizer, tokens[skipped], "").tokens
         return float(reply.log_probabilities[slot + skipped][pool].logsumexp(0))
 
     # A chat reply may lead up to its answer: take the word where the expected one would fit best.
@@ -188,13 +188,13 @@ def _against_expected(model: Transformer, reply: Generation, expected: str, *, c
         wanted and slot < len(reply.tokens) - 1 and _fold(tokenizer, wanted[0]) == _fold(tokenizer, reply.tokens[slot])
     ):
         wanted, slot = wanted[1:], slot + 1
-    wrong = _side(tokenizer, reply.tokens[slot], _answer_from(reply, first, len(words(expected)), through=slot))
+    wrong = side_of(tokenizer, reply.tokens[slot], _answer_from(reply, first, len(words(expected)), through=slot))
     if not wanted or wanted[0] in wrong.tokens:  # the model ran on, as with 100 for 10: stopping would have been right
         likely = reply.log_probabilities[slot].topk(_RIVALS_CONSIDERED).indices.tolist()
         others = [token for token in likely if token not in wrong.tokens]
         wanted = [token for token in others if not tokenizer.decode_continuation([token])[:1].isalnum()] or others
     right, shared = (
-        _side(tokenizer, wanted[0], spelled_at(first)),
+        side_of(tokenizer, wanted[0], spelled_at(first)),
         reply.text[reply.start_of(first) : reply.start_of(slot)],
     )
     return AnswerPair("wrong", reply.text, reply.tokens[:slot], right, wrong, shared=shared)
@@ -220,7 +220,7 @@ def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Si
     if spoken in _YES_NO:  # any other token would only begin the same answer in other words
         opposite = "No" if spoken == "yes" else "Yes"
         text = said.text.replace(said.text.strip(), opposite.lower() if said.text.islower() else opposite)
-        return _side(tokenizer, tokenizer.continuation(text)[0], text)
+        return side_of(tokenizer, tokenizer.continuation(text)[0], text)
     distinct = [t for t in others if (text := _fold(tokenizer, t))[:1].isalnum() and not spoken.startswith(text)]
     content = [token for token in distinct if _fold(tokenizer, token) not in FUNCTION_WORDS.difference(_YES_NO)]
     tokens = ((content if spoken not in FUNCTION_WORDS else []) or distinct or others)[:1]
@@ -229,11 +229,12 @@ def _rival(model: Transformer, ids: list[int], scores: Tensor, said: Side) -> Si
             if not tokenizer.decode_continuation([token])[:1].isalnum():
                 break
             tokens.append(token)
-    side = _side(tokenizer, tokens[0], tokenizer.decode_continuation(tokens))
+    side = side_of(tokenizer, tokens[0], tokenizer.decode_continuation(tokens))
     return replace(side, tokens=[token for token in side.tokens if token not in said.tokens])
 
 
-def _side(tokenizer: Tokenizer, token: int, text: str) -> Side:
+def side_of(tokenizer: Tokenizer, token: int, text: str) -> Side:
+    """Make an answer that is traced at this token, pooled over its case and leading space."""
     written = tokenizer.decode_continuation([token])
     bare = written.strip()
     spellings = [space + case for space in ("", " ") for case in (bare, bare.lower(), bare.capitalize(), bare.upper())]

@@ -98,6 +98,8 @@ def _pull(trace: TraceFields, effect: float) -> str:
 def _opening(trace: TraceFields) -> Iterator[Statement]:
     right, wrong, lead = _quote(trace.right), _quote(trace.wrong), f"{abs(trace.margin):.1f} nats"
     basis = ("outcome", "right", "wrong", "margin")
+    if trace.fix:
+        yield _say("All of this was measured with a fix in force.", "fix")
     if trace.citation:
         yield from _citation(trace, lead)
         return

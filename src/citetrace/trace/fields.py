@@ -219,6 +219,13 @@ class Carriers(Part):
     ffns: list[float] | None  # [layers]; null if the model's FFNs cannot be told from its attention
 
 
+class TracedFix(Part):
+    """The fix that was in force."""
+
+    sha256: str | None  # of its tensors' file; null if it was not read from one
+    summary: str
+
+
 class Statement(Part):
     """One sentence of the explanation."""
 
@@ -267,4 +274,5 @@ class TraceFields(Part):
     # Null in traces from before they were added.
     statements: list[Statement] | None = None
     tokens: TracedTokens | None = None
+    fix: TracedFix | None = None
     carriers: Carriers | None = None  # also null unless the model makes an error

@@ -1,6 +1,8 @@
 """`Tracer`, and the steps of Distributional Semantics Tracing (DST) in order."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,7 +18,7 @@ from citetrace.trace.case import Case, prepare
 from citetrace.trace.citations import citation_case, traced_citation
 from citetrace.trace.concepts import pick
 from citetrace.trace.explanation import caveats, describe
-from citetrace.trace.fields import Drift, Importance, Network, Subsequence, TracedCitation
+from citetrace.trace.fields import Drift, Importance, Network, Subsequence, TracedCitation, TracedFix
 from citetrace.trace.interventions import Interventions
 from citetrace.trace.jobs import Job, JobReader
 from citetrace.trace.request import CitationRequest, Request, cited_record, find_citation, make_request, own_result
@@ -28,6 +30,7 @@ from citetrace.trace.stages.importance import causal_trace, word_effects
 from citetrace.trace.stages.network import build_network
 from citetrace.trace.stages.repair import try_repairs, turning_layer
 from citetrace.trace.stages.subsequence import find_roles
+from citetrace.trace.steering.fix import Fix
 from citetrace.trace.trace import Trace
 
 
@@ -40,6 +43,7 @@ class Tracer:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps". A loaded model stays where it is.
         precision: "float32", "bfloat16" or "float16". A loaded model keeps its own.
         resamples: How many sets of neutral words each effect is averaged over. Time grows in proportion.
+        steer: A `Fix`, or its file. The model is then traced with the fix in force, and each trace records that.
 
     One tracer may be shared between threads; their forward passes take turns.
     """
@@ -52,11 +56,20 @@ class Tracer:
         device: str = "auto",
         precision: str = "float32",
         resamples: int = defaults.RESAMPLES,
+        steer: Fix | str | Path | None = None,
     ) -> None:
         if resamples < 2:
             raise CitetraceError("at least 2 resamples are needed to tell an effect from noise")
+        fix = Fix.load(steer) if isinstance(steer, str | Path) else steer
+        if not isinstance(fix, Fix | None):
+            raise CitetraceError(f"steer must be a Fix or its file, not {type(fix).__name__}")
         self._model = load(model, tokenizer=tokenizer, device=device, precision=precision)
         self._resamples = resamples
+        self._fix = TracedFix(sha256=fix.report.sha256, summary=str(fix)) if fix else None
+        # The tracer runs its own copy of the modules, so the fix can stay in force for as long as the tracer lives.
+        self._in_force = ExitStack()
+        if fix:
+            self._in_force.enter_context(fix.applied(self._model))
 
     def explain(
         self,
@@ -170,9 +183,9 @@ class Tracer:
 
     def _trace(self, request: Request | CitationRequest, seed: int) -> Trace:
         if isinstance(request, Request):
-            return run_dst(self._prepare(request, seed))
+            return run_dst(self._prepare(request, seed), fix=self._fix)
         runner = self._interventions(citation_case(self._model, request), seed)
-        return run_dst(runner, traced_citation(runner, request))
+        return run_dst(runner, traced_citation(runner, request), self._fix)
 
     def _prepare(self, request: Request, seed: int) -> Interventions:
         runner = self._interventions(prepare(self._model, request), seed)
@@ -189,7 +202,7 @@ def _require_integer(seed: object) -> None:
         raise CitetraceError(f"the seed must be an integer, not {seed!r}")
 
 
-def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Trace:
+def run_dst(runner: Interventions, citation: TracedCitation | None = None, fix: TracedFix | None = None) -> Trace:
     """Run every step of the method on a prepared case. Prompts, citations and `compare` are all traced here."""
     case, answers, request = runner.case, runner.case.answers, runner.case.request
     effects = word_effects(runner)  # stage 1, for words
@@ -234,6 +247,7 @@ def run_dst(runner: Interventions, citation: TracedCitation | None = None) -> Tr
         donor=donor,
         repairs=repairs,
         tokens=tokens,
+        fix=fix,
         carriers=carriers,
         **by_layer,
     )

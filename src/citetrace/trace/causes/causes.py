@@ -16,6 +16,8 @@ from citetrace.trace.places import carrier_name, gains_of, leading
 from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
 
+NO_MODEL = "no model was given to test it on"
+
 _ENDING = 160
 _BANDS = 10
 # Beyond this, the table of every two errors' likeness no longer fits in a laptop's memory.
@@ -43,14 +45,18 @@ def causes(
     errors, left_out = _errors([given] if isinstance(given, Trace) else given)
     held_out = grouping.hold_out(errors, seed)
     found, belongs = grouping.find_causes(errors, held_out)
-    found = [cause.model_copy(update={"untested": _why_untested(cause, held_out)}) for cause in found]
+    found = [cause.model_copy(update={"untested": _why_untested(cause, held_out, errors[0])}) for cause in found]
     if model is not None:
         from citetrace.model.loading import load
         from citetrace.trace.causes.confirming import confirm, require_same_model
 
         loaded = load(model, tokenizer=tokenizer, device=device, precision=precision)
         require_same_model(loaded, errors)
-        found = confirm(loaded, found, list(compress(errors, held_out)), seed) if any(held_out) else found
+        found = (
+            confirm(loaded, found, list(compress(errors, held_out)), seed)
+            if any(held_out) and not errors[0].fix
+            else found
+        )
     report = Causes(
         model=errors[0].model,
         seed=seed,
@@ -97,14 +103,18 @@ def _require_alike(first: Trace, other: Trace) -> None:
     same = first.tokens.weights == other.tokens.weights if first.tokens and other.tokens else first.model == other.model
     if not same or len(first.layers) != len(other.layers):
         raise CitetraceError(f"the traces are of two models, {first.model} and {other.model}; give one model's")
+    if (first.fix and first.fix.summary) != (other.fix and other.fix.summary):
+        raise CitetraceError("only some of the traces were made with one fix in force; give them apart from the rest")
 
 
-def _why_untested(cause: Cause, held_out: Sequence[bool]) -> str:
+def _why_untested(cause: Cause, held_out: Sequence[bool], error: Trace) -> str:
+    if error.fix:
+        return "its traces were made with a fix in force"
     if cause.carriers is None:
         return "its traces hold no heads or FFNs"
     if not cause.carriers:
         return "no head or FFN carries it alone"
-    return "no model was given to test it on" if any(held_out) else "there are too few errors to hold any out"
+    return NO_MODEL if any(held_out) else "there are too few errors to hold any out"
 
 
 def _band(error: Trace) -> str:

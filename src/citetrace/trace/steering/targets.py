@@ -8,7 +8,7 @@ from citetrace.errors import CitetraceError
 from citetrace.model.kv_cache import shared_length
 from citetrace.model.tokens import Tokenizer
 from citetrace.model.transformer import Transformer
-from citetrace.trace.answers import _side, find_answer_pair
+from citetrace.trace.answers import find_answer_pair, side_of
 from citetrace.trace.case import encode_prompt, require_room
 from citetrace.trace.steering.examples import Example, before_answers
 
@@ -50,7 +50,7 @@ def _target(model: Transformer, example: Example) -> Target:
         forced = before_answers(tokenizer.decode_continuation(pair.forced), right, wrong)
     reply = tokenizer.continuation(forced + right)
     answer = reply[min(shared_length(tokenizer.continuation(forced), reply), len(reply) - 1) :]
-    accepted = [_side(tokenizer, token, "").tokens for token in answer]
+    accepted = [side_of(tokenizer, token, "").tokens for token in answer]
     if wrong.startswith(right) and wrong[len(right) :][:1].isalnum():  # as with 12 for 1: the answer must also end
         accepted.append(_word_ends(tokenizer))
     ids = (prompt + reply)[: len(prompt) + len(reply) - len(answer) + len(accepted) - 1]

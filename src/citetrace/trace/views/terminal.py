@@ -36,7 +36,12 @@ def trace_view(trace: TraceFields) -> RenderableType:
         rows.append(("carriers", shown.strongest_carriers(trace)))
     if trace.untested_classes:
         rows.append(("untested", plain(", ".join(trace.untested_classes).replace("_", " "), "dim")))
-    parts: list[RenderableType] = [plain(shown.headline(trace), "bold"), _prompt(trace), "", plain("\n".join(shown.paragraphs(trace)))]
+    parts: list[RenderableType] = [
+        plain(shown.headline(trace), "bold"),
+        _prompt(trace),
+        "",
+        plain("\n".join(shown.paragraphs(trace))),
+    ]
     parts += [*(plain(note, "yellow") for note in trace.notes), ""]
     repairs = table(shown.repair_rows(trace), ["taken away", "layers", "blocked", "steered"])
     return Group(*parts, table(rows), *(("", repairs) if trace.repairs else ()))
