@@ -29,7 +29,7 @@ def steer(
         list[str] | None, typer.Option(metavar="NAME", help=f"Try only this of {', '.join(KINDS)}. May be repeated.")
     ] = None,
     layers: Annotated[
-        str | None, typer.Option(metavar="FIRST-LAST", help="The layers to change. [default: the upper two thirds]")
+        str | None, typer.Option(metavar="FIRST-LAST", help="The layers to change. [default: about the upper half]")
     ] = None,
     max_broken: Annotated[
         float, typer.Option(metavar="SHARE", help="The share of right answers that may be broken.")

@@ -1,7 +1,7 @@
 """Run each target once without a fix, and keep what lets a fix be tried on it cheaply.
 
-Nothing at or below the `floor` layer is edited, so later runs start from the kept states there. And a token before
-the first one that an edit acts on stays as it was, so they start there too, from the kept keys and values.
+If nothing at or below the `floor` layer is edited, a run starts from the kept states there. And a token before the
+first one that an edit acts on stays as it was, so a run starts at that one, from the kept keys and values.
 """
 
 from collections.abc import Iterator, Sequence
@@ -55,7 +55,8 @@ class Baseline:
     def run(self, edit: Edit, start: int, end: int | None = None) -> Run:
         """Make the run of these positions, as if the edit had left the earlier ones alone."""
         ids = self.target.ids[start:end]
-        patches = [Patch(self.floor, at, self.stream[at]) for at in range(start, start + len(ids))]
+        known = range(start, start + len(ids)) if edit.layers[0] > self.floor else ()
+        patches = [Patch(self.floor, at, self.stream[at]) for at in known]
         return Run(ids, edit.continuing(self.past) if start else None, start, patches=patches)
 
     def first_edited(self, edit: Edit) -> int | None:

@@ -2,43 +2,63 @@
 
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
+from torch import Tensor
 
-from citetrace.model.edits import Gate, normalised
-from citetrace.trace.steering.baselines import Scores
-from citetrace.trace.steering.training import Lessons
+from citetrace.model.edits import Edit, Gate, normalised
+from citetrace.model.transformer import Transformer
+from citetrace.trace.steering.baselines import Baseline, with_edit
+from citetrace.trace.steering.training import Learner, Lessons
 
 _INVERSE_PENALTY = 0.03
-_PROMPT_TOKENS = 1500
-# Beside an error's token. It matters little whether the gate opens for a right answer that the edit only helps.
-_WEIGHTS = {"harmed": 1.0, "helped": 0.1, "other": 0.3}
+_PROMPT_TOKENS = 1000
+_CRUDE_STEPS = 12
+_CLEAR_GAIN = 0.25  # as a share of the errors' median gain
+_LESSER_WEIGHT = 0.3
 
 
-def fit_gate(lessons: Lessons, edited: Sequence[Scores], seed: int) -> Gate:
+class _Part(NamedTuple):
+    states: Tensor
+    opens: bool
+    weight: float
+
+
+def fit_gate(model: Transformer, lessons: Lessons, layers: Sequence[int], seed: int) -> Gate:
     """Tell the errors' answers from right ones, ordinary text and the prompts' own tokens.
 
-    `edited` holds the right answers' scores under the edit that the gate is for.
+    Some right answers are near misses of the same error, and would only confuse the probe. A crude fix, learnt from
+    the errors alone, finds them: it clearly helps them, so they count with the errors. Those that it harms count most.
     """
+    crude = Learner(model, Lessons(lessons.errors, [], []), ["direction"], layers, seed)
+    crude.train(_CRUDE_STEPS, spare_text=False)
+    with torch.no_grad():
+        of_errors, of_right = (_gains(model, crude.edit(), part) for part in (lessons.errors, lessons.right))
+    clear = max(0.0, _CLEAR_GAIN * float(np.median(of_errors)))
     prompts = [(one, at) for one in (*lessons.errors, *lessons.right) for at in range(one.target.start)]
     prompts = random.Random(seed).sample(prompts, min(_PROMPT_TOKENS, len(prompts)))
-    errors = torch.cat([one.answer_states[~one.scores.greedy] for one in lessons.errors])
-    # Few errors among many other tokens would leave the gate shut.
-    parts = [(errors, max(1.0, len(lessons.right) / len(errors) / 2))]
-    for one, scores in zip(lessons.right, edited, strict=True):
-        parts.append((one.answer_states, _WEIGHTS["harmed" if scores.loss > one.scores.loss else "helped"]))
-    parts += [(one.answer_states, _WEIGHTS["other"]) for one in lessons.text]
-    parts += [(one.stream[at, None], _WEIGHTS["other"]) for one, at in prompts]
+    parts = [_Part(one.answer_states[~one.scores.greedy], True, 1.0) for one in lessons.errors]
+    for one, gain in zip(lessons.right, of_right, strict=True):
+        parts.append(_Part(one.answer_states[:1], gain > clear, 1.0 if gain < 0 else _LESSER_WEIGHT))
+    parts += [_Part(one.answer_states, False, _LESSER_WEIGHT) for one in lessons.text]
+    parts += [_Part(one.stream[at, None], False, _LESSER_WEIGHT) for one, at in prompts]
 
-    states = normalised(torch.cat([states for states, _ in parts])).cpu()
-    weights = np.concatenate([np.full(len(states), weight) for states, weight in parts])
+    states, sizes = normalised(torch.cat([part.states for part in parts])).cpu(), [len(part.states) for part in parts]
+    opens, weights = np.repeat([part.opens for part in parts], sizes), np.repeat([part.weight for part in parts], sizes)
     centre, spread = states.mean(0), states.std(0).clamp(min=1e-6)
     probe = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-    probe.fit(((states - centre) / spread).numpy(), np.arange(len(states)) < len(errors), sample_weight=weights)
+    probe.fit(((states - centre) / spread).numpy(), opens, sample_weight=weights)
     slopes = torch.tensor(probe.coef_[0], dtype=torch.float32) / spread
     return Gate(lessons.errors[0].floor, torch.cat([slopes, (float(probe.intercept_[0]) - slopes @ centre)[None]]))
+
+
+def _gains(model: Transformer, edit: Edit, baselines: Sequence[Baseline]) -> list[float]:
+    """Measure the rise in log-odds at each answer's weakest token."""
+    pairs = zip(baselines, with_edit(model, edit, baselines, exact=False), strict=True)
+    return [float((edited.log_odds - one.scores.log_odds)[one.scores.log_odds.argmin()]) for one, edited in pairs]
 
 
 def shifted(gate: Gate, threshold: float) -> Gate:

@@ -42,13 +42,19 @@ class HarmLimits(Frozen):
 class Trial(Frozen):
     """One intervention, and what it did to the examples that it was not learnt from."""
 
-    kind: Kind
+    kinds: list[Kind]
     layers: list[int]
     gate_layer: int | None  # of the probe that decides where it acts; null if it always does
     strength: float  # as a share of what was learnt
     mended: Share  # of the errors
     broken: Share  # of the right answers
     perplexity: float  # the rise on ordinary text, as a share
+
+    @property
+    def what(self) -> str:
+        """Its kinds, in words."""
+        *most, last = (KINDS[kind] for kind in self.kinds)
+        return f"{', '.join(most)} and {last}" if most else last
 
     @property
     def where(self) -> str:
@@ -81,6 +87,7 @@ class FixReport(Frozen):
     limits: HarmLimits
     chosen: Trial | None  # null if nothing helped
     trials: list[Trial]
+    leverage: list[float]  # by layer: the nats that a direction a tenth as long as the state gives the errors
     notes: list[str]
     tensors: str | None = None  # the safetensors file in the same folder, and its SHA-256
     sha256: str | None = None
@@ -95,7 +102,7 @@ class FixReport(Frozen):
                 f"more than {limits}{self.limits.perplexity:.1%}."
             )
         return (
-            f"The fix is {KINDS[trial.kind]} at {trial.where}, applied {trial.when}. On held-out examples, it mends "
+            f"The fix is {trial.what} at {trial.where}, applied {trial.when}. On held-out examples, it mends "
             f"{trial.mended} errors and breaks {trial.broken} right answers. Perplexity on ordinary text changes by "
             f"{trial.perplexity:+.1%}."
         )

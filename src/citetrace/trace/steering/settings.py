@@ -9,7 +9,7 @@ from citetrace.trace.steering.report import KINDS, HarmLimits, Kind
 
 MAX_BROKEN = 0.03
 MAX_PERPLEXITY = 0.02
-STEPS = 100
+STEPS = 50
 FEWEST = 4  # errors, and right answers
 
 

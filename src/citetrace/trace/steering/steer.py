@@ -19,12 +19,12 @@ from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.report import KINDS, FixedModel, FixReport, Trial
 from citetrace.trace.steering.settings import FEWEST, MAX_BROKEN, MAX_PERPLEXITY, STEPS, Settings, make_settings
 from citetrace.trace.steering.targets import passages, target_of
-from citetrace.trace.steering.training import Lessons
+from citetrace.trace.steering.training import Lessons, leverage
 from citetrace.trace.steering.trials import Search
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
-_HELD_OUT = 0.3
+_HELD_OUT = 0.25
 _TEXT_PASSAGES = 60
 
 
@@ -84,20 +84,23 @@ def load_for(
 def learn(
     model: Transformer, examples: Examples, settings: Settings, progress: Progress = lambda items, *_: items
 ) -> Fix:
-    """Run the examples, hold some out, try each kind of edit, and keep the best that is within the limits."""
-    layers = settings.layers or default_layers(model.layers)
-    if not 0 < layers[0] <= layers[-1] < model.layers:
-        raise CitetraceError(f"the layers to change must be from 1 to {model.layers - 1} for {model.name}")
+    """Find each example's answer, see which the model gets right, and choose a fix."""
+    layers = layers_for(model, settings)
     targets = [target_of(model, one) for one in progress(examples.found, len(examples.found), "Finding answers")]
-    text = passages(model, settings.text)
+    return choose(model, examples, read_baselines(model, targets, layers[0] - 1), settings, progress)
+
+
+def choose(
+    model: Transformer, examples: Examples, baselines: Sequence[Baseline], settings: Settings, progress: Progress
+) -> Fix:
+    """Hold some examples out, try each kind of edit, and keep the best that is within the limits."""
+    layers, kinds, text = layers_for(model, settings), settings.kinds, passages(model, settings.text)
     if len(text) < 2:
         raise CitetraceError("the ordinary text is too short: give at least two lines of a sentence or more")
     text = random.Random(settings.seed).sample(text, min(len(text), _TEXT_PASSAGES))
-    baselines = read_baselines(model, targets, layers[0] - 1)
     train, held_out = split(baselines, read_baselines(model, text, layers[0] - 1), settings.seed)
     search = Search(model, train, held_out, settings.limits, settings.steps, settings.seed)
-    tried = (candidate for kind in settings.kinds for candidate in search.candidates(kind, layers))
-    candidates = list(progress(tried, 2 * len(settings.kinds), "Trying fixes"))
+    candidates = list(progress(search.candidates(kinds, layers), 2 * (len(kinds) + (len(kinds) > 1)), "Trying fixes"))
     best = max(candidates, key=lambda candidate: search.rank(candidate.trial))
     chosen = None if best.trial.fault(settings.limits) else best.trial
     report = FixReport(
@@ -108,14 +111,18 @@ def learn(
         limits=settings.limits,
         chosen=chosen,
         trials=[candidate.trial for candidate in candidates],
+        leverage=leverage(model, train.errors),
         notes=list(_notes(model, examples, baselines, chosen, settings)),
     )
     return Fix(report, best.edit if chosen else Edit())
 
 
-def default_layers(depth: int) -> list[int]:
-    """List the layers from a third of the depth to the last."""
-    return list(range(max(1, depth // 3), depth))
+def layers_for(model: Transformer, settings: Settings) -> list[int]:
+    """List the layers to change: those that were named, or else the upper half and a little more."""
+    layers = settings.layers or list(range(max(1, model.layers * 9 // 20), model.layers))
+    if not layers or layers[-1] >= model.layers:
+        raise CitetraceError(f"the layers to change must be from 1 to {model.layers - 1} for {model.name}")
+    return layers
 
 
 def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) -> tuple[Lessons, Lessons]:
@@ -130,7 +137,8 @@ def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) ->
     sides: dict[bool, tuple[list[Baseline], list[Baseline]]] = {held: ([], []) for held in (False, True)}
     for members in random.Random(seed).sample(list(groups.values()), len(groups)):
         right = all(one.scores.right for one in members)
-        held = len(sides[True][right]) < _HELD_OUT * totals[right]
+        had, more = len(sides[True][right]), sum(one.scores.right == right for one in members)
+        held = not had or had + more / 2 < _HELD_OUT * totals[right]
         for one in members:
             sides[held][one.scores.right].append(one)
     if not all(part for side in sides.values() for part in side):

@@ -10,7 +10,7 @@ def show(report: FixReport) -> Group:
     """Lay out the conclusion, and a row for each trial."""
     rows = [
         (
-            trial.kind,
+            trial.kinds[0] if len(trial.kinds) == 1 else "together",
             "always" if trial.gate_layer is None else f"probe at {trial.gate_layer}",
             _counted(trial.mended),
             _counted(trial.broken),

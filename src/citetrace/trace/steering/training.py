@@ -6,23 +6,25 @@ for a prompt of any length. Trials are then measured without this shortcut.
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from citetrace.model.edits import Edit
+from citetrace.model.runs import Run
 from citetrace.model.transformer import Transformer
 from citetrace.trace.steering.baselines import Baseline, score
-from citetrace.trace.steering.report import Kind
+from citetrace.trace.steering.report import KINDS, Kind
 
 _BATCH = 12  # errors in a step, and as many right answers and tokens of text
+_LEVERAGE_BATCHES = 6
 _KEEP_RIGHT = 2.0
 _KEEP_TEXT = 30.0
 # A right answer is drawn in proportion to its last loss, within these, so that those at risk come up often.
 _LEAST_CHANCE, _MOST_CHANCE = 0.15, 2.0
 # Adam's step at one layer: for a direction, as a share of the state's norm; for the others, in their own units.
-_STEPS: dict[Kind, float] = {"direction": 0.04, "heads": 0.25, "blocking": 0.15}
+_STEPS: dict[Kind, float] = {"direction": 0.04, "heads": 0.14, "blocking": 0.14}
 _UNBLOCKED = -3.0  # the probes' score at the start, which takes the same 5% from every token
 
 
@@ -36,44 +38,52 @@ class Lessons:
 
 
 class Learner:
-    """An edit of one kind as it is learnt. Its parameters are in units that suit each layer."""
+    """An edit of some kinds as it is learnt. Its parameters are in units that suit each layer."""
 
-    def __init__(self, model: Transformer, lessons: Lessons, kind: Kind, layers: Sequence[int], seed: int) -> None:
-        self._model, self._lessons, self._kind = model, lessons, kind
+    def __init__(
+        self, model: Transformer, lessons: Lessons, kinds: Sequence[Kind], layers: Sequence[int], seed: int
+    ) -> None:
+        self.kinds = list(kinds)
+        self._model, self._lessons = model, lessons
         self._random = random.Random(seed)
         self._chances = dict.fromkeys(lessons.right, 1.0)
-        self._units = _units(model, lessons.errors[:_BATCH], kind, layers)
-        self._parameters = {layer: torch.zeros_like(unit, requires_grad=True) for layer, unit in self._units.items()}
-        # Many layers' steps add up, so each must be smaller.
-        self._rate = _STEPS[kind] / len(layers) ** 0.5
+        some = self._random.sample(lessons.errors, min(_BATCH, len(lessons.errors)))
+        self._units = {(kind, n): unit for kind in kinds for n, unit in _units(model, some, kind, layers).items()}
+        self.parameters = {site: torch.zeros_like(unit, requires_grad=True) for site, unit in self._units.items()}
 
     def edit(self, strength: float = 1.0) -> Edit:
         """Make the edit, at a share of what was learnt."""
-        tensors = {layer: strength * self._units[layer] * learnt for layer, learnt in self._parameters.items()}
-        if self._kind == "blocking":
-            return Edit(blocking={n: torch.cat([t[:, :-1], t[:, -1:] + _UNBLOCKED], 1) for n, t in tensors.items()})
-        return Edit(directions=tensors) if self._kind == "direction" else Edit(heads=tensors)
+        parts: dict[Kind, dict[int, Tensor]] = {kind: {} for kind in KINDS}
+        for (kind, layer), learnt in self.parameters.items():
+            parts[kind][layer] = strength * self._units[kind, layer] * learnt
+        blocking = {n: torch.cat([t[:, :-1], t[:, -1:] + _UNBLOCKED], dim=1) for n, t in parts["blocking"].items()}
+        return Edit(parts["direction"], parts["heads"], blocking)
 
     def train(self, steps: int, *, spare_text: bool) -> None:
         """Take more steps. An edit that will act on every token must also `spare_text`."""
-        parameters = list(self._parameters.values())
-        optimiser = torch.optim.Adam(parameters)
+        # The steps of many parameters add up, so each must be smaller.
+        rates = [_STEPS[kind] / len(self.parameters) ** 0.5 for kind, _ in self.parameters]
+        parameters = list(self.parameters.values())
+        optimiser = torch.optim.Adam([{"params": [one], "lr": r} for one, r in zip(parameters, rates, strict=True)])
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - step / steps)))
         with torch.enable_grad():
-            for step in range(steps):
-                optimiser.param_groups[0]["lr"] = self._rate * min(1, 2 * (1 - step / steps))
+            for _ in range(steps):
                 optimiser.zero_grad()
-                self._loss(spare_text).backward(inputs=parameters)  # type: ignore[no-untyped-call]
+                torch.autograd.backward(self.loss(spare_text=spare_text), inputs=parameters)
                 optimiser.step()
+                schedule.step()
 
-    def _loss(self, spare_text: bool) -> Tensor:
+    def loss(self, *, spare_text: bool) -> Tensor:
+        """Draw a batch, and compute its loss."""
         model, lessons, edit = self._model, self._lessons, self.edit()
         errors = self._random.sample(lessons.errors, min(_BATCH, len(lessons.errors)))
-        right = self._random.choices(lessons.right, list(self._chances.values()), k=_BATCH)
-        passage = self._random.choice(lessons.text)
-        places = self._random.choices(range(len(passage.final)), k=_BATCH * spare_text)
+        right = self._random.choices(lessons.right, list(self._chances.values()), k=_BATCH) if lessons.right else []
         answered = errors + right
         runs = [one.run(edit, one.target.start) for one in answered]
-        runs += [passage.run(edit, at, at + 1) for at in places]
+        if spare_text:
+            passage = self._random.choice(lessons.text)
+            places = self._random.choices(range(len(passage.final)), k=_BATCH)
+            runs += [passage.run(edit, at, at + 1) for at in places]
         with model.edited(edit):
             finals = [output.final for output in model.differentiable(runs)]
         scores = score(model, [one.target for one in answered], finals[: len(answered)])
@@ -88,15 +98,30 @@ class Learner:
         return loss
 
 
-def state_norms(model: Transformer, baselines: Sequence[Baseline]) -> Tensor:
-    """Measure the typical norm of the state from which an answer is predicted, after each layer: [layers]."""
-    runs = [replace(one.run(Edit(), one.target.start), patches=(), states_at=[one.target.start]) for one in baselines]
-    return torch.cat([output.states.after for output in model.run(runs)], dim=1).norm(dim=-1).median(1).values
+def leverage(model: Transformer, errors: Sequence[Baseline]) -> list[float]:
+    """Estimate for each layer what one direction there can do for all the errors at once, to first order.
+
+    It is the norm of the errors' mean gradient, times a tenth of the state's norm: nats for an edit of that size.
+    """
+    learner = Learner(model, Lessons(errors, [], []), ["direction"], range(model.layers), seed=0)
+    batches = min(_LEVERAGE_BATCHES, -(-len(errors) // _BATCH))
+    with torch.enable_grad():
+        for _ in range(batches):
+            torch.autograd.backward(learner.loss(spare_text=False) / batches, inputs=list(learner.parameters.values()))
+    gradients = torch.stack([one.grad for one in learner.parameters.values() if one.grad is not None])
+    return [round(value, 3) for value in (gradients.norm(dim=-1) * model.hidden_size**0.5 / 10).tolist()]
+
+
+def answer_states(model: Transformer, baselines: Sequence[Baseline]) -> Tensor:
+    """Record the states from which the answers begin, [layers, baselines, hidden]."""
+    starts = [(one, one.target.start) for one in baselines]
+    runs = [Run(one.target.ids[at : at + 1], one.past, at, states_at=[at]) for one, at in starts]
+    return torch.cat([output.states.after for output in model.run(runs)], dim=1)
 
 
 def _units(model: Transformer, errors: Sequence[Baseline], kind: Kind, layers: Sequence[int]) -> dict[int, Tensor]:
     if kind == "direction":
-        per_feature = state_norms(model, errors) / model.hidden_size**0.5
+        per_feature = answer_states(model, errors).norm(dim=-1).median(1).values / model.hidden_size**0.5
         return {layer: per_feature[layer].expand(model.hidden_size) for layer in layers}
     if kind == "heads":
         return {layer: torch.ones(model.heads, device=model.device) for layer in layers}

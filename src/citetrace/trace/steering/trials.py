@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 import torch
 from scipy.stats import binomtest
 
-from citetrace.model.edits import Edit
+from citetrace.model.edits import Edit, Gate
 from citetrace.model.transformer import Transformer
 from citetrace.stats import Estimate
 from citetrace.trace.steering.baselines import Baseline, Scores, with_edit
 from citetrace.trace.steering.gating import fit_gate, shifted
-from citetrace.trace.steering.report import HarmLimits, Kind, Share, Trial
+from citetrace.trace.steering.report import KINDS, HarmLimits, Kind, Share, Trial
 from citetrace.trace.steering.training import Learner, Lessons
 
-_GATED_STRENGTHS = (0.6, 0.8, 1.0)
-_THRESHOLDS = (1.0, 0.5, 0.0, -0.5, -1.0, -1.5, -2.0, -2.5, -3.0)
-_UNGATED_STRENGTHS = (1.0, 0.5)
+_GATED_STRENGTHS = (0.75, 1.0, 1.3, 1.7)
+_THRESHOLDS = (2.0, 1.5, 1.0, 0.5, 0.0, -0.5, -1.0, -1.5, -2.0, -3.0)
+_MOST_MEASURED = 3
+_UNGATED_STRENGTHS = (1.0, 0.5, 0.25)
 _UNGATED_STEPS = 0.25  # as a share of the gated edit's, from which it starts
 
 
@@ -40,65 +41,55 @@ class Search:
     steps: int
     seed: int
 
-    def candidates(self, kind: Kind, layers: Sequence[int]) -> Iterator[Candidate]:
-        """Yield this kind's best edit behind a gate, and then its best that always acts."""
-        learner = Learner(self.model, self.train, kind, layers, self.seed)
-        learner.train(self.steps, spare_text=False)
-        yield self._gated(kind, learner)
-        learner.train(math.ceil(self.steps * _UNGATED_STEPS), spare_text=True)
-        yield self._ungated(kind, learner)
+    def candidates(self, kinds: Sequence[Kind], layers: Sequence[int]) -> Iterator[Candidate]:
+        """Yield each kind's best edit behind a gate and its best that always acts; then those of all together."""
+        gate, learnt = fit_gate(self.model, self.train, layers, self.seed), {}
+        for some in [[kind] for kind in kinds] + [list(kinds)] * (len(kinds) > 1):
+            learner = Learner(self.model, self.train, some, layers, self.seed)
+            for site in learner.parameters.keys() & learnt.keys():  # together, they start from the mean of their own
+                learner.parameters[site].data.copy_(learnt[site] / len(some))
+            learner.train(self.steps * min(len(some), 2), spare_text=False)
+            learnt |= {site: parameter.detach().clone() for site, parameter in learner.parameters.items()}
+            yield self._gated(learner, gate)
+            learner.train(math.ceil(self.steps * _UNGATED_STEPS), spare_text=True)
+            yield self._ungated(learner)
 
     def rank(self, trial: Trial) -> tuple[bool, int]:
         """Order trials: those within the limits first, then by the answers that they gain."""
         return trial.fault(self.limits) is None, trial.mended.count - trial.broken.count
 
-    def measure(self, kind: Kind, edit: Edit, strength: float) -> Candidate:
+    def measure(self, edit: Edit, strength: float) -> Candidate:
         """Run the held-out examples and text under an edit, with no shortcut that could change a result."""
         held = self.held_out
         errors, right, text = (with_edit(self.model, edit, part) for part in (held.errors, held.right, held.text))
-        return Candidate(edit, _trial(kind, edit, strength, errors, right, perplexity_rise(held.text, text)))
+        return Candidate(edit, _trial(edit, strength, errors, right, perplexity_rise(held.text, text)))
 
     @torch.no_grad()
-    def _gated(self, kind: Kind, learner: Learner) -> Candidate:
-        held = self.held_out
-        gate = fit_gate(self.train, with_edit(self.model, learner.edit(), self.train.right, exact=False), self.seed)
-        options = []
+    def _gated(self, learner: Learner, gate: Gate) -> Candidate:
+        """Estimate each strength and threshold, and measure the best. If it does too much harm, try a stricter one."""
+        parts, options = (self.held_out.errors, self.held_out.right), []
         for strength in _GATED_STRENGTHS:
             edit = learner.edit(strength)
-            opened = self._quickly(edit)
+            opened = [with_edit(self.model, edit, part, exact=False) for part in parts]
             for threshold in _THRESHOLDS:
                 gated = replace(edit, gate=shifted(gate, threshold))
-                errors, right = (_behind(gated, *both) for both in zip((held.errors, held.right), opened, strict=True))
-                options.append(Candidate(gated, _trial(kind, gated, strength, errors, right, 0.0)))
-        return self._confirmed(kind, options)
-
-    @torch.no_grad()
-    def _ungated(self, kind: Kind, learner: Learner) -> Candidate:
-        edits = {strength: learner.edit(strength) for strength in _UNGATED_STRENGTHS}
-        options = []
-        for strength, edit in edits.items():
-            rise = perplexity_rise(self.held_out.text, with_edit(self.model, edit, self.held_out.text))
-            options.append(Candidate(edit, _trial(kind, edit, strength, *self._quickly(edit), rise)))
-            if options[-1].trial.fault(self.limits) is None:
-                break
-        best = max(options, key=lambda option: self.rank(option.trial))
-        return self.measure(kind, best.edit, best.trial.strength)
-
-    def _quickly(self, edit: Edit) -> tuple[list[Scores], list[Scores]]:
-        held = self.held_out
-        return (
-            with_edit(self.model, edit, held.errors, exact=False),
-            with_edit(self.model, edit, held.right, exact=False),
-        )
-
-    def _confirmed(self, kind: Kind, options: list[Candidate]) -> Candidate:
-        """Measure the best estimate. If it then does too much harm, try a stricter gate, up to three times in all."""
+                errors, right = (_behind(gated, *both) for both in zip(parts, opened, strict=True))
+                options.append(Candidate(gated, _trial(gated, strength, errors, right, 0.0)))
         measured: list[Candidate] = []
-        while options and len(measured) < 3 and not any(self.rank(one.trial)[0] for one in measured):
+        while options and len(measured) < _MOST_MEASURED and not any(self.rank(one.trial)[0] for one in measured):
             best = max(options, key=lambda option: self.rank(option.trial))
-            measured.append(self.measure(kind, best.edit, best.trial.strength))
+            measured.append(self.measure(best.edit, best.trial.strength))
             options = [one for one in options if self.rank(one.trial)[0] and _bias(one.edit) < _bias(best.edit)]
         return max(measured, key=lambda option: self.rank(option.trial))
+
+    @torch.no_grad()
+    def _ungated(self, learner: Learner) -> Candidate:
+        """Measure the greatest strength that keeps perplexity within its limit, or else the least."""
+        text = self.held_out.text
+        for strength in _UNGATED_STRENGTHS:
+            if perplexity_rise(text, with_edit(self.model, learner.edit(strength), text)) <= self.limits.perplexity:
+                break
+        return self.measure(learner.edit(strength), strength)
 
 
 def perplexity_rise(text: Sequence[Baseline], edited: Sequence[Scores]) -> float:
@@ -127,11 +118,9 @@ def _bias(edit: Edit) -> float:
     return float(edit.gate.probe[-1]) if edit.gate else math.inf
 
 
-def _trial(
-    kind: Kind, edit: Edit, strength: float, errors: Sequence[Scores], right: Sequence[Scores], perplexity: float
-) -> Trial:
+def _trial(edit: Edit, strength: float, errors: Sequence[Scores], right: Sequence[Scores], perplexity: float) -> Trial:
     return Trial(
-        kind=kind,
+        kinds=[kind for kind, part in zip(KINDS, (edit.directions, edit.heads, edit.blocking), strict=True) if part],
         layers=edit.layers,
         gate_layer=edit.gate.layer if edit.gate else None,
         strength=strength,
