@@ -1,17 +1,17 @@
-"""Print the Python reference, `docs/python.md`, from the docstrings of `citetrace.__all__`."""
+"""Print the Python reference, `docs/python.md`, from the docstrings of the public names."""
 
+import importlib
 import inspect
 import re
 from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-import citetrace
-
 INTRODUCTION = """# Python reference
 
-`make reference` writes this page from the docstrings. Import each name from `citetrace`; submodules are not public.
+`make reference` writes this page from the docstrings. Import each name from `citetrace`; no submodule is public but the two at the end.
 [Formats](formats.md) describes the fields of results and traces."""
+MODULES = ("citetrace", "citetrace.testing", "citetrace.metrics")
 
 
 def entry(heading: str, name: str, value: object) -> Iterator[str]:
@@ -28,8 +28,10 @@ def entry(heading: str, name: str, value: object) -> Iterator[str]:
 def reference() -> str:
     """Describe each public name, and each method and property that citetrace gives it."""
     parts = [INTRODUCTION]
-    for name in citetrace.__all__:
-        value = getattr(citetrace, name)
+    modules = map(importlib.import_module, MODULES)
+    public = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
+    for path, value in public.items():
+        name = path.removeprefix("citetrace.")
         parts += entry("##", name, value)
         own = [base for base in getattr(value, "__mro__", ()) if base.__module__.startswith("citetrace")]
         for member in dict.fromkeys(member for base in own for member in vars(base)):

@@ -60,6 +60,8 @@ def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, de
         Path(name).write_text("\n".join(json.dumps(one | {"id": n, "topic": n % 2}) for n, one in enumerate(logged)))
     shutil.copy(detector_file, "mine.json")
     Path("questions.jsonl").write_text(json.dumps({"question": "What?", "sources": ["The house.", "The river."]}))
+    errors = [{"prompt": f"The {word} is", "expected": " Musk"} for word in ("founder", "firm")]
+    Path("errors.jsonl").write_text("\n".join(map(json.dumps, errors)))
     Path("export.csv").write_text("reply,chunks\nThe house [1].,The house.")
     Path("answer.md").write_text("The house [1].")
     Path("notes").mkdir()
