@@ -15,7 +15,7 @@ from citetrace.check.verdicts import Rules
 from citetrace.io.records import Label, LabelledRecord
 
 
-class _OneSentence(Answer):
+class OneSentence(Answer):
     """Checks only the sentence that has citations, in its context."""
 
     @cached_property
@@ -33,7 +33,7 @@ class Trial:
     def answer(self) -> Answer:
         whole = Answer.of(self.record)
         claim = next(one.claim for one in whole.parsed.mentions if one.span and one.span.start == self.label.start)
-        return _OneSentence(self.record, replace(whole.parsed, mentions=whole.citing[claim]))
+        return OneSentence(self.record, replace(whole.parsed, mentions=whole.citing[claim]))
 
 
 def trials(records: Sequence[dict]) -> Iterator[Trial]:

@@ -27,7 +27,7 @@ OF_CLAIMS = {
     "not_retrieved": Finding(
         "retriever", "Not retrieved", "The corpus has a passage that supports it, which was not retrieved."
     ),
-    "miscited": Finding("generator", "Miscited", "A retrieved source supports it, but another was cited."),
+    "miscited": Finding("generator", "Miscited", "A retrieved source supports it, but was not cited."),
     "contradicted": Finding("generator", "Contradicted", "A retrieved source says otherwise."),
     "no_such_source": Finding("generator", "No such source", "It cites a source that the generator was not given."),
     "not_in_corpus": Finding(

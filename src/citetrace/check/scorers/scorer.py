@@ -12,6 +12,8 @@ from citetrace.io.records import Span
 
 # A word is shown as doubtful if it has this share of the doubt of the claim's most doubtful word.
 _SHARE_OF_MOST_DOUBT = 0.6
+_SAME_MATTER = 0.5  # of a claim's words
+_PLAIN_CONTRADICTION = 2  # the entailment model's own log-odds
 _FOR_PEOPLE = ("gain", "overlap", "entailment")
 # Programs read these keys of the default detector's results, so the verifier lists them too, as not computed.
 _ALWAYS_LISTED = ("cas", "bas", "pfs", "pas", "source_attention", "source_focus", "end_attention", "id_attention")
@@ -63,9 +65,10 @@ class Assessment:
 
     @property
     def contradicts(self) -> bool:
-        """Whether its sources say otherwise. The probe may find so of a source that is only about something else."""
-        log_odds = self.score.signals.get("entailment", (0, 0))[1]
-        return self.flags_citation and self.kind == "contradicted" and bool(log_odds >= 0)
+        """Whether its sources say otherwise, by more than `kind`, which may say so of a source on another matter."""
+        overlap, entailment = (self.score.signals.get(name, (0, 0)) for name in ("overlap", "entailment"))
+        is_borne_out = bool(overlap[0] >= _SAME_MATTER or entailment[1] >= _PLAIN_CONTRADICTION)
+        return self.flags_citation and self.kind == "contradicted" and is_borne_out
 
     @property
     def doubted_words(self) -> list[Span]:
