@@ -180,6 +180,9 @@ def test_typed_text_outlasts_an_example_a_reload_and_going_back(page, server):
     page.go_back()
     assert (values(page, "text"), page.input_value("#answer")) == typed
     assert page.inner_text("#safe-text") == f"{CLAIM} [1]."
+    press(page, "Clear")
+    press(page, "Forget it")
+    page.wait_for_function("() => !JSON.stringify(sessionStorage).includes('A third.')")
 
 
 def test_text_that_the_browser_cannot_keep_is_said_to_be_unsaved(page):

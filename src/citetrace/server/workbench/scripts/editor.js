@@ -4,7 +4,8 @@ import { blankDraft, draftOf, withAnswer, withoutExtras, withQuestion } from "./
 import { replaceDraft, restoreDraft } from "./history.js";
 import { settings, state, update, watch } from "./state.js";
 
-const loadExample = () => replaceDraft(draftOf(settings.example));
+// Without its id, which would stay on when other text is pasted over it.
+const loadExample = () => replaceDraft(draftOf({ ...settings.example, id: null }));
 
 /** Name what a file gave that has no field here, so that nothing unseen changes a verdict. */
 function extrasOf({ attributions, reference, candidates }) {
@@ -24,7 +25,8 @@ byId("try").onclick = () => {
   byId("check-form").requestSubmit();
 };
 byId("clear").onclick = () => replaceDraft(blankDraft(), { log: null });
-byId("earlier").querySelector("button").onclick = () => {
+byId("forget").onclick = () => update({ earlier: state.earlier.slice(0, -1) });
+byId("restore").onclick = () => {
   restoreDraft();
   byId("answer").focus();
 };

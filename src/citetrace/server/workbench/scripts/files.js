@@ -15,8 +15,8 @@ export async function openFiles(files, role, hints = {}) {
   reading?.abort();
   const { signal } = (reading = new AbortController());
   const name = files.length === 1 ? files[0].name : counted(files.length, "file");
-  const listing = { files: files.map(({ name, file }) => ({ name: name.toWellFormed(), size: file.size })), role, ...hints };
-  const body = new Blob([JSON.stringify(listing), "\n", ...files.map(({ file }) => file)]);
+  const listed = files.map(({ name, file }) => ({ name: name.toWellFormed(), size: file.size }));
+  const body = new Blob([JSON.stringify({ files: listed, role, ...hints }), "\n", ...files.map(({ file }) => file)]);
   last = { files, role };
   update({ opening: { lines: [`Reading ${name}…`] } });
   byId("opening").scrollIntoView({ block: "nearest" });
@@ -40,7 +40,9 @@ async function requireReadable({ name, file }) {
 function take({ records, sources, answer, warnings }, name) {
   const failures = records?.filter((one) => one.error) ?? [];
   const lines = warnings.map(sentence);
-  if (failures.length) lines.push(`${counted(failures.length, "record")} could not be read. ${sentence(failures[0].error)}`);
+  if (failures.length) {
+    lines.push(`${counted(failures.length, "record")} could not be read. ${sentence(failures[0].error)}`);
+  }
   const said = (line) => ({ tone: lines.length ? "unsure" : "", lines: [line, ...lines], mayBeLog: Boolean(records) });
   if (records) {
     const place = records.findIndex((one) => !one.error);
@@ -76,7 +78,8 @@ byId("opening-error").querySelector("button").onclick = () => openFiles(last.fil
 watch(["opening"], ({ opening }) => {
   const failed = opening?.tone === "bad";
   const lines = opening?.lines.map((textContent) => make("p", { textContent })) ?? [];
-  Object.assign(byId("opening"), { hidden: !opening || failed, className: `small ${opening?.tone ? "notice unsure" : "soft"}` });
+  byId("opening").hidden = !opening || failed;
+  byId("opening").className = opening?.tone ? "small notice unsure" : "small soft";
   byId("opening-error").hidden = !failed;
   (failed ? byId("opening-error").firstElementChild : byId("opening")).replaceChildren(...lines);
   byId("hints").hidden = !opening?.mayBeLog;

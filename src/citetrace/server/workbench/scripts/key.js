@@ -25,7 +25,8 @@ field.oninput = () => update({ key: "untried" });
 
 watch(["key"], ({ key }) => {
   const isRefused = key === "missing" || key === "wrong";
-  const hint = key === "wrong" && /["'“”‘’„«»]/.test(field.value) ? " It has quotation marks; try it without them." : "";
+  const isQuoted = key === "wrong" && /["'“”‘’„«»]/.test(field.value);
+  const hint = isQuoted ? " It has quotation marks; try it without them." : "";
   byId("key-form").hidden = key === "needless";
   setText(byId("key-state"), (WORDS[key] ?? "") + hint);
   field.setAttribute("aria-invalid", isRefused);

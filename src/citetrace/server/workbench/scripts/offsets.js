@@ -1,6 +1,6 @@
 // Follow places in a text through an edit. As on the server, they count code points.
 
-/** Compare two versions of a text, and give functions from a place or a span in the first to its place in the second. */
+/** Compare two versions of a text, and give functions that move a place or a span from the first to the second. */
 export function follow(before, after) {
   // A text box turns each \r\n into \n, which is no edit.
   const lost = [];

@@ -19,7 +19,8 @@ addEventListener("message", ({ source, data }) => {
 export function showTrace(name, status) {
   let drawn;
   showStatus(name, { doing: "Tracing…", ...status });
-  offerDownloads(name, () => "trace", () => ({ json: `${state[name].output.stored}\n`, html: state[name].output.page }));
+  const files = () => ({ json: `${state[name].output.stored}\n`, html: state[name].output.page });
+  offerDownloads(name, () => "trace", files);
   watch([name, "view"], ({ view }) => {
     const output = state[name]?.output;
     byId(`${name}-downloads`).hidden = !output;

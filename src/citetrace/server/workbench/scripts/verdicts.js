@@ -15,7 +15,8 @@ onSubmit(byId("check-form"), () => {
   if (!isTyping) byId("results").focus({ preventScroll: true });
 });
 
-showStatus("check", { doing: "Checking…", edited: "draft", isStale, retry: () => byId("check-form").requestSubmit() });
+const retry = () => byId("check-form").requestSubmit();
+showStatus("check", { doing: "Checking…", edited: "draft", isStale, retry });
 
 // With its text, as `check --keep-text` writes it, a result can go to `report` and `review`.
 offerDownloads("check", () => `${state.check.input.id ?? "answer"} result`, () => {
