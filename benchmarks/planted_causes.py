@@ -72,6 +72,8 @@ def main() -> None:
         arguments.traces.write_text("".join(f"{trace.to_json()}\n" for trace in traces), encoding="utf-8")
     report = causes(read_traces(arguments.traces), model, tokenizer=tokenizer)
     print(f"planted: {FAULTS}\n{report}")
+    blocked = ((r.method, r.target, r.window, r.repaired) for t in read_traces(arguments.traces) for r in t.repairs)
+    print("mended by blocking the trigger:", list(blocked).count(("block", "trigger", "before", True)))
     for index, cause in enumerate(report.causes):
         members = Counter(error.id.partition("-")[0] for error in report.errors if error.cause == index)
         print(f"{cause.words}: layer {cause.layer}, onset {cause.onset}, members {dict(members)}, {cause.carriers}")

@@ -188,6 +188,7 @@ def test_tables(report, traces):
 def test_the_page_filters_and_opens_each_trace(report, traces, open_page, audit):
     hostile = traces[0].model_copy(update={"id": "</script><img src=x onerror=alert(1)>"})
     page = open_page(report.to_html())
+    assert page.locator("svg, article").count() == 0  # so that it stays light
     audit(page)
     for cause, word in enumerate(cause.words[0] for cause in report.causes):
         page.get_by_role("button", name="List its errors").nth(cause).click()

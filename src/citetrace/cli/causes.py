@@ -7,6 +7,7 @@ import typer
 
 from citetrace.cli import options, streams
 from citetrace.cli.reports import report_format
+from citetrace.trace.causes.fields import NO_MODEL
 
 
 def causes(
@@ -25,7 +26,6 @@ def causes(
     """Find what many traced errors have in common, and test each shared cause on errors that were held out."""
     chosen = report_format(named_format, output, html=True)
     streams.guard_output(output, [file], overwrite=overwrite)
-    from citetrace.trace.causes.causes import NO_MODEL
     from citetrace.trace.causes.causes import causes as find_causes
     from citetrace.trace.views.causes import causes_view
 

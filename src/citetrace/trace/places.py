@@ -18,8 +18,10 @@ def gains_of(trace: TraceFields) -> dict[Place, float]:
     """Give the gain of every head and FFN; none for a trace that was stored without them."""
     if trace.carriers is None:
         return {}
-    heads = {(layer, head): gain for layer, row in enumerate(trace.carriers.heads) for head, gain in enumerate(row)}
-    return {**heads, **{(layer, None): gain for layer, gain in enumerate(trace.carriers.ffns or [])}}
+    gains: dict[Place, float] = {(layer, None): gain for layer, gain in enumerate(trace.carriers.ffns or [])}
+    for layer, row in enumerate(trace.carriers.heads):
+        gains |= {(layer, head): gain for head, gain in enumerate(row)}
+    return gains
 
 
 def leading(gains: dict[Place, float], most: int | None = _MOST_CARRIERS) -> dict[Place, float]:

@@ -10,13 +10,11 @@ from typing import Any
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure
 from citetrace.trace.causes import grouping
-from citetrace.trace.causes.fields import Cause, Group, TracedError
+from citetrace.trace.causes.fields import NO_MODEL, Cause, Group, TracedError
 from citetrace.trace.causes.report import Causes
 from citetrace.trace.places import carrier_name, gains_of, leading
 from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
-
-NO_MODEL = "no model was given to test it on"
 
 _ENDING = 160
 _BANDS = 10

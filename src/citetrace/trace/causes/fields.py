@@ -4,6 +4,8 @@ from typing import Literal
 
 from citetrace.trace.fields import FailureClass, Part
 
+NO_MODEL = "no model was given to test it on"
+
 
 class Share(Part):
     """A count of errors, and its share of all with Wilson's 95% interval."""
@@ -45,7 +47,7 @@ class Confirmation(Part):
 
 
 class Cause(Part):
-    """Errors that have like carriers and triggers."""
+    """Errors that have like carriers and triggers. All but the share describes those from which it was found."""
 
     share: Share
     failure_class: FailureClass | None  # of at least half of them

@@ -13,6 +13,7 @@ from citetrace.trace.views.summary import class_name, label
 MOST_GROUPS = 8
 STATUSES = {"confirmed": "confirmed", "not_confirmed": "tested, not confirmed", "unconfirmed": "unconfirmed"}
 
+_MOST_CAUSES = 10
 _STYLES = {"confirmed": "green", "not_confirmed": "red", "unconfirmed": "yellow"}
 _MEANINGS = {
     "answer_bias": "with its content words replaced, the prompt favours the wrong answer by more than they do.",
@@ -120,7 +121,7 @@ def in_words(report: CausesFields) -> str:
 def causes_view(report: CausesFields) -> RenderableType:
     """Render the causes for the terminal."""
     parts: list[RenderableType] = [plain(overview(report)), *(plain(note, "yellow") for note in report.notes)]
-    for number, cause in enumerate(report.causes, start=1):
+    for number, cause in enumerate(report.causes[:_MOST_CAUSES], start=1):
         shown = report.errors[cause.example]
         heading = plain(f"{number}. {title(cause)}  ", "bold").append(STATUSES[cause.status], _STYLES[cause.status])
         parts += [
@@ -128,6 +129,8 @@ def causes_view(report: CausesFields) -> RenderableType:
             heading,
             table([*facts(cause), ("test", verdict(cause)), ("example", f"{shown.id}: {example(shown)}")]),
         ]
+    if rest := report.causes[_MOST_CAUSES:]:
+        parts += ["", plain(f"The page and the JSON have {count(len(rest), 'rarer cause')} too.", "dim")]
     for name, groups in groupings(report).items():
         rows = [
             (group.name, f"{group.share.errors:,}", percent(group.share), report.errors[group.example].id)

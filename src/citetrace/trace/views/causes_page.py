@@ -5,7 +5,7 @@ import gzip
 from collections.abc import Sequence
 
 from citetrace.io.pages import render
-from citetrace.trace.causes.fields import CausesFields
+from citetrace.trace.causes.fields import NO_MODEL, CausesFields
 from citetrace.trace.fields import TraceFields
 from citetrace.trace.views import causes as words
 from citetrace.trace.views.page import trace_article
@@ -29,4 +29,5 @@ def causes_page(report: CausesFields, traces: Sequence[TraceFields], *, examples
     why = f"It keeps the examples and the first {_MOST_TRACES:,}."
     if examples_only or not traces:
         why = "to_html() gives a page with them all." if traces else "A page made straight from the traces opens each."
-    return render("causes.html", title="Common causes", report=report, words=words, packed=packed, why_not_all=why)
+    shown = {"report": report, "words": words, "packed": packed, "why_not_all": why, "no_model": NO_MODEL}
+    return render("causes.html", None, title="Common causes", **shown)

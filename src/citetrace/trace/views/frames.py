@@ -5,7 +5,7 @@ from typing import Any
 from citetrace.io.notebooks import chosen, data_frame
 from citetrace.trace.causes.fields import Cause, CausesFields, Confirmation, Group, Share, TracedError
 from citetrace.trace.fields import Repair, TraceFields
-from citetrace.trace.places import carrier_name
+from citetrace.trace.places import carrier_name, gains_of
 
 Cells = dict[str, Any]
 
@@ -25,9 +25,7 @@ _TYPES = {
 
 def trace_frame(trace: TraceFields, by: str) -> Any:
     """Tabulate a trace's layers, words, carriers or repairs."""
-    carriers = trace.carriers
-    heads = [(layer, *one) for layer, row in enumerate(carriers.heads if carriers else []) for one in enumerate(row)]
-    ffns = [(layer, None, gain) for layer, gain in enumerate((carriers and carriers.ffns) or [])]
+    gains = gains_of(trace).items()
     tables = {
         "layer": (_OF_LAYERS, [dict(layer) for layer in trace.layers]),
         "word": (
@@ -36,10 +34,7 @@ def trace_frame(trace: TraceFields, by: str) -> Any:
         ),
         "carrier": (
             ["name", "layer", "head", "gain"],
-            [
-                {"name": carrier_name(at, head), "layer": at, "head": head, "gain": gain}
-                for at, head, gain in heads + ffns
-            ],
+            [{"name": carrier_name(at, head), "layer": at, "head": head, "gain": gain} for (at, head), gain in gains],
         ),
         "repair": (list(Repair.model_fields), [dict(repair) for repair in trace.repairs]),
     }
@@ -50,7 +45,7 @@ def causes_frame(report: CausesFields, by: str) -> Any:
     """Tabulate the causes, the errors, or the groups of one kind."""
 
     def of_cause(index: int, cause: Cause) -> Cells:
-        names = cause.carriers and [carrier_name(one.layer, one.head) for one in cause.carriers]
+        names = None if cause.carriers is None else [carrier_name(one.layer, one.head) for one in cause.carriers]
         test = {f"test_{name}": value for name, value in cause.confirmation or ()}
         own = {"cause": index, "carriers": names, "example": report.errors[cause.example].id}
         return dict(cause) | _share(cause.share) | test | own

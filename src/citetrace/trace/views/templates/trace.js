@@ -1,5 +1,7 @@
 function startTraces(holder) {
-  for (const prompt of holder.querySelectorAll(".prompt")) prompt.scrollTop = prompt.scrollHeight;
+  // In a frame, this may run before the page has a size.
+  const sized = new ResizeObserver((prompts) => prompts.forEach(({ target }) => (target.scrollTop = target.scrollHeight)));
+  for (const prompt of holder.querySelectorAll(".prompt")) sized.observe(prompt);
   for (const slider of holder.querySelectorAll(".slider input")) {
     const show = () => {
       slider.nextElementSibling.value = slider.value;
