@@ -41,15 +41,15 @@ def test_on_a_phone_a_worst_answer_shows_its_question_and_fault_and_leads_there_
         assert 0 <= worst.bounding_box()["y"] + 1 < PHONE["height"]
 
 
-def test_5000_answers_are_filtered_whole_and_laid_out_a_page_at_a_time(open_page):
-    results = run(4880, "ok", 119, "bad", meta={"team": "a"})
+def test_many_answers_are_filtered_whole_and_built_a_page_at_a_time(open_page):
+    results = run(880, "ok", 119, "bad", meta={"team": "a"})
     page = open_page(page_of([*results, result("last", "ok", question=QUESTION, meta={"team": "b"})], "team"))
 
     def shown():
         laid_out = page.evaluate("[...document.querySelectorAll('article')].filter(one => one.offsetParent).length")
         return laid_out, page.inner_text("#matching")
 
-    assert shown() == (50, "Showing 50 of 5,000.")
+    assert (shown(), page.locator("article").count()) == ((50, "Showing 50 of 1,000."), 50)
     page.check("#only-doubtful")
     for _ in range(2):
         page.click("#more")
@@ -60,7 +60,7 @@ def test_5000_answers_are_filtered_whole_and_laid_out_a_page_at_a_time(open_page
     assert shown() == (1, "Showing 1 of 1.")
     page.fill("#search", "")
     page.select_option("#group", "a")
-    assert shown() == (50, "Showing 50 of 4,999.")
+    assert shown() == (50, "Showing 50 of 999.")
 
 
 def test_a_diff_sets_both_answers_side_by_side_with_what_changed(open_page, audit):

@@ -61,6 +61,7 @@ def reliability(stamps: Iterable[DetectorStamp], given: Detector | None = None) 
 def _candidates(stamp: DetectorStamp, given: Detector | None) -> Iterator[Detector]:
     if given:
         yield given
-    # A shipped detector may have been renamed since, so its name is only the first guess.
-    for name in sorted(_SHIPPED, key=lambda name: name != stamp.name):
-        yield load_detector(name)
+    if stamp.name in _SHIPPED:
+        yield load_detector(stamp.name)
+    if stamp.name in REREADING:  # what the name stood for in earlier results
+        yield load_detector(REREADING[stamp.name])

@@ -27,7 +27,10 @@ function draw() {
   const matching = chosen ? [chosen] : matches();
   for (const one of shown) one.classList.remove("shown");
   shown = matching.slice(0, most);
-  for (const one of shown) one.classList.add("shown");
+  for (const one of shown) {
+    if (one.firstElementChild.matches("noscript")) one.innerHTML = one.firstElementChild.textContent;
+    one.classList.add("shown");
+  }
   const [first, all] = [shown.length, matching.length].map((n) => n.toLocaleString("en"));
   byId("matching").textContent = chosen ? "Showing one answer." : matching.length ? `Showing ${first} of ${all}.` : "No answer matches.";
   byId("more").hidden = shown.length === matching.length;
