@@ -10,7 +10,7 @@ from citetrace.check.result import Result
 from citetrace.check.review.decisions import Draw, Stratum
 
 # Flags are few and set the threshold, so they get more than their share.
-TURNS: tuple[Stratum, ...] = ("flagged", "passed", "doubtful", "flagged", "passed", "flagged")
+_TURNS: tuple[Stratum, ...] = ("flagged", "passed", "doubtful", "flagged", "passed", "flagged")
 # Of the claims that passed, this share is doubtful: those nearest to a threshold.
 _DOUBTFUL = 0.25
 _SMALLEST_RISK = 1e-4
@@ -61,7 +61,7 @@ def queue(claims: Sequence[Candidate], pool: str) -> Iterator[Drawn]:
     strata: dict[Stratum, list[Candidate]] = dict(zip(get_args(Stratum), members, strict=True))
     sizes = {name: len(own) for name, own in strata.items()}
     orders = {name: enumerate(_spread(size, random.Random(f"{pool} {name}")), 1) for name, size in sizes.items()}
-    turns, position = cycle(TURNS), 0
+    turns, position = cycle(_TURNS), 0
     while position < len(claims):
         name = next(turns)
         if found := next(orders[name], None):

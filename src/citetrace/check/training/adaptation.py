@@ -17,7 +17,7 @@ from citetrace.defaults import FALSE_ALARMS
 from citetrace.stats import Bootstrap, Flags, Values
 
 _FOLDS = 5
-_LEAST_GAIN = 0.005  # in AUC
+_LEAST_GAIN = 0.001  # in AUC
 _STANDARD_ERRORS = 1.0
 _MOST_SMOOTHING, _SMOOTHING_ROWS = 0.5, 50
 

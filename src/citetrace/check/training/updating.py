@@ -12,7 +12,7 @@ from citetrace.stats import Values
 # How far the log-odds may be expected to move, as standard deviations. How common faults are may differ widely.
 _INTERCEPT, _SLOPE, _QUESTION = 2.0, 0.3, 1.0
 # The same for each family of signals together. The entailment model's own states are too many for so few labels.
-FAMILIES = {("probe_state",): 0.45, ("verifier", "entailment", "gain", "overlap", "company", "numbers"): 0.3}
+_FAMILIES = {("probe_state",): 0.3, ("verifier", "entailment", "gain", "overlap", "company", "numbers"): 0.3}
 _FLATTEST = 0.1  # of the old slope, so that no labels can reverse the ranking
 _LEAST_DEVIATION = 0.05
 
@@ -32,7 +32,7 @@ def recalibrated(old: Calibration, scores: Values, data: Dataset) -> Calibration
 def reranked(old: Linear, calibration: Calibration, data: Dataset) -> Linear:
     """Add to a classifier's weights what explains the errors of its calibrated risks."""
     blocks, scales = {}, []
-    for family, spread in FAMILIES.items():
+    for family, spread in _FAMILIES.items():
         own = {n: as_columns(data.signals[n], log_odds=n in old.log_odds) for n in family if n in data.signals}
         width = sum(block.shape[1] for block in own.values())
         scales += [spread / np.sqrt(width)] * width if own else []
