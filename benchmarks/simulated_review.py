@@ -1,7 +1,8 @@
 """Simulate reviews on a set that the detector was not fitted on, and measure `fit --from` on other questions.
 
 Each draw halves the questions. The review's own queue draws claims from one half, the set's labels decide them, and
-the other half is the test. Figures are the mean over draws, with the range that holds nine draws in ten.
+the other half is the test. Where half holds too few claims, the pool takes more questions.
+Figures are the mean over draws, with the range that holds nine draws in ten.
 
 Usage: python benchmarks/simulated_review.py --data FOLDER [--set workplace_test] [--detector fast]
 """
@@ -64,6 +65,8 @@ def read_world(arguments: argparse.Namespace) -> World:
     detector = load_detector(arguments.detector)
     scorers = load_models(detector, Runtime(cache=arguments.cache)).scorers
     records = [one for one in sets.read(arguments.data)[arguments.set] if wanted(one["group"], arguments.questions)]
+    left_out = sorted({one["group"] for one in records})[slice(*arguments.leave_out)]
+    records = [one for one in records if one["group"] not in left_out]
     cases = cases_of(list(map(LabelledRecord.model_validate, records)), planted=False)
     scored = [(case, score) for case, score in score_cases(cases, scorers) if isinstance(score, Score)]
     # In ExpertQA, a sentence's only source may back just a part of it. A reviewer would say "partly".
@@ -99,27 +102,27 @@ def one_draw(world: World, seed: int, taken: Counter) -> Iterator[tuple[tuple[st
     """Yield each system's AUC, false alarms and recall, by head, decisions and name."""
     old, data = world.detector, world.data
     groups = np.random.default_rng(seed).permutation(np.unique(data.groups))
-    pool = np.isin(data.groups, groups[: len(groups) // 2])
+    claims_so_far = np.cumsum([len(set(world.claims[data.groups == group])) for group in groups])
 
     def part(rows: Dataset, head: str) -> Dataset:
         return adaptation.labelled(rows, getattr(rows, HEADS[head]))
 
-    tests = {head: part(data.take(~pool), head) for head in HEADS}
-    yield from (((head, 0, "as shipped"), of_head(tests[head], getattr(old, head))) for head in HEADS)
     for size in SIZES:
-        reviewed = world.review(pool, size, seed)
+        pool = np.isin(data.groups, groups[: max(len(groups) // 2, np.searchsorted(claims_so_far, size) + 1)])
+        tests, reviewed = {head: part(data.take(~pool), head) for head in HEADS}, world.review(pool, size, seed)
         new, *lessons = adaptation.adapt(old, reviewed)
         for head, lesson in zip(HEADS, lessons, strict=True):
             seen, test, before = part(reviewed, head), tests[head], getattr(old, head)
             taken[head, size, lesson.chosen] += 1
+            yield (head, size, "no decisions"), of_head(test, before)
             yield (head, size, "fit --from"), of_head(test, getattr(new, head))
             yield (head, size, "threshold only"), of_head(test, adaptation.changed(old, before, seen, "threshold"))
             unweighted = adaptation.changed(old, before, replace(seen, weights=np.ones(len(seen))), "threshold")
             yield (head, size, "that, without weights"), of_head(test, unweighted)
             yield (head, size, "word overlap"), word_overlap(seen, test)
-    for head in HEADS:  # what is left is the difference between the halves
-        whole = adaptation.changed(old, getattr(old, head), part(data.take(pool), head), "threshold")
-        yield (head, "all", "threshold only"), of_head(tests[head], whole)
+            # What is left of this one's spread is the difference between the two sets of questions.
+            whole = adaptation.changed(old, before, part(data.take(pool), head), "threshold")
+            yield (head, size, "threshold from the whole pool"), of_head(test, whole)
 
 
 def spread(values: np.ndarray, form: str) -> str:
@@ -140,9 +143,9 @@ def report(world: World, draws: int) -> None:
         print(
             "| Decisions | | AUC | Change | Worst | Good flagged | Worst | Near the budget | Faulty flagged | Taken |"
         )
-        before = np.array(figures[head, 0, "as shipped"])[:, 0]
         for (_, size, name), rows in ((key, rows) for key, rows in figures.items() if key[0] == head):
             auc, alarms, recall = np.array(rows).T
+            before = np.array(figures[head, size, "no decisions"])[:, 0]
             near = (abs(alarms - defaults.FALSE_ALARMS) <= NEAR).mean()
             cells = [size, name, spread(auc, ".3f"), spread(auc - before, "+.3f"), f"{(auc - before).min():+.3f}"]
             cells += [spread(alarms, ".1%"), f"{alarms.max():.1%}", f"{near:.0%}", spread(recall, ".0%")]
@@ -157,6 +160,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--set", choices=["expertqa", "workplace_test"], default="expertqa")
     options.add_argument("--detector", choices=["default", "fast"], default="default")
     options.add_argument("--questions", choices=["all", "sealed", "unsealed"], default="all")
+    options.add_argument("--leave-out", type=int, nargs=2, default=(0, 0), help="a slice of the sorted questions")
     options.add_argument("--draws", type=int, default=200)
     return options
 

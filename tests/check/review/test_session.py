@@ -70,6 +70,15 @@ def test_a_file_that_is_cut_anywhere_keeps_its_whole_lines(start):
         assert len(read_review(start.file, pytest.fail).decisions) == kept + 1
 
 
+@pytest.mark.parametrize(("opening", "end"), [("", "\r"), ("\ufeff", "\r\n\r\n")])
+def test_a_file_that_another_program_saved_goes_on(start, opening, end):
+    start([result_of(TWO)]).decide("supported")
+    lines = (json.dumps(json.loads(line), sort_keys=True) for line in start.file.read_text().splitlines())
+    start.file.write_bytes((opening + end.join(lines)).encode())
+    start([result_of(TWO)]).decide("unsupported")
+    assert ([len(one.decisions) for one in read_given(start.file).records], start.warnings) == ([2], [])
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,6 +136,16 @@ def test_fit_takes_records_or_a_frame_and_keeps_a_detector_that_it_cannot_improv
     assert fit(pd.DataFrame(records), start=verifier_file).report == fitted.report
     old, kept = (Checker(path).check(records[0]) for path in (verifier_file, fitted.save(tmp_path / "kept.json")))
     assert (kept.detector.name, kept.citations, kept.claims) == ("kept", old.citations, old.claims)
+
+
+@pytest.mark.parametrize(("name", "tried"), [("reread", 3), ("lightgbm", 2)])
+def test_fit_starts_from_a_released_detector_on_a_language_model(records, name, tried, tmp_path):
+    released = Path(__file__).parents[2] / "released" / "fixtures"
+    model = str(released / "model")
+    fitted = fit(records[:18], start=released / "detectors" / f"{name}.json", model=model)
+    lesson = fitted.report.adaptation.citations
+    assert (lesson.good, lesson.faulty, len(lesson.trials)) == (12, 6, tried)
+    assert Checker(fitted.save(tmp_path / "new.json"), model=model).check(records[0]).citations[0].risk > 0
 
 
 def test_what_cannot_be_fitted_is_refused_before_a_model_loads(records, monkeypatch):

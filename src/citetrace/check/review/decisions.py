@@ -18,7 +18,7 @@ from citetrace.io.stored import as_stored
 Stratum = Literal["flagged", "doubtful", "passed"]
 Verdict = Literal["supported", "partly_supported", "unsupported", "skipped"]
 
-_FIRST_BYTES = 4096
+_LONGEST_FIRST_LINE = 200_000_000
 
 
 class Draw(Frozen):
@@ -152,8 +152,11 @@ def is_review(path: Path) -> bool:
     if path == STANDARD_INPUT or not path.is_file():
         return False
     with open_bytes(path) as raw:
-        first = next(filter(str.strip, decoded_lines(raw, path, _FIRST_BYTES, lambda _: None)), "")
-    return "".join(first.split()).startswith('{"format_version":') and '"review":"texts"' in "".join(first.split())
+        first = next(filter(str.strip, decoded_lines(raw, path, _LONGEST_FIRST_LINE, lambda _: None)), "")
+    try:
+        return '"review"' in first and {"format_version", "review", "key"} <= json.loads(first).keys()
+    except (AttributeError, RecursionError, ValueError):
+        return False
 
 
 def read_review(path: Path, warn: Warn) -> Review:

@@ -1,11 +1,14 @@
 """Append to a review's file, so that each decision is on the disk before the next claim is shown."""
 
+import codecs
 import os
 from pathlib import Path
 
 from citetrace.check.review.decisions import Entry, parse_review
 from citetrace.errors import CitetraceError
 from citetrace.io.decoding import Warn
+
+_LINE_ENDS = (b"\n", b"\r")
 
 
 class ReviewLog:
@@ -17,14 +20,15 @@ class ReviewLog:
             self._lock()
             self._file.seek(0)
             content = self._file.read()
-            self.review, torn = parse_review(self._lines(content), path)
+            lines = content.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+            self.review, torn = parse_review(map(self._decoded, lines), path)
         except BaseException:
             self._file.close()
             raise
         if torn:
             warn(f"{path}: the last line was cut short, so its claim is shown again")
-            self._file.truncate(content.rfind(b"\n") + 1)
-        elif content and not content.endswith(b"\n"):
+            self._file.truncate(len(content) - len(lines[-1]))
+        elif lines and not content.endswith(_LINE_ENDS):
             self._file.write(b"\n")
 
     def append(self, *entries: Entry) -> None:
@@ -46,11 +50,10 @@ class ReviewLog:
         """Release the file."""
         self._file.close()
 
-    def _lines(self, content: bytes) -> list[str]:
-        """Decode the whole lines strictly, and a last one, which may end inside a character, as far as it goes."""
-        *whole, last = content.removeprefix(b"\xef\xbb\xbf").split(b"\n")
+    def _decoded(self, line: bytes) -> str:
+        """Decode a whole line strictly, and a last one, which may end inside a character, as far as it goes."""
         try:
-            return [*(f"{line.decode()}\n" for line in whole), last.decode(errors="ignore")]
+            return f"{line.decode()}\n" if line.endswith(_LINE_ENDS) else line.decode(errors="ignore")
         except UnicodeDecodeError:
             raise CitetraceError(f"{self.path}: not a review in UTF-8, so nothing can be added to it") from None
 

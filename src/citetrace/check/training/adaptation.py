@@ -59,7 +59,11 @@ def _adapt(old: Heads, head: FlaggingHead, data: Dataset) -> tuple[FlaggingHead,
     if counts["good"] < LEAST_GOOD or len(set(data.groups[~bad])) < LEAST_QUESTIONS:
         return head, Lesson(**counts, trials={}, chosen="none")
     changes: list[Change] = ["none", "threshold"]
-    if isinstance(head.classifier, Linear) and len(set(data.groups[bad])) >= LEAST_QUESTIONS:
+    if (
+        isinstance(head.classifier, Linear)
+        and head.calibration.slope > 0
+        and len(set(data.groups[bad])) >= LEAST_QUESTIONS
+    ):
         changes.append("ranking")
     weights = Bootstrap(data.groups).weights * data.weights
     measured = {change: _Measured.of(data, weights, *_held_out(old, head, data, change)) for change in changes}

@@ -70,7 +70,9 @@ def recalibrate(study: Study, base: Detector) -> Fit:
 
 def fit_from(study: Study, base: Detector, credit: str | None) -> tuple[Detector, Adaptation]:
     """Change a detector as far as held-out labels show that it helps. If nothing does, it is given back as it is."""
-    data = Dataset.of(score_cases(study.cases(), load_models(base, study.runtime).scorers))
+    scorers = load_models(base, study.runtime).scorers
+    cases = ([one for one in own if base.claims or one.citation != UNKNOWN] for own in study.cases())
+    data = Dataset.of(score_cases(cases, scorers))
     heads, citations, claims = adapt(base, data)
     if not (citations.trials or (claims and claims.trials)):
         raise CitetraceError(
