@@ -19,6 +19,7 @@ from citetrace.trace.steering.examples import Example, before_answers, read_exam
 from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.steer import split, steer
 from citetrace.trace.steering.targets import Target, passages, target_of
+from citetrace.trace.steering.training import answer_states, leverage
 from citetrace.trace.steering.trials import perplexity_rise
 
 WORDS = ["house", "table", "window", "garden", "book", "water", "river", "money", "forest", "trunk", "drug", "town"]
@@ -68,6 +69,30 @@ def test_a_saved_fix_mends_new_prompts_on_a_stock_model_and_spares_right_answers
     assert not any(says(stock, model, prompt) == " Ganor" for prompt in errors(1, 10))
     assert loaded.report.trials == fix.report.trials
     assert str(loaded).startswith("The fix is a direction at layers 1 to 2, applied where a probe at layer 0")
+
+
+def test_the_manuals_example_runs(fix, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fix.save("fix.json")
+    page = (Path(__file__).parents[2] / "docs/steering.md").read_text(encoding="utf-8")
+    exec(page.partition("```py\n")[2].partition("```")[0], {})
+    assert "The founder of the firm is Elon" in capsys.readouterr().out
+
+
+def test_leverage_is_what_two_halves_of_the_errors_gradients_share(model):
+    lines = [Example("", prompt, True, "", " Ganor", str(number % 2)) for number, prompt in enumerate(errors(2, 2) * 2)]
+    baselines = read_baselines(model, [target_of(model, one) for one in lines], 0)
+
+    def slope(one):
+        direction = torch.zeros(32, requires_grad=True)
+        with editing(model.stock, Edit({2: direction})):
+            scores = model.stock(torch.tensor([one.target.ids])).logits[0, -1].log_softmax(-1)
+        (found,) = torch.autograd.grad(scores[one.target.accepted[0]].logsumexp(0), direction)
+        return found * answer_states(model, [one])[2].norm() / 10
+
+    first, second = map(slope, baselines[:2])
+    expected = first @ second / (first.norm() * second.norm()).sqrt()
+    assert leverage(model, baselines)[2] == pytest.approx(float(expected), abs=1e-3)
 
 
 def test_another_model_is_refused_but_another_precision_is_not(fix):
@@ -129,6 +154,9 @@ def test_a_group_is_held_out_whole(model, lines):
     sides = split(read_baselines(model, targets, 0), [], 0)
     train, held = ({one.target.group for one in (*side.errors, *side.right)} for side in sides)
     assert (len(train | held), train & held) == (7, set())
+    named = [replace(one, group="held-out") if one.group in "012" else one for one in targets]
+    _, held = split(read_baselines(model, named, 0), [], 0)
+    assert {one.target for one in (*held.errors, *held.right)} == set(named) - set(targets)
     with pytest.raises(CitetraceError, match="too few groups"):
         split(read_baselines(model, [replace(target, group="") for target in targets], 0), [], 0)
 

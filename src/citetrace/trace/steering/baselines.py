@@ -4,8 +4,9 @@ If nothing at or below the `floor` layer is edited, a run starts from the kept s
 first one that an edit acts on stays as it was, so a run starts at that one, from the kept keys and values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +16,14 @@ from citetrace.model.runs import Past, Patch, Run
 from citetrace.model.transformer import Transformer
 from citetrace.trace.steering.targets import Target
 
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
 _ROWS_AT_ONCE = 256
+
+
+def quietly(items: Iterable[Any], _total: int, _activity: str) -> Iterable[Any]:
+    """Show no progress."""
+    return items
 
 
 @dataclass(frozen=True)
@@ -67,14 +75,17 @@ class Baseline:
         return int(opened[0]) if len(opened) else None
 
 
-def read_baselines(model: Transformer, targets: Sequence[Target], floor: int) -> list[Baseline]:
+def read_baselines(
+    model: Transformer, targets: Sequence[Target], floor: int, progress: Progress = quietly
+) -> list[Baseline]:
     """Run the targets. One that another begins with, as an answer's earlier citation does, shares that one's run."""
     longest: dict[Target, Target] = {}
     ordered = sorted(targets, key=lambda target: target.ids, reverse=True)
     for before, target in zip([None, *ordered], ordered, strict=False):
         longest[target] = longest[before] if before and before.ids[: len(target.ids)] == target.ids else target
     read = list(dict.fromkeys(longest.values()))
-    outputs = dict(zip(read, model.run(Run(t.ids, remember=True, stream_after=floor) for t in read), strict=True))
+    runs = (Run(target.ids, remember=True, stream_after=floor) for target in progress(read, len(read), "Reading"))
+    outputs = dict(zip(read, model.run(runs), strict=True))
     finals = [outputs[longest[target]].final[target.start : len(target.ids)].clone() for target in targets]
     baselines = []
     for target, final, scores in zip(targets, finals, score(model, targets, finals), strict=True):

@@ -27,7 +27,8 @@ class Fix:
     """An intervention that mends one kind of error in one model. `steer` makes it, and `Fix.load` reads it."""
 
     def __init__(self, report: FixReport, edit: Edit) -> None:
-        self._report, self._edit = report, edit
+        self._edit, self._content = edit, safetensors.torch.save(_named(edit))
+        self._report = report.model_copy(update={"sha256": _hash(self._content)})
 
     @property
     def model(self) -> str:
@@ -71,9 +72,8 @@ class Fix:
     def save(self, path: str | Path) -> None:
         """Write a JSON file, and beside it the tensors, under the same name ending in .safetensors."""
         path, tensors = Path(path), tensors_path(Path(path))
-        content = safetensors.torch.save(_named(self._edit))
-        report = self._report.model_copy(update={"tensors": tensors.name, "sha256": _hash(content)})
-        write_atomically(tensors, content)
+        report = self._report.model_copy(update={"tensors": tensors.name})
+        write_atomically(tensors, self._content)
         write_atomically(path, f"{report.model_dump_json(indent=1)}\n".encode())
 
     @classmethod

@@ -48,7 +48,9 @@ def fit_gate(model: Transformer, lessons: Lessons, layers: Sequence[int], seed: 
 
     states, sizes = normalised(torch.cat([part.states for part in parts])).cpu(), [len(part.states) for part in parts]
     opens, weights = np.repeat([part.opens for part in parts], sizes), np.repeat([part.weight for part in parts], sizes)
-    centre, spread = states.mean(0), states.std(0).clamp(min=1e-6)
+    # A feature that is nearly constant here must not get a slope so steep that it decides every new prompt.
+    centre, spread = states.mean(0), states.std(0)
+    spread = spread.clamp(min=float(spread.median()) / 10 + 1e-9)
     probe = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
     probe.fit(((states - centre) / spread).numpy(), opens, sample_weight=weights)
     slopes = torch.tensor(probe.coef_[0], dtype=torch.float32) / spread

@@ -89,8 +89,8 @@ class FixReport(Frozen):
     trials: list[Trial]
     leverage: list[float]  # by layer: the nats that a direction a tenth as long as the state gives the errors
     notes: list[str]
-    tensors: str | None = None  # the safetensors file in the same folder, and its SHA-256
-    sha256: str | None = None
+    tensors: str | None = None  # the safetensors file in the same folder; null until the fix is saved
+    sha256: str | None = None  # of that file
 
     @property
     def summary(self) -> str:

@@ -2,9 +2,8 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from citetrace import defaults
 from citetrace.errors import CitetraceError
@@ -13,7 +12,7 @@ from citetrace.model.edits import Edit
 from citetrace.model.loading import ModelSource, StockTokenizer, load
 from citetrace.model.transformer import Transformer
 from citetrace.model.weights import identity
-from citetrace.trace.steering.baselines import Baseline, read_baselines
+from citetrace.trace.steering.baselines import Baseline, Progress, quietly, read_baselines
 from citetrace.trace.steering.examples import Examples, Source, read_examples
 from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.report import KINDS, FixedModel, FixReport, Trial
@@ -22,7 +21,7 @@ from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.training import Lessons, leverage
 from citetrace.trace.steering.trials import Search
 
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+HELD_OUT_GROUP = "held-out"
 
 _HELD_OUT = 0.25
 _TEXT_PASSAGES = 60
@@ -51,7 +50,8 @@ def steer(
 
     Args:
         traces: A file, a list or a DataFrame of traces, or of lines with `prompt` and `expected`. A line may also
-            have `raw`, `forced` (the reply up to the answer) and `group` (lines that are held out together).
+            have `raw`, `forced` (the reply up to the answer) and `group` (lines that are held out together; if some
+            are in the group "held-out", just those are).
         right: More of the same, such as prompts that the model gets right and a fix must not break.
         model: A Hub name, a folder or a loaded model; by default the traces' model.
         raw: Continue the lines' prompts as plain text, without the chat template.
@@ -81,17 +81,20 @@ def load_for(
     return load(name, tokenizer=tokenizer, revision=revision or None, device=device, precision=precision)
 
 
-def learn(
-    model: Transformer, examples: Examples, settings: Settings, progress: Progress = lambda items, *_: items
-) -> Fix:
+def learn(model: Transformer, examples: Examples, settings: Settings, progress: Progress = quietly) -> Fix:
     """Find each example's answer, see which the model gets right, and choose a fix."""
     layers = layers_for(model, settings)
     targets = [target_of(model, one) for one in progress(examples.found, len(examples.found), "Finding answers")]
-    return choose(model, examples, read_baselines(model, targets, layers[0] - 1), settings, progress)
+    baselines = read_baselines(model, targets, layers[0] - 1, progress)
+    return choose(model, baselines, settings, progress, _example_notes(model, examples, baselines))
 
 
 def choose(
-    model: Transformer, examples: Examples, baselines: Sequence[Baseline], settings: Settings, progress: Progress
+    model: Transformer,
+    baselines: Sequence[Baseline],
+    settings: Settings,
+    progress: Progress = quietly,
+    notes: Iterable[str] = (),
 ) -> Fix:
     """Hold some examples out, try each kind of edit, and keep the best that is within the limits."""
     layers, kinds, text = layers_for(model, settings), settings.kinds, passages(model, settings.text)
@@ -112,7 +115,7 @@ def choose(
         chosen=chosen,
         trials=[candidate.trial for candidate in candidates],
         leverage=leverage(model, train.errors),
-        notes=list(_notes(model, examples, baselines, chosen, settings)),
+        notes=[*notes, *(_trial_notes(chosen, settings) if chosen else ())],
     )
     return Fix(report, best.edit if chosen else Edit())
 
@@ -126,7 +129,7 @@ def layers_for(model: Transformer, settings: Settings) -> list[int]:
 
 
 def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) -> tuple[Lessons, Lessons]:
-    """Hold out whole groups, with about the same share of the errors as of the right answers."""
+    """Hold out the group so named, or else whole groups with about a quarter of the errors and right answers."""
     groups: dict[str, list[Baseline]] = defaultdict(list)
     for one in baselines:
         groups[one.target.group].append(one)
@@ -138,7 +141,8 @@ def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) ->
     for members in random.Random(seed).sample(list(groups.values()), len(groups)):
         right = all(one.scores.right for one in members)
         had, more = len(sides[True][right]), sum(one.scores.right == right for one in members)
-        held = not had or had + more / 2 < _HELD_OUT * totals[right]
+        wanted = not had or had + more / 2 < _HELD_OUT * totals[right]
+        held = members is groups[HELD_OUT_GROUP] if HELD_OUT_GROUP in groups else wanted
         for one in members:
             sides[held][one.scores.right].append(one)
     if not all(part for side in sides.values() for part in side):
@@ -146,9 +150,7 @@ def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) ->
     return Lessons(*sides[False], text[1::2]), Lessons(*sides[True], text[::2])
 
 
-def _notes(
-    model: Transformer, examples: Examples, baselines: Sequence[Baseline], chosen: Trial | None, settings: Settings
-) -> Iterable[str]:
+def _example_notes(model: Transformer, examples: Examples, baselines: Sequence[Baseline]) -> Iterable[str]:
     if examples.skipped:
         yield f"Left out: {count(examples.skipped, 'line')} that failed or had no expected answer."
     if others := {trace.model for trace in examples.traces if Path(trace.model).name != Path(model.name).name}:
@@ -156,7 +158,9 @@ def _notes(
     pairs = zip(examples.found, baselines, strict=True)
     if moved := sum((one.trace.outcome == "right") != read.scores.right for one, read in pairs if one.trace):
         yield f"For {count(moved, 'trace')}, greedy decoding has the other outcome, and that is how it was counted."
-    if chosen:
-        yield "The held-out examples also chose the fix, which flatters it; confirm it on new prompts."
-    if chosen and chosen.broken.share.high > settings.limits.broken:
+
+
+def _trial_notes(chosen: Trial, settings: Settings) -> Iterable[str]:
+    yield "The held-out examples also chose the fix, which flatters it; confirm it on new prompts."
+    if chosen.broken.share.high > settings.limits.broken:
         yield f"Tested on {count(chosen.broken.of, 'right answer')}, so up to {chosen.broken.share.high:.0%} may break."

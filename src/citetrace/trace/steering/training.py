@@ -18,7 +18,7 @@ from citetrace.trace.steering.baselines import Baseline, score
 from citetrace.trace.steering.report import KINDS, Kind
 
 _BATCH = 12  # errors in a step, and as many right answers and tokens of text
-_LEVERAGE_BATCHES = 6
+_LEVERAGE_BATCHES = 4
 _KEEP_RIGHT = 2.0
 _KEEP_TEXT = 30.0
 # A right answer is drawn in proportion to its last loss, within these, so that those at risk come up often.
@@ -99,17 +99,26 @@ class Learner:
 
 
 def leverage(model: Transformer, errors: Sequence[Baseline]) -> list[float]:
-    """Estimate for each layer what one direction there can do for all the errors at once, to first order.
+    """Estimate for each layer what a direction that is learnt from some errors does for others, to first order.
 
-    It is the norm of the errors' mean gradient, times a tenth of the state's norm: nats for an edit of that size.
+    With the mean gradients a and b of two halves, it is a . b / sqrt(|a| |b|) times a tenth of the state's norm: nats
+    for an edit of that size. One gradient's norm would also count what helps only the errors that it came from.
     """
+    ordered = sorted(errors, key=lambda one: one.target.group)
+    first, second = (
+        _gradient(model, half or errors) for half in (ordered[: len(errors) // 2], ordered[len(errors) // 2 :])
+    )
+    shared = (first * second).sum(-1) / (first.norm(dim=-1) * second.norm(dim=-1)).sqrt().clamp(min=1e-12)
+    return [round(value, 3) for value in (shared * model.hidden_size**0.5 / 10).tolist()]
+
+
+def _gradient(model: Transformer, errors: Sequence[Baseline]) -> Tensor:
+    """Compute the gradient of the errors' loss for a direction at each layer, [layers, hidden]."""
     learner = Learner(model, Lessons(errors, [], []), ["direction"], range(model.layers), seed=0)
-    batches = min(_LEVERAGE_BATCHES, -(-len(errors) // _BATCH))
+    batches, parameters = min(_LEVERAGE_BATCHES, -(-len(errors) // _BATCH)), list(learner.parameters.values())
     with torch.enable_grad():
-        for _ in range(batches):
-            torch.autograd.backward(learner.loss(spare_text=False) / batches, inputs=list(learner.parameters.values()))
-    gradients = torch.stack([one.grad for one in learner.parameters.values() if one.grad is not None])
-    return [round(value, 3) for value in (gradients.norm(dim=-1) * model.hidden_size**0.5 / 10).tolist()]
+        found = [torch.stack(torch.autograd.grad(learner.loss(spare_text=False), parameters)) for _ in range(batches)]
+    return torch.stack(found).mean(0)
 
 
 def answer_states(model: Transformer, baselines: Sequence[Baseline]) -> Tensor:

@@ -73,11 +73,13 @@ class Search:
             opened = [with_edit(self.model, edit, part, exact=False) for part in parts]
             for threshold in _THRESHOLDS:
                 gated = replace(edit, gate=shifted(gate, threshold))
-                errors, right = (_behind(gated, *both) for both in zip(parts, opened, strict=True))
+                errors, right = (behind_gate(gated, *both) for both in zip(parts, opened, strict=True))
                 options.append(Candidate(gated, _trial(gated, strength, errors, right, 0.0)))
         measured: list[Candidate] = []
         while options and len(measured) < _MOST_MEASURED and not any(self.rank(one.trial)[0] for one in measured):
-            best = max(options, key=lambda option: self.rank(option.trial))
+            top = max(self.rank(option.trial) for option in options)
+            tied = [option for option in options if self.rank(option.trial) == top]
+            best = tied[len(tied) // 2]  # which leaves a margin on both sides
             measured.append(self.measure(best.edit, best.trial.strength))
             options = [one for one in options if self.rank(one.trial)[0] and _bias(one.edit) < _bias(best.edit)]
         return max(measured, key=lambda option: self.rank(option.trial))
@@ -104,7 +106,7 @@ def share(count: int, of: int) -> Share:
     return Share(count=count, of=of, share=Estimate(value=round(count / of, 4), low=round(low, 4), high=round(high, 4)))
 
 
-def _behind(edit: Edit, baselines: Sequence[Baseline], opened: Sequence[Scores]) -> list[Scores]:
+def behind_gate(edit: Edit, baselines: Sequence[Baseline], opened: Sequence[Scores]) -> list[Scores]:
     """Estimate scores behind a gate from those with it open, position by position."""
     assert edit.gate is not None
     mixed = []
