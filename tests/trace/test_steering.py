@@ -4,6 +4,7 @@ import json
 import math
 import random
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +25,7 @@ from citetrace.trace.steering.trials import perplexity_rise
 
 WORDS = ["house", "table", "window", "garden", "book", "water", "river", "money", "forest", "trunk", "drug", "town"]
 STEPS = 20
-TEXT = "\n".join(f"The {one} is in the {other}." for one, other in zip(WORDS, WORDS[1:], strict=False))
+TEXT = "\n".join(f"The {one} is in the {other}." for one, other in pairwise(WORDS))
 
 
 @pytest.fixture(scope="module")
