@@ -108,6 +108,11 @@ def test_one_word_with_two_mechanisms_is_two_causes(traces):
     assert sorted(cause.layer for cause in causes(same_word).causes) == [1, 2]
 
 
+def test_a_word_of_only_some_triggers_does_not_name_their_cause(traces):
+    varied = [one.model_copy(update={"trigger": [one.id, *["like"] * (n < 4)]}) for n, one in enumerate(traces[:6])]
+    assert [(cause.words, cause.share.errors) for cause in causes(varied).causes] == [([], 6)]
+
+
 @pytest.mark.parametrize("triggered", [True, False])
 def test_a_carriers_gain_equals_a_plain_patch(triggered, traces):
     stock = tiny.model()

@@ -51,7 +51,7 @@ class Cause(Part):
 
     share: Share
     failure_class: FailureClass | None  # of at least half of them
-    words: list[str]  # in the triggers of at least half of them, the strongest first
+    words: list[str]  # in the triggers of four in five of them, the strongest first
     triggered: bool  # whether they have triggers at all; if not, carriers are silenced rather than swapped
     layer: int | None  # of the strongest carrier
     onset: int | None  # the median, if at least half have one

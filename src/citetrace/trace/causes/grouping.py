@@ -18,6 +18,8 @@ from citetrace.trace.places import gains_of, leading
 # With fewer errors, half of them would show no cause.
 FEWEST_TO_HOLD_OUT = 8
 _MOST_WORDS = 3
+# A word of one template may join some triggers by chance, and must not name their cause.
+_NAMING_SHARE = 0.8
 # So like carriers join errors whose words differ, but one word does not join errors whose carriers differ.
 _WORDS_WEIGHT, _ALIKE = 0.3, 0.4
 
@@ -109,11 +111,12 @@ def _describe(found: Sequence[TraceFields], size: Share, example: int) -> Cause:
     carriers = [Carrier(layer=layer, head=head, gain=round(gain, 3)) for (layer, head), gain in leading(means).items()]
     counts = Counter(word for error in found for word in trigger_of(error))
     failure_class, in_class = Counter(error.failure_class for error in found).most_common(1)[0]
+    common = [word for word, count in counts.items() if count >= _NAMING_SHARE * len(found)]
     onsets = [error.onset for error in found if error.onset is not None]
     return Cause(
         share=size,
         failure_class=failure_class if in_class >= half else None,
-        words=_strongest_words(found, [word for word, n in counts.items() if n >= max(half, 2)])[:_MOST_WORDS],
+        words=_strongest_words(found, common)[:_MOST_WORDS],
         triggered=bool(counts),
         layer=carriers[0].layer if carriers else None,
         onset=median_low(onsets) if len(onsets) >= half else None,
