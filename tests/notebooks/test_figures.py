@@ -14,7 +14,6 @@ from citetrace import CitetraceError
 from citetrace.io.charts import Series, Style
 from citetrace.io.figures.lettering import fitted
 from citetrace.trace.fields import Carriers
-from citetrace.trace.views.figures import trace_figure
 
 
 def printed(content):
@@ -56,7 +55,7 @@ def test_the_marks_stand_at_the_reports_values(evaluation, old_trace):
     assert drawn == [[0.5], [0.6], [0.9], [0.7]]
     squares, rings = evaluation.figure("maps").axes[0].collections
     assert (squares.get_offsets().tolist(), rings.get_offsets().tolist()) == ([[0, 0], [1, 0], [2, 1]], [[0, 1]])
-    lines = {line.get_label(): line.get_ydata() for line in trace_figure(old_trace, None, 3.25, None).axes[1].lines}
+    lines = {line.get_label(): line.get_ydata() for line in old_trace.figure().axes[1].lines}
     assert list(lines["associative ± noise"]) == [layer.associative for layer in old_trace.layers]
 
 

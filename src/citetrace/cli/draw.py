@@ -127,9 +127,7 @@ def write_traces(
         with output.open("wb") as file:
             first.arrays().save(file)
     elif chosen in _FOR_PRINT and output:
-        from citetrace.trace.views.figures import trace_figure
-
-        _write_figure(partial(trace_figure, first, figure, inches(width), layer), chosen, output)
+        _write_figure(partial(first.figure, figure, width=width, layer=layer), chosen, output)
     elif chosen == "text":
         with streams.open_output(output) as stream:
             for index, trace in enumerate(traces):

@@ -53,7 +53,7 @@ def _layers(items: Sequence[Measured]) -> Named:
 
 def _classes(items: Sequence[Measured]) -> Named:
     errors = _errors(items)
-    for name in get_args(FailureClass):
+    for name in (name for name in get_args(FailureClass) if name != "not_reproduced"):  # only a citation has that
         matches = (item.course is not None and item.course.failure_class == name for item in errors)
         yield name.replace("_", " ").capitalize(), share(errors, matches)
 

@@ -39,10 +39,8 @@ from citetrace.trace.trace import Trace
 from citetrace.trace.tracer import run_dst
 
 # Raise it when a change makes every stored part stale. To make only some stale, list them with a new revision.
-_VERSION = 1
+_VERSION = 2
 _REVISIONS = {"dst": 2, "validation": 2, "fault": 2}
-# Of what rests on a verifier. Before revision 2, a fact check that got no answer was stored like any other.
-_VERIFIED = 2
 _Part = TypeVar("_Part", bound=BaseModel)
 
 _NEAR = 2
@@ -112,7 +110,7 @@ class Measurer:
 
     def _path(self, item: Item, name: str, unchecked: Sequence[str]) -> Path:
         setup = self._setup
-        verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity, _VERIFIED, unchecked]
+        verifier = setup.verifier and [setup.verifier.name, setup.verifier.identity, unchecked]
         key = [_VERSION, self._model.checksum, item.model_dump(), setup.seed, setup.resamples, verifier]
         made_of = [name, *ADVANCED] if name == "best-of-n" else [name]
         variant = [{one: _REVISIONS.get(one) for one in made_of}, "autoencoder" in made_of and self._autoencoder_key]

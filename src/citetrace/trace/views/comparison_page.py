@@ -6,6 +6,7 @@ from citetrace.trace.compare.report import ComparisonFields
 from citetrace.trace.views import comparison as shown
 from citetrace.trace.views import comparison_charts as charts
 from citetrace.trace.views import comparison_terms as meanings
+from citetrace.trace.views.summary import label
 
 
 def comparison_page(comparison: ComparisonFields) -> str:
@@ -17,5 +18,6 @@ def comparison_page(comparison: ComparisonFields) -> str:
         shown=shown,
         charts=charts,
         meanings=meanings,
+        label=label,
         scale=scale,
     )
