@@ -15,7 +15,7 @@ def old_trace():
     trace = citetrace.Trace.model_validate_json(text)
     words = [trace.importance.words[0].model_copy(update={"text": AWKWARD}), *trace.importance.words[1:]]
     return trace.model_copy(
-        update={"right": AWKWARD, "importance": trace.importance.model_copy(update={"words": words})}
+        update={"right": " $x$ and more", "importance": trace.importance.model_copy(update={"words": words})}
     )
 
 

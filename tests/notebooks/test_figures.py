@@ -29,10 +29,10 @@ def printed(content):
 @pytest.mark.parametrize(
     ("report", "name", "words"),
     [
-        ("old_trace", "curve", [AWKWARD, "onset: layer 1", "commitment: absent"]),
-        ("old_trace", "network", ["After layer 2", "forest"]),
+        ("old_trace", "curve", ["$x…", "onset: layer 1", "commitment: absent"]),
+        ("old_trace", "network", ["After layer 2", "forest", "$x…"]),
         ("old_trace", "words", [AWKWARD, "trunk"]),
-        ("old_trace", "patches", ["Residual stream", AWKWARD[:4]]),
+        ("old_trace", "patches", ["Residual stream", "toward $x…"]),
         ("evaluation", "auc", [AWKWARD, "Perplexity"]),
         ("evaluation", "roc", [AWKWARD, "chance"]),
         ("evaluation", "drift", ["overall"]),

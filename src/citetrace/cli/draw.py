@@ -18,6 +18,7 @@ from citetrace.io.files import count_records
 from citetrace.io.notebooks import inches
 from citetrace.io.records import Failure
 from citetrace.io.stored import as_stored, read_json
+from citetrace.trace.causes.report import Causes
 from citetrace.trace.compare.comparison import Comparison
 from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
@@ -26,9 +27,10 @@ from citetrace.trace.views.terminal import trace_view
 _FOR_PRINT = ("pdf", "png")
 _FORMAT_BY_SUFFIX = {f".{name}": name for name in ("json", "html", "svg", "npz", *_FOR_PRINT)} | {".htm": "html"}
 # Each report is recognised by a key that no other stored file has.
-_REPORTS: dict[str, tuple[type[Evaluation | Comparison], str]] = {
+_REPORTS: dict[str, tuple[type[Evaluation | Comparison | Causes], str]] = {
     "rows": (Evaluation, "an evaluation"),
     "suite": (Comparison, "a comparison"),
+    "causes": (Causes, "a report of causes"),
 }
 
 TraceFormat = Annotated[
@@ -39,7 +41,7 @@ TraceFormat = Annotated[
 
 def draw(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain`, `evaluate` or `compare`.")
+        list[Path], typer.Argument(metavar="FILE...", help="JSON from `explain`, `causes`, `evaluate` or `compare`.")
     ],
     trace_id: Annotated[
         str | None, typer.Option("--id", metavar="ID", help="The trace to draw, of a file from `explain --from`.")
@@ -80,11 +82,11 @@ def draw(
         if isinstance(contents[0], dict) and key in contents[0]:
             if len(files) > 1 or layer is not None:
                 raise CitetraceError(f"{files[0]}: {what} is drawn alone, and without --layer")
-            if chosen in ("svg", "npz"):
-                raise CitetraceError(f"{files[0]}: {what} is drawn as text, json, html, pdf or png, not {chosen}")
             report = as_stored(contents[0], shape, files[0], what)
-            if output and chosen in _FOR_PRINT:
+            if output and chosen in _FOR_PRINT and not isinstance(report, Causes):
                 return _write_figure(partial(report.figure, figure, width=width or "column"), chosen, output)
+            if chosen not in ("text", "json", "html"):
+                raise CitetraceError(f"{files[0]}: {what} cannot be drawn as {chosen}")
             return write_report(report, chosen, output)
     if len(files) > 1 and chosen not in ("text", "html"):
         raise CitetraceError(f"only text and html can hold several traces, not {chosen}")

@@ -13,17 +13,20 @@ from citetrace.check.views.evaluation import evaluation_view
 from citetrace.check.views.reports import label_view
 from citetrace.cli import streams
 from citetrace.errors import CitetraceError
+from citetrace.trace.causes.report import Causes
 from citetrace.trace.compare.comparison import Comparison
 from citetrace.trace.compare.report import Explained
+from citetrace.trace.views.causes import causes_view
 from citetrace.trace.views.comparison import comparison_view, explained_view
 
 _VIEWS: dict[type, Callable[[Any], RenderableType]] = {
+    Causes: causes_view,
     Comparison: comparison_view,
     Evaluation: evaluation_view,
     Explained: explained_view,
     LabelReport: label_view,
 }
-_PAGES: dict[type, Callable[[Any], str]] = {Comparison: Comparison.to_html, Evaluation: Evaluation.to_html}
+_PAGES: dict[type, Callable[[Any], str]] = {shape: shape.to_html for shape in (Causes, Comparison, Evaluation)}
 
 
 def report_format(named: str | None, output: Path | None, *, html: bool = False) -> str:

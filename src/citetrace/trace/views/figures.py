@@ -15,6 +15,7 @@ from citetrace.io.figures.grids import plot_grids
 from citetrace.io.figures.lettering import fitted
 from citetrace.io.figures.plots import plot
 from citetrace.io.notebooks import chosen
+from citetrace.trace.explanation import compared
 from citetrace.trace.fields import TraceFields
 from citetrace.trace.views.network_figure import PATHWAYS, network_figure
 
@@ -57,9 +58,8 @@ def _curve(trace: TraceFields, width: float) -> PaperFigure:
             bottom.plot(layers, values, **pen(style, marked=False), label=f"{name} ± noise")
         bottom.set(xlabel="layer", ylabel="pathway (nats)", xlim=(-0.3, max(1, layers[-1]) + 0.3), ymargin=0.22)
         bottom.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-        for height, arrow, answer in ((0.93, "↑", trace.right), (0.07, "↓", trace.wrong)):
-            words = f"{arrow} {fitted(answer, 0.6 * width)}"
-            bottom.text(0.02, height, words, va="center", transform=bottom.transAxes)
+        for height, arrow, answer in zip((0.93, 0.07), "↑↓", _answers(trace, 0.6 * width), strict=True):
+            bottom.text(0.02, height, f"{arrow} {answer}", va="center", transform=bottom.transAxes)
         keys = [*bottom.get_legend_handles_labels()[0], *_landmarks(trace, top, bottom)]
         figure.legend(handles=keys, loc="outside lower center", ncols=5 if width > 6.5 else 2, handlelength=2)
     return figure
@@ -92,7 +92,7 @@ def _words(trace: TraceFields, width: float) -> PaperFigure:
         for text, effect, tau in measured
         if (text, effect, tau) in kept
     ]
-    title = f"positive: {fitted(trace.right, 0.21 * width)}, negative: {fitted(trace.wrong, 0.21 * width)}"
+    title = "positive: {}, negative: {}".format(*_answers(trace, 0.21 * width))
     some = f", {len(rows)} of {len(measured)}" * (len(rows) < len(measured))
     return plot([Ranges(title, f"effect ± noise (nats){some}", rows, guide=0)], width)
 
@@ -125,4 +125,10 @@ def _heads(trace: TraceFields, width: float) -> PaperFigure:
 
 
 def _signs(trace: TraceFields, width: float) -> tuple[str, str]:
-    return f"toward {fitted(trace.right, 0.2 * width)}", f"toward {fitted(trace.wrong, 0.2 * width)}"
+    right, wrong = _answers(trace, 0.2 * width)
+    return f"toward {right}", f"toward {wrong}"
+
+
+def _answers(trace: TraceFields, inches: float) -> list[str]:
+    """Name the right and the wrong answer, as far as they were compared."""
+    return [fitted(compared(trace, right=right), inches) for right in (True, False)]

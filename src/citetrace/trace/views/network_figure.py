@@ -11,6 +11,7 @@ from citetrace.errors import CitetraceError
 from citetrace.io.charts import Style
 from citetrace.io.figures.canvas import INK, SOFT, PaperFigure, canvas, pen
 from citetrace.io.figures.lettering import fitted
+from citetrace.trace.explanation import compared
 from citetrace.trace.fields import Layer, TraceFields
 
 PATHWAYS = {"contextual": Style(0), "associative": Style(1)}
@@ -44,7 +45,8 @@ def network_figure(trace: TraceFields, width: float, layer: int) -> PaperFigure:
             box.set(facecolor="#f4f6f8", edgecolor=INK, linewidth=1.2 if node.role == "trigger" else 0.5, clip_on=False)
             (x, y), room = boxes[node.id].get_center(), boxes[node.id].get_width() * (width - 0.1) - 0.03
             caption = f"{captions.get(node.role, node.role)} {node.strength:+z.1f}".replace("-", "−")
-            axes.text(x, y - 0.15, fitted(node.label, room), ha="center", va="center")
+            name = compared(trace, right=node.role == "right") if node.role in ("right", "wrong") else node.label
+            axes.text(x, y - 0.15, fitted(name, room), ha="center", va="center")
             axes.text(x, y + 0.17, caption, ha="center", va="center", color=SOFT, size=6)
         largest = max((abs(one.weight) for each in trace.layers for one in _strands(each)), default=1)
         for strand in strands:
