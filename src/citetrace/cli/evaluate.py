@@ -49,6 +49,6 @@ def evaluate(
 
     from citetrace.check import evaluate as evaluating
 
-    which = {"detectors": detector or (), "classifiers": classifier or (), "skip": skip or ()}
-    evaluation = evaluating.evaluate(files, nli_model=nli_model, **which, **study_arguments(context.params))
+    how = study_arguments(context.params) | {"classifiers": classifier or (), "skip": skip or ()}
+    evaluation = evaluating.evaluate(files, detectors=detector or (), nli_model=nli_model, **how)
     write_report(evaluation, chosen, output)
