@@ -49,6 +49,8 @@ def evaluate(
 
     from citetrace.check import evaluate as evaluating
 
-    how = study_arguments(context.params) | {"classifiers": classifier or (), "skip": skip or ()}
-    evaluation = evaluating.evaluate(files, detectors=detector or (), nli_model=nli_model, **how)
+    how = study_arguments(context.params)
+    evaluation = evaluating.evaluate(
+        files, detectors=detector or (), classifiers=classifier or (), skip=skip or (), nli_model=nli_model, **how
+    )
     write_report(evaluation, chosen, output)
