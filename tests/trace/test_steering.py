@@ -55,7 +55,8 @@ def lines(model):
 
 @pytest.fixture(scope="module")
 def fix(model, lines):
-    return steer(lines, model=model, text=TEXT, kinds=["direction"], steps=STEPS)
+    with torch.inference_mode():  # as a notebook may have it
+        return steer(lines, model=model, text=TEXT, kinds=["direction"], steps=STEPS)
 
 
 def test_a_saved_fix_mends_new_prompts_on_a_stock_model_and_spares_right_answers(fix, model, lines, tmp_path):

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import torch
+
 from citetrace import defaults
 from citetrace.errors import CitetraceError
 from citetrace.io.terminal import count
@@ -81,6 +83,7 @@ def load_for(
     return load(name, tokenizer=tokenizer, revision=revision or None, device=device, precision=precision)
 
 
+@torch.inference_mode(False)
 def learn(model: Transformer, examples: Examples, settings: Settings, progress: Progress = quietly) -> Fix:
     """Find each example's answer, see which the model gets right, and choose a fix."""
     layers = layers_for(model, settings)

@@ -43,7 +43,8 @@ class Search:
 
     def candidates(self, kinds: Sequence[Kind], layers: Sequence[int]) -> Iterator[Candidate]:
         """Yield each kind's best edit behind a gate and its best that always acts; then those of all together."""
-        gate, learnt = fit_gate(self.model, self.train, layers, self.seed), {}
+        gate = fit_gate(self.model, self.train, layers, self.seed)
+        learnt: dict[tuple[Kind, int], torch.Tensor] = {}
         for some in [[kind] for kind in kinds] + [list(kinds)] * (len(kinds) > 1):
             learner = Learner(self.model, self.train, some, layers, self.seed)
             for site in learner.parameters.keys() & learnt.keys():  # together, they start from the mean of their own
