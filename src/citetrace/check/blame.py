@@ -11,7 +11,7 @@ from citetrace.check.scorers.loading import Models
 from citetrace.check.scorers.scorer import Assessment, Findings, score_together
 from citetrace.check.verdicts import Rules, clearly_supports, joined
 from citetrace.errors import CitetraceError
-from citetrace.io.records import Record, Source
+from citetrace.io.records import Source
 from citetrace.text.sentences import has_words
 from citetrace.text.words import stems
 
@@ -68,7 +68,7 @@ class Inquiry:
         record, sources = self.answer.record, self.answer.sources
         if not record.reference:
             return None
-        as_answer = Record(question=record.question, sources=record.sources, answer=record.reference)
+        as_answer = record.model_copy(update={"answer": record.reference, "attributions": []})
         reference = Answer.of(as_answer, limits=self.answer.limits)
         vars(reference)["sources"] = sources  # indexed already
         reference.find_conversation(self.models.converses)
