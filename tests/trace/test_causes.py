@@ -103,6 +103,28 @@ def test_held_out_errors_choose_neither_the_carriers_nor_the_test(traces, model,
     ]
 
 
+def in_groups(traces, names):
+    return [trace.model_copy(update={"group": name}) for trace, name in zip(traces, names, strict=True)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_is_held_out_whole(traces, seed):
+    held = [error.held_out for error in causes(in_groups(traces, "aabbcdaabbcd"), seed=seed).errors]
+    assert len(set(zip("aabbcdaabbcd", held, strict=True))) == 4
+    assert 4 <= sum(held) <= 8
+
+
+def test_the_held_out_errors_can_be_named(traces):
+    names = [None, "a", "held-out"] * 4
+    assert [error.held_out for error in causes(in_groups(traces, names)).errors] == [False, False, True] * 4
+
+
+@pytest.mark.parametrize("name", ["a", "held-out"])
+def test_one_group_alone_confirms_nothing(traces, model, name):
+    found = causes(in_groups(traces, [name] * 12), model, tokenizer=WORDS)
+    assert [(cause.status, "of one group" in cause.untested) for cause in found.causes] == [("unconfirmed", True)] * 2
+
+
 def test_one_word_with_two_mechanisms_is_two_causes(traces):
     same_word = [trace.model_copy(update={"trigger": ["trunk"]}) for trace in traces]
     assert sorted(cause.layer for cause in causes(same_word).causes) == [1, 2]

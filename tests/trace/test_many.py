@@ -16,7 +16,7 @@ from citetrace.trace.steering.report import FixReport, Share, Trial
 from citetrace.trace.stored import read_traces
 
 LINES = [
-    {"id": 7, "prompt": "Anna found a", "expected": " tree"},
+    {"id": 7, "group": "found", "prompt": "Anna found a", "expected": " tree"},
     {"id": "bad", "prompt": "The firm is", "trigger": "car"},
     {"prompt": "The river is", "expected": " old", "trigger": "river"},
 ]
@@ -37,7 +37,7 @@ def jobs(tmp_path, text, name="in.jsonl"):
 
 def test_each_item_is_traced_as_it_would_be_alone(tracer):
     first, failure, last = tracer.explain_many(pd.DataFrame(LINES), raw=True)
-    assert first == tracer.explain("Anna found a", " tree", raw=True).model_copy(update={"id": "7"})
+    assert first == tracer.explain("Anna found a", " tree", raw=True).model_copy(update={"id": "7", "group": "found"})
     assert failure == Failure(id="bad", error="record 2: the trigger word 'car' is not in the prompt")
     assert last.trigger == ["river"]
 
@@ -80,6 +80,11 @@ def test_a_bad_line_fails_in_its_place(tmp_path, line, message):
 @pytest.mark.parametrize("line", [RECORD | {"check": CHECK}, RECORD | CHECK | {"detector": {}}])
 def test_a_checked_record_gives_a_job_for_each_flag(tmp_path, line):
     assert [(job.id, job.request.expected) for job in jobs(tmp_path, json.dumps(line))] == [("r#1", "2"), ("r#3", None)]
+
+
+@pytest.mark.parametrize("more", [{"check": CHECK, "group": 3}, CHECK | {"detector": {}, "meta": {"group": "3"}}])
+def test_a_records_group_goes_to_each_of_its_flags(tmp_path, more):
+    assert [job.group for job in jobs(tmp_path, json.dumps(RECORD | more))] == ["3", "3"]
 
 
 def test_a_stopped_run_is_finished_and_read_back(citetrace, model_folder, tmp_path):

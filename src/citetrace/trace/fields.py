@@ -21,6 +21,7 @@ FailureClass = Literal[
     "unclassified",
     "not_reproduced",
 ]
+HELD_OUT_GROUP = "held-out"  # if some traces or lines are in this group, just those are held out
 LANDMARKS = ("onset", "inversion", "commitment", "plateau")
 
 
@@ -237,6 +238,7 @@ class TraceFields(Part):
     """The stored fields of a `Trace`."""
 
     id: str | None = None
+    group: str | None = None  # its line's; `causes` and `steer` hold the traces of one group out together
     format_version: Literal[1] = 1
     model: str
     revision: str | None

@@ -42,6 +42,7 @@ class _Line(Frozen):
     id: Id
     expected: Id | None = None
     citation: int | None = None
+    group: Id | None = None
 
 
 class _Hints(BaseModel):
@@ -61,6 +62,7 @@ class Job:
     id: str
     place: str  # as in "line 7"
     request: Request | CitationRequest
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,8 @@ class JobReader:
         given = {plain_name(name): value for name, value in data.items() if value is not None}
         if isinstance(given.get("error"), str) and given.keys() <= {"id", "error", "meta"}:
             raise CitetraceError(given["error"])  # an earlier command's failure
-        line = _Line(id=self._id(row), expected=get(given, *_EXPECTED), citation=given.get("citation"))
+        group = given.get("group", get(given.get("meta"), "group"))  # a result holds it in `meta`
+        line = _Line(id=self._id(row), expected=get(given, *_EXPECTED), citation=given.get("citation"), group=group)
         # "context" may name a record's sources, but beside a prompt it is a hint.
         of_records = {"citation", "check", "detector", *self.options.layout.names("sources")} - {"context"}
         if not of_records.isdisjoint(given) or self.results is not None:
@@ -133,7 +136,7 @@ class JobReader:
         if "prompt" not in given and "context" in given:
             raise CitetraceError("put the context and the question together, under 'prompt'")
         hints = _Hints.model_validate({"raw": self.raw} | given)
-        yield Job(line.id, row.place, make_request(prompt, line.expected, **dict(hints)))
+        yield Job(line.id, row.place, make_request(prompt, line.expected, **dict(hints)), line.group)
 
     def _result(self, record_id: str | None, data: Any) -> Any:
         if self.results is None:
@@ -154,6 +157,7 @@ class JobReader:
         for name, number in numbers.items():
             try:
                 limits = vars(self.options.limits)
-                yield Job(name, place, find_citation(record, number, line.expected, self.marker, limits, result))
+                request = find_citation(record, number, line.expected, self.marker, limits, result)
+                yield Job(name, place, request, line.group)
             except CitetraceError as error:
                 yield fail({"id": name}, f"{place}: {error}")

@@ -148,7 +148,7 @@ class Tracer:
 
         An item has a `prompt`, and may have an `id`, `expected` and the options of `explain`. Or it is a record with
         the number of a `citation`. A `Result` that kept its text, or a record with its result under `check`, gives a
-        trace for each flagged citation.
+        trace for each flagged citation. An item's `group`, such as its template, is kept for `causes` and `steer`.
         """
         _require_integer(seed)
         rows = (Row(f"record {number}", data) for number, data in enumerate(records_in(errors), start=1))
@@ -175,7 +175,7 @@ class Tracer:
 
     def _attempt(self, job: Job, seed: int) -> Trace | Failure:
         try:
-            return self._trace(job.request, seed).model_copy(update={"id": job.id})
+            return self._trace(job.request, seed).model_copy(update={"id": job.id, "group": job.group})
         except DeviceMemoryError:
             raise
         except CitetraceError as error:

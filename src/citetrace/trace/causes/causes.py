@@ -43,7 +43,7 @@ def causes(
     errors, left_out = _errors([given] if isinstance(given, Trace) else given)
     held_out = grouping.hold_out(errors, seed)
     found, belongs = grouping.find_causes(errors, held_out)
-    found = [cause.model_copy(update={"untested": _why_untested(cause, held_out, errors[0])}) for cause in found]
+    found = [cause.model_copy(update={"untested": _why_untested(cause, held_out, errors)}) for cause in found]
     if model is not None:
         from citetrace.model.loading import load
         from citetrace.trace.causes.confirming import confirm, require_same_model
@@ -105,14 +105,18 @@ def _require_alike(first: Trace, other: Trace) -> None:
         raise CitetraceError("only some of the traces were made with one fix in force; give them apart from the rest")
 
 
-def _why_untested(cause: Cause, held_out: Sequence[bool], error: Trace) -> str:
-    if error.fix:
+def _why_untested(cause: Cause, held_out: Sequence[bool], errors: Sequence[Trace]) -> str:
+    if errors[0].fix:
         return "its traces were made with a fix in force"
     if cause.carriers is None:
         return "its traces hold no heads or FFNs"
     if not cause.carriers:
         return "no head or FFN carries it alone"
-    return NO_MODEL if any(held_out) else "there are too few errors to hold any out"
+    if any(held_out):
+        return NO_MODEL
+    if len(errors) < grouping.FEWEST_TO_HOLD_OUT:
+        return "there are too few errors to hold any out"
+    return "all the errors are of one group or prompt, so none can be held out"
 
 
 def _band(error: Trace) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import median_low
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.stats import binomtest
 
 from citetrace.stats import Values
 from citetrace.trace.causes.fields import Carrier, Cause, Group, Share
-from citetrace.trace.fields import TraceFields
+from citetrace.trace.fields import HELD_OUT_GROUP, TraceFields
 from citetrace.trace.places import gains_of, leading
 
 # With fewer errors, half of them would show no cause.
@@ -47,15 +47,35 @@ def groups(errors: Sequence[TraceFields], names: Callable[[TraceFields], Iterabl
 
 
 def hold_out(errors: Sequence[TraceFields], seed: int) -> list[bool]:
-    """Hold out every other prompt, within each trigger. The errors of one prompt stay together."""
+    """Hold out the group so named, or else half of the prompts within each trigger. No prompt or group is split."""
+    units = _units(sorted(errors, key=lambda error: error.forced))
+    named = [unit for unit in units if any(error.group == HELD_OUT_GROUP for error in unit)]
+    if 0 < len(named) < len(units):
+        held = {error.prompt for error in named[0]}
+        return [error.prompt in held for error in errors]
     if len(errors) < FEWEST_TO_HOLD_OUT:
         return [False] * len(errors)
-    triggers: dict[str, list[str]] = {}
-    for error in sorted(errors, key=lambda error: error.forced):
-        triggers.setdefault(error.prompt, _strongest_words([error], trigger_of(error))[:1])
-    order = sorted(triggers, key=lambda prompt: (triggers[prompt], random.Random(f"{seed} {prompt}").random()))
-    held = set(order[1::2])
+
+    def place(unit: Sequence[TraceFields]) -> tuple[list[str], float]:
+        first = min(unit, key=lambda error: error.prompt)
+        return _strongest_words([first], trigger_of(first))[:1], random.Random(f"{seed} {first.prompt}").random()
+
+    used, held = set[str](), set[str]()
+    for unit in sorted(units, key=place):
+        min(used, held, key=len).update(error.prompt for error in unit)
     return [error.prompt in held for error in errors]
+
+
+def _units(errors: Sequence[TraceFields]) -> list[list[TraceFields]]:
+    """Join the errors that share a prompt or a group."""
+    joined, first_of_group = DisjointSet(error.prompt for error in errors), dict[str, str]()
+    for error in errors:
+        if error.group:
+            joined.merge(error.prompt, first_of_group.setdefault(error.group, error.prompt))
+    units = defaultdict(list)
+    for error in errors:
+        units[joined[error.prompt]].append(error)
+    return list(units.values())
 
 
 def find_causes(errors: Sequence[TraceFields], held_out: Sequence[bool]) -> tuple[list[Cause], list[int | None]]:
