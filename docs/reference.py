@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 INTRODUCTION = """# Python reference
 
-`make reference` writes this page from the docstrings. Import each name from `citetrace`; no submodule is public but the two at the end.
-[Formats](formats.md) describes the fields of results and traces."""
+`make reference` writes this page from the docstrings. Import each name from `citetrace`; no submodule is
+public but the two at the end. [Formats](formats.md) describes the fields of results and traces."""
 MODULES = ("citetrace", "citetrace.testing", "citetrace.metrics")
 
 

@@ -18,7 +18,9 @@ from citetrace.cli import app, main
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, people, a trained model or the study's data, so only their options are checked.
-NOT_RUN = re.compile(r"^citetrace steer|serve|--engine ray|--url|--escalate|facts\.jsonl|asked\.jsonl|--sheet|--compare")
+NOT_RUN = re.compile(
+    r"^citetrace steer|serve|--engine ray|--url|--escalate|facts\.jsonl|asked\.jsonl|--sheet|--compare"
+)
 PROVIDED = ("labelled.jsonl", "reports.jsonl", "mine.json")
 STAND_INS = {
     '"..." --expected "..."': '"The founder of the firm is" --expected " Musk" --raw',

@@ -116,7 +116,8 @@ class Inquiry:
     @cached_property
     def _corpora(self) -> list[Corpus]:
         candidates = None if self._too_many_candidates else self.answer.record.candidates
-        return list(filter(None, [candidates and Corpus(candidates, "candidates", _MOST_EMBEDDED), self.corpus]))
+        own = Corpus(candidates, "candidates", _MOST_EMBEDDED) if candidates else None
+        return list(filter(None, [own, self.corpus]))
 
 
 def _quote(passage: CorpusPassage, read: Assessment) -> Quote:

@@ -121,7 +121,7 @@ class Rules:
         queries = list(map(answer.about_claim, answer.claims))
         claims = [self._claim(query, by_claim.get(query.claim, []), assessed, others(query)) for query in queries]
         claims = [_with_cause(claim, query, found) for claim, query in zip(claims, queries, strict=True)]
-        disagreements = [one for number, query in enumerate(queries) if (one := _disagreement(number, query, found))]
+        disagreements = list(filter(None, (_disagreement(*one, found) for one in enumerate(queries))))
         named = [key for one in citations for key in (one.source, one.better_source) if key]
         named += [quote.source for one in disagreements for quote in (one.supports, one.contradicts)]
         verdicts = [claim.verdict for claim in claims]

@@ -47,7 +47,7 @@ def change(old: Share, new: Share) -> Estimate | None:
         return None
     value, pairs = new.value() - old.value(), np.count_nonzero(old.whole + new.whole)
     residuals = new.residuals(new.value()) - old.residuals(old.value())
-    margin = _Z * np.sqrt(residuals @ residuals + 2 / pairs**2)
+    margin = _Z * float(np.sqrt(residuals @ residuals + 2 / pairs**2))
     return _rounded(value, max(-1, value - margin), min(1, value + margin))
 
 

@@ -60,7 +60,7 @@ def card_of(record: Record, result: Result, index: int) -> Card:
     """Gather what is needed to decide one of a result's claims."""
     answer, claim = as_checked(record, result), result.claims[index]
     own = [one for one in result.citations if one.claim == index]
-    evidence = [one.evidence for one in (*own, claim) if one.evidence]
+    evidence = list(filter(None, [*(one.evidence for one in own), claim.evidence]))
     text, markers = claim.of(record.answer), {(one.source, one.marker) for one in own}
     cited = {
         mention.source: [_extract(text, answer.sources[key], evidence) for key in answer.read_for(mention)]

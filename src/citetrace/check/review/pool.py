@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from citetrace.check.result import Result
 from citetrace.check.review.sampling import Candidate, Drawn, candidates, queue
@@ -14,6 +15,7 @@ from citetrace.errors import CitetraceError
 from citetrace.io.files import Options, read_records
 from citetrace.io.records import Failure, Record
 
+_Entry = TypeVar("_Entry", bound=Result | Record | Failure)
 _Name = tuple[str | None, int]  # an id and how often it came before; with no id, a place in the file
 
 
@@ -65,7 +67,7 @@ def draw_pool(path: Path, log: Path | None, options: Options, *, seed: int, most
     return Pool(name, len(claims), drawn, results, records)
 
 
-def _named(entries: Iterable[Result | Record | Failure]) -> Iterator[tuple[_Name, Result | Record | Failure]]:
+def _named(entries: Iterable[_Entry]) -> Iterator[tuple[_Name, _Entry]]:
     seen: Counter[str | None] = Counter()
     for number, entry in enumerate(entries):
         yield (entry.id, number if entry.id is None else seen[entry.id]), entry

@@ -24,8 +24,9 @@ class FittedDetector:
 
 def with_report(detector: Detector, probes: bytes | None, adaptation: Adaptation | None = None) -> FittedDetector:
     """Describe a new detector."""
-    about = {"signals": detector.signals, "threshold": detector.thresholds().citation, "adaptation": adaptation}
-    return FittedDetector(FitReport(**vars(detector.fitted_on), **about), detector, probes)
+    threshold = detector.thresholds().citation
+    report = FitReport(**vars(detector.fitted_on), signals=detector.signals, threshold=threshold, adaptation=adaptation)
+    return FittedDetector(report, detector, probes)
 
 
 def probes_of(detector: Path) -> Path:

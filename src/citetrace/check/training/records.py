@@ -99,7 +99,7 @@ def read_given(given: Any, options: Options | None = None) -> GivenRecords:
     options = options or Options()
     if isinstance(given, Mapping) or not isinstance(given, Iterable | PathLike):
         raise CitetraceError(f"give a path or an iterable of records, not a {type(given).__name__}")
-    paths, records = [], []
+    paths, records = list[Path](), list[LabelledRecord]()
     for number, one in enumerate([given] if isinstance(given, str | PathLike) else records_in(given), start=1):
         if isinstance(one, str | PathLike):
             paths.append(Path(one))

@@ -31,7 +31,7 @@ def recalibrated(old: Calibration, scores: Values, data: Dataset) -> Calibration
 
 def reranked(old: Linear, calibration: Calibration, data: Dataset) -> Linear:
     """Add to a classifier's weights what explains the errors of its calibrated risks."""
-    blocks, scales = {}, []
+    blocks, scales = dict[str, Values](), list[float]()
     for family, spread in _FAMILIES.items():
         own = {n: as_columns(data.signals[n], log_odds=n in old.log_odds) for n in family if n in data.signals}
         width = sum(block.shape[1] for block in own.values())

@@ -67,7 +67,7 @@ def _reference(blame: Blame) -> Iterator[BlameTable]:
 
 def _causes(title: str, causes: Causes | None, findings: Mapping[str, Finding], notes: list[str]) -> BlameTable:
     rows: list[tuple[str, ...]] = []
-    totals, terms = set(), {}
+    totals, terms = set[int](), dict[str, str]()
     for side, total in causes.sides.items() if causes else ():
         assert causes
         own = {findings[key]: share for key, share in causes.findings.items() if findings[key].side == side}

@@ -91,7 +91,7 @@ def _pieces(text: str, shown: Span, marked: Span | None) -> Iterator[tuple[str, 
 
 
 def _tally(session: Session) -> str:
-    counts = Counter(one.verdict for one in session.decisions)
+    counts = Counter[str](one.verdict for one in session.decisions)
     each = ", ".join(f"{counts[name]:,} {label.lower()}" for name, label in _VERDICTS.items() if name in counts)
     return f"Saved in {session.log.path}: {each}." if each else "Nothing was decided."
 

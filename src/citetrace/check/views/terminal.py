@@ -66,7 +66,7 @@ def summary_view(summary: Summary) -> RenderableType:
 def _doubt(name: str, judged: Citation | Claim, claim: Claim | None, record: Record) -> RenderableType:
     in_a_file = judged.evidence and judged.evidence.file
     marker = judged.marker if isinstance(judged, Citation) and (judged.start is None or in_a_file) else None
-    rows = {"cited as": marker and marker.of(record.answer), "claim": claim and claim.of(record.answer)}
+    rows = {name: span.of(record.answer) for name, span in (("cited as", marker), ("claim", claim)) if span}
     if claim and claim.unsupported:
         words = " … ".join(span.of(record.answer) for span in claim.unsupported)
         rows[(claim.kind or "unbacked").replace("_", " ")] = words

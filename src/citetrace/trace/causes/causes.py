@@ -12,6 +12,7 @@ from citetrace.io.records import Failure
 from citetrace.trace.causes import grouping
 from citetrace.trace.causes.fields import NO_MODEL, Cause, Group, TracedError
 from citetrace.trace.causes.report import Causes
+from citetrace.trace.fields import TraceFields
 from citetrace.trace.places import carrier_name, gains_of, leading
 from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
@@ -119,7 +120,7 @@ def _why_untested(cause: Cause, held_out: Sequence[bool], errors: Sequence[Trace
     return "all the errors are of one group or prompt, so none can be held out"
 
 
-def _band(error: Trace) -> str:
+def _band(error: TraceFields) -> str:
     if error.onset is None:
         return "(none)"
     width = -(-len(error.layers) // _BANDS)
