@@ -33,7 +33,7 @@ def test_only_a_worse_run_fails_and_only_if_asked(citetrace, runs):
     assert not re.search("[\x1b\x00\u202e]", out)
     assert citetrace("diff", old, new)[0] == 0
     assert citetrace("diff", new, old, "--fail-if-worse")[0] == 0
-    status, out, err = citetrace("diff", old, new, "--fail-if-worse", "--tolerance", "30%", "--format", "json")
+    status, out, err = citetrace("diff", old, new, "--fail-if-worse", "--tolerance", "35%", "--format", "json")
     assert (status, json.loads(out)["rates"]["citation_recall"]["finding"], "Tolerated" in err) == (
         0,
         "tolerated",

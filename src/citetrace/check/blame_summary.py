@@ -8,12 +8,11 @@ from heapq import nlargest
 from typing import Generic, TypeVar
 
 from citetrace.check.causes import OF_CLAIMS, OF_REFERENCE, SIDES, Finding, Side, finding_of, finding_of_reference
-from citetrace.check.result import Origin, Quote, Result
+from citetrace.check.result import FLAGS, Origin, Quote, Result
 from citetrace.io.records import Failure, Frozen
 from citetrace.stats import Estimate
 
 _Z = 1.96
-_FLAGS = ("suspect", "wrong_source", "no_such_source")
 _LISTED = 10
 _OFTEN = 2  # answers
 _MOST_KEPT = 20_000  # entries of each list, while counting
@@ -167,9 +166,9 @@ class BlameTally:
         if isinstance(result, Failure):
             return
         self._flagged.add(map(finding_of, result.claims))
-        self._without_cause += sum(claim.verdict in _FLAGS and claim.cause is None for claim in result.claims)
+        self._without_cause += sum(claim.verdict in FLAGS and claim.cause is None for claim in result.claims)
         self._uncited += sum(claim.verdict == "ok" and not claim.cited for claim in result.claims)
-        flagged = (one.claim for one in result.citations if one.verdict in _FLAGS and one.claim is not None)
+        flagged = (one.claim for one in result.citations if one.verdict in FLAGS and one.claim is not None)
         passing = {index for index, claim in enumerate(result.claims) if claim.verdict == "ok"}
         self._stray += sum(claim in passing for claim in flagged)
         if read := [one for one in result.reference_claims or () if one.in_answer is not None]:

@@ -26,6 +26,7 @@ SkipReason = Literal[
 ]
 Status = Literal["passed", "flagged", "abstained", "unchecked"]
 
+FLAGS: tuple[Verdict, ...] = ("suspect", "wrong_source", "no_such_source")
 # Who decided a verdict, unless an endpoint did.
 BY_DETECTOR = "detector"
 

@@ -62,6 +62,33 @@ def test_getting_rid_of_flags_by_offering_less_is_never_a_gain(instead, worse):
     assert made.rates["flagged_answers"].finding == ("noise" if worse == "errors" else "no_gain")
 
 
+@pytest.mark.parametrize(
+    ("before", "rate"), [("error", "errors"), ("invented", "uncited_claims"), ("abstained", "abstentions")]
+)
+def test_a_rate_that_improves_through_false_citations_is_no_gain(before, rate):
+    made = diff(run(10, before, 30, "ok"), run(10, "bad", 30, "ok"))
+    assert (found(made, "better"), made.rates[rate].finding) == (set(), "no_gain")
+    made = diff(run(10, before, 30, "ok"), run(40, "ok"))
+    assert (made.verdict, made.rates[rate].finding, len(made.mended.ids)) == ("better", "better", 10)
+
+
+def test_a_few_lost_records_and_a_few_abstentions_add_up():
+    assert found(diff(run(30, "ok"), run(5, "lost", 5, "abstained", 20, "ok")), "worse") == {"content"}
+
+
+def test_an_answer_that_gets_the_citations_it_lacked_is_mended():
+    assert diff(run(2, "ok uncited", 1, "ok"), run(1, "ok ok", 1, "ok uncited", 1, "ok")).mended.ids == ["q0"]
+
+
+def test_runs_with_no_citation_at_all_are_noted():
+    assert "--marker" in diff(run(2, "uncited"), run(2, "uncited")).notes[0]
+
+
+def test_groups_that_are_numbers_come_in_their_order_and_a_blank_is_no_group():
+    results = [result(f"q{n}", "ok", meta={"k": k}) for n, k in enumerate([10, "a", 2, " ", 0.5, None])]
+    assert list(diff(results, results, by="k").groups) == ["0.5", "2", "10", "(none)", "a"]
+
+
 def test_dropping_a_spare_citation_or_most_of_a_sentence_is_no_gain_either():
     for old, new in [(run(40, "padded"), run(40, "ok")), (run(40, "bad"), run(40, "ok", words="It is"))]:
         made = diff(old, new)
@@ -102,9 +129,9 @@ def test_a_loss_passes_up_to_the_tolerance():
     assert found(diff(old, new, "errors=0", "0.1", "citation_recall=0.05"), "worse") == {"citation_recall"}
 
 
-@pytest.mark.parametrize("given", ["5", "-0.1", "nan", "", "a lot", "recall=0.1"])
+@pytest.mark.parametrize("given", ["5", "-0.1", "nan", "", "a lot", "recall=0.1", "1"])
 def test_a_bad_tolerance_is_refused(given):
-    with pytest.raises(CitetraceError, match=r"a share from 0 to 1|use citation_precision"):
+    with pytest.raises(CitetraceError, match=r"a share from 0 to 1|use citation_precision|give 0.01"):
         tolerances([given])
 
 
@@ -189,8 +216,9 @@ def test_another_question_under_one_id_is_noted():
         (run(1, "ok"), run(1, "ok", detector=STAMP | {"claim_threshold": None}), "citations only"),
         (run(1, "ok"), [*run(1, "ok"), result("b", "ok", detector=STAMP | {"hash": "1"})], "new: it mixes results"),
         (run(2, "error"), run(2, "ok"), "old: it holds only errors"),
+        (run(30, "unread"), run(29, "unread", 1, "abstained"), "every answer is unchecked or an abstention"),
     ],
-    ids=["twice", "strangers", "no ids", "moved", "detector", "threshold", "claims", "mixed", "errors"],
+    ids=["twice", "strangers", "no ids", "moved", "detector", "threshold", "claims", "mixed", "errors", "unchecked"],
 )
 def test_runs_that_cannot_be_compared_are_refused(old, new, message):
     with pytest.raises(CitetraceError, match=message):

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,17 +12,17 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from citetrace.check.result import Citation, DetectorStamp, Result
+from citetrace.check.result import FLAGS, Citation, DetectorStamp, Result
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure, as_id
 
-FLAGS = ("suspect", "wrong_source", "no_such_source")
 # A flagged citation with this risk is seldom a false alarm, so new ones stand out where answers vary between runs.
 CLEARLY_WRONG = 0.9
 NO_GROUP = "(none)"
 
 _MOST_GROUPS = 1000
 _LONGEST_NAME = 200
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 # `Counts` for many answers: each field is a column, [answers].
 Table: TypeAlias = np.recarray[Any, Any]
@@ -120,7 +122,7 @@ class Run:
     def _group(self, meta: dict[str, Any]) -> str | None:
         if len(self._keys) < _MOST_GROUPS:
             self._keys |= dict.fromkeys(key for key, value in meta.items() if value is not None)
-        if (value := meta.get(self.by or "")) in (None, ""):
+        if (value := meta.get(self.by or "")) is None or not str(value).strip():
             return None
         is_plain = isinstance(value, str | int | float) and not isinstance(value, bool)
         name = (as_id(value) if is_plain else json.dumps(value, ensure_ascii=False, sort_keys=True))[:_LONGEST_NAME]
@@ -144,8 +146,12 @@ def take(table: Table, rows: NDArray[np.intp] | list[int]) -> Table:
 
 
 def members(groups: Iterable[str | None]) -> dict[str, NDArray[np.intp]]:
-    """Give the rows of each group, in the order of the groups' names."""
+    """Give the rows of each group, in the order of the groups' names, and of their values if they are numbers."""
     rows = defaultdict(list)
     for row, group in enumerate(groups):
         rows[NO_GROUP if group is None else group].append(row)
-    return {name: np.array(rows[name]) for name in sorted(rows)}
+    return {name: np.array(rows[name]) for name in sorted(rows, key=_order)}
+
+
+def _order(name: str) -> tuple[float, str]:
+    return float(name) if _NUMBER.fullmatch(name) else math.inf, name

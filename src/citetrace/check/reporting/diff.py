@@ -69,6 +69,8 @@ def tolerances(given: Iterable[str] = ()) -> dict[str, float]:
             share = -1
         if not 0 <= share <= 1:
             raise CitetraceError(f"a tolerance is a share from 0 to 1, such as 0.02 or 2%; not {value!r}")
+        if share == 1 and not (name or value.endswith("%")):
+            raise CitetraceError(f"a tolerance of {value} would let every loss pass; for one point, give 0.01 or 1%")
         if name and name not in COMPARED:
             raise CitetraceError(f"no rate is called {name!r}; use {', '.join(COMPARED)}")
         shares[name] = share
@@ -95,6 +97,7 @@ def compare_runs(
         require_key(old, new)
         pairing = pair(old, new)
         before, after = _aligned(old, new, pairing)
+        _require_verdicts(before, after, names)
         broke, mended, said_less = (
             _listed(rows, pairing, old, (old_excerpts, new_excerpts)) for rows in _changed(before, after, pairing)
         )
@@ -111,7 +114,7 @@ def compare_runs(
         said_less=said_less,
         lost=[_name(old, row) for row in sorted(row for row, partner in pairing.pairs if partner is None)],
         added=[_name(new, row) for row in pairing.added],
-        notes=[*pairing.notes, *limits_of(old, new), *_second_opinions(old, new)],
+        notes=[*pairing.notes, *limits_of(old, new), *_second_opinions(old, new), *_no_citations(before, after)],
     )
 
 
@@ -121,6 +124,15 @@ def _aligned(old: Run, new: Run, pairing: Pairing) -> tuple[Table, Table]:
     padded = np.append(counts, np.zeros(1, counts.dtype)).view(np.recarray)
     before = take(old.table(), [row for row, _ in pairing.pairs])
     return before, take(padded, [-1 if row is None else row for _, row in pairing.pairs])
+
+
+def _require_verdicts(old: Table, new: Table, names: tuple[str, str]) -> None:
+    """Refuse two runs in which nothing was judged, since they would pass whatever their answers say."""
+    if not any((one.verdicts > one.unchecked).any() for one in (old, new)):
+        raise CitetraceError(
+            f"{names[0]} and {names[1]}: every answer is unchecked or an abstention, so there is nothing to compare; "
+            "`citetrace check` says why"
+        )
 
 
 def _groups(old: Run, new: Run, pairing: Pairing) -> dict[str, NDArray[np.intp]]:
@@ -133,11 +145,10 @@ def _changed(old: Table, new: Table, pairing: Pairing) -> list[NDArray[np.intp]]
     present = np.array([row is not None for _, row in pairing.pairs])
     gave_up = np.any([(old[name] > 0) & (new[name] == 0) for name in ("read", "claims", "citations")], axis=0)
     old_doubts, new_doubts = (one.flagged + one.unchecked + one.abstained + 1 - one.read for one in (old, new))
-    more = (new.flagged > old.flagged) | (new.unchecked > old.unchecked) | ((new.wrong > 0) & (old.wrong == 0))
-    more |= new.claims - new.cited > old.claims - old.cited
-    broke = present & (old.read > 0) & (more | gave_up)
+    broke = present & (old.read > 0) & (gate.has_more_faults(old, new) | gave_up)
     less = gate.says_less(old, new)
-    mended = ~broke & ~less & (old_doubts > 0) & (new_doubts == 0)
+    cited_at_last = (old.cited < old.claims) & (new.cited == new.claims)
+    mended = ~broke & ~less & ((old_doubts > 0) | cited_at_last) & (new_doubts == 0)
     said_less = present & ~broke & less & (new.flagged < old.flagged)
     worsening = new_doubts - old_doubts + 2 * (new.wrong - old.wrong)
 
@@ -166,3 +177,9 @@ def _second_opinions(old: Run, new: Run) -> list[str]:
     return [
         f"An endpoint decided some claims only in {(old if old.escalated else new).name}, which may explain a change."
     ]
+
+
+def _no_citations(old: Table, new: Table) -> list[str]:
+    if old.citations.any() or new.citations.any():
+        return []
+    return ["Neither run has a citation, so precision and recall are 0. If the answers cite, check with --marker."]

@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from citetrace.check.reporting.counts import FLAGS
-from citetrace.check.result import REASONS, Citation, Claim, Result, Status
+from citetrace.check.result import FLAGS, REASONS, Citation, Claim, Result, Status
 from citetrace.io.records import Failure, Frozen, Record
 
 _LONGEST_QUOTE = 300

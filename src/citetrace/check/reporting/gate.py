@@ -56,7 +56,7 @@ class Decision(Changes):
 class _Test(NamedTuple):
     shares: tuple[Share, Share]
     loss: float  # T, over all pairs
-    earned_gain: float  # -T, over the pairs whose new answer says no less
+    earned_gain: float  # -T, without the new answers that say less, or the gains of those that have more faults
 
 
 def decide(
@@ -80,6 +80,12 @@ def says_less(old: Table, new: Table) -> Flags:
     fewer = [new[name] < old[name] for name in ("read", "claims", "cited", "citations")]
     hidden = (new.unchecked > old.unchecked) | (new.abstained > old.abstained)
     return np.asarray(np.any(fewer, axis=0) | hidden | (new.characters < _SHORTER * old.characters))
+
+
+def has_more_faults(old: Table, new: Table) -> Flags:
+    """Tell the new answers with more that is flagged, unchecked or uncited, or with a first clearly wrong citation."""
+    more = (new.flagged > old.flagged) | (new.unchecked > old.unchecked) | ((new.wrong > 0) & (old.wrong == 0))
+    return np.asarray(more | (new.claims - new.cited > old.claims - old.cited))
 
 
 def _stopped(old: Table, new: Table) -> str | None:
@@ -109,7 +115,9 @@ def _judge(
         losses = np.column_stack([differences(*both) for both in shares])
         losses *= [1 if rate.better == "lower" else -1 for rate in known.values()]
         noise.add(scaled := weights * standardised(losses))
-        earned = weights * standardised(np.where(says_less(before, after)[:, None], 0, -losses))
+        # A false citation in place of an error, an abstention or no citation lowers that rate, and is no gain.
+        gains = np.where(has_more_faults(before, after)[:, None], np.minimum(-losses, 0), -losses)
+        earned = weights * standardised(np.where(says_less(before, after)[:, None], 0, gains))
         tested[group] = dict(zip(known, map(_Test, shares, scaled.sum(axis=0), earned.sum(axis=0)), strict=True))
     judged = {}
     for group, tests in tested.items():

@@ -35,7 +35,7 @@ def require_one_detector(old: Run, new: Run) -> DetectorStamp:
     if others:
         raise CitetraceError(
             f"{old.name} was checked by {_named(first)}, and {new.name} by {_named(others[0])}; "
-            "check both with the same --detector, --max-false-alarms and --citations-only"
+            "check both again, with the same --detector, --max-false-alarms and --citations-only"
         )
     return first
 

@@ -105,7 +105,7 @@ RATES = {
     ),
     "errors": Rate(
         "Errors",
-        "records that could not be read, or are lost from a new run; the other rates leave them out",
+        "records that could not be read, or are lost from a new run; the rates of answers and claims leave them out",
         "lower",
         lambda own, _: Share(1 - own.read, np.ones(len(own))),
     ),
@@ -115,11 +115,10 @@ RATES = {
 COMPARED = RATES | {
     "content": Rate(
         "Content",
-        "an answer's sound claims, as a share of those in whichever of its two versions has more",
+        "an answer's sound claims, as a share of those in whichever of its two versions has more; an error has none",
         "higher",
-        lambda own, other: _mean(
-            own.sound, np.maximum(own.sound, other.sound), _both(own, other) * (own.sound + other.sound > 0)
-        ),
+        # An error has none, so that a few losses of each kind add up here.
+        lambda own, other: _mean(own.sound, np.maximum(own.sound, other.sound), own.sound + other.sound > 0),
     ),
     "flags_at_same_size": Rate(
         "Flags at same size",

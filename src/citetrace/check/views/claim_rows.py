@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from citetrace.check.causes import STRAY_CITATION, Finding, finding_of
-from citetrace.check.result import BY_DETECTOR, REASONS, Citation, Claim, Disagreement, Kind, Result
+from citetrace.check.result import BY_DETECTOR, FLAGS, REASONS, Citation, Claim, Disagreement, Kind, Result
 from citetrace.check.views.answers import cited_in_words, evidence_in_words
 from citetrace.io.records import Record
 from citetrace.io.terminal import count
 
 Tone = Literal["good", "bad", "unsure", "plain"]
 
-_FLAGS = ("suspect", "wrong_source", "no_such_source")
 _MOST_NAMED = 4
 # The headline, and what one source or several do to the claim.
 _KINDS: dict[Kind, tuple[str, str, str]] = {
@@ -50,7 +49,7 @@ class ClaimRow:
     def tone_of(self, citation: Citation) -> Tone:
         """Choose a citation's tone. One that passes is not drawn as good under a claim that does not."""
         if citation.verdict != "ok":
-            return "bad" if citation.verdict in _FLAGS else "unsure"
+            return "bad" if citation.verdict in FLAGS else "unsure"
         return "good" if self.claim is None or self.claim.verdict in (None, "ok") else "plain"
 
 
@@ -86,7 +85,7 @@ def _row(record: Record, claim: Claim | None, citations: dict[int, Citation], di
         # The claim's reason covers what was read, but not the citations that could not be.
         reasons += _citation_reasons(record, [one for one in cited if one.risk is None])
     elif cited:
-        faulty = [one for one in cited if one.verdict in _FLAGS]
+        faulty = [one for one in cited if one.verdict in FLAGS]
         judged = [*faulty] or ([claim] if claim and claim.verdict else [*cited])
         headline, reasons = _cited_headline(claim, cited), list(_citation_reasons(record, cited))
     else:
@@ -129,7 +128,7 @@ def _flagged_reason(record: Record, claim: Claim, cited: list[Citation]) -> str:
 
 def _cited_headline(claim: Claim | None, cited: list[Citation]) -> Headline:
     verdicts, holds = {one.verdict for one in cited}, claim.verdict if claim else None
-    if verdicts.isdisjoint(_FLAGS):
+    if verdicts.isdisjoint(FLAGS):
         if "unchecked" not in (*verdicts, holds):
             return Headline("good", "Supported" if holds else "Well cited")
         return Headline("unsure", "Partly checked" if "ok" in verdicts else "Not checked")

@@ -1,5 +1,6 @@
 """The words and table cells that every form of a report or a diff shares."""
 
+import math
 from typing import NamedTuple
 
 from citetrace.check.reporting.diff import Answers, Diff
@@ -17,7 +18,7 @@ FINDINGS = {
     "worse": "worse",
     "tolerated": "worse, but tolerated",
     "better": "better",
-    "no_gain": "no gain: says less",
+    "no_gain": "no gain",
     "noise": "within noise",
 }
 VERDICTS = {"worse": "Worse", "too_few": "Too few answers to tell", "better": "Better", "no_worse": "No clear loss"}
@@ -28,7 +29,8 @@ DIFF_TERMS = {
     "Change": "new minus old in percentage points, with a 95% interval that keeps each question's two answers together",
     "Within noise": "equally good systems could differ so. This allows for all the rates and groups that are tested "
     "at once, so it can hold where one interval leaves out 0",
-    "No gain": "the rate improved, but not beyond noise without the answers that now offer less to check",
+    "No gain": "the rate improved, but not beyond noise without the answers that now offer less to check, or have "
+    "more faults",
 }
 _MOST_NAMED = 5
 _LEAD_IN = 150
@@ -147,7 +149,7 @@ def reason(changes: Changes) -> str:
         )
         for finding in FINDINGS
     }
-    margin = f"{100 * min(1, changes.margin or 1):.0f} points"
+    margin = count(math.ceil(round(100 * min(1, changes.margin or 1), 2)), "point")
     sentences = []
     if isinstance(changes, Diff):
         failed = sum(group.verdict == "worse" for group in (changes.groups or {}).values())
@@ -190,7 +192,7 @@ def listings(diff: Diff) -> list[Listing]:
         Listing(
             "broke", "Broke", "more flags, or more that is uncited or unchecked, or no answer any more", diff.broke
         ),
-        Listing("mended", "Mended", "passes now, and says and cites no less", diff.mended),
+        Listing("mended", "Mended", "passes now, or is fully cited now, and says and cites no less", diff.mended),
         Listing("said-less", "Said less", "fewer flags, but by saying or citing less, so not mended", diff.said_less),
     ]
 

@@ -4,9 +4,8 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from citetrace.check.reporting.counts import FLAGS
 from citetrace.check.reporting.excerpts import flagged_risks
-from citetrace.check.result import Result
+from citetrace.check.result import FLAGS, Result
 from citetrace.io.records import Failure, Record
 
 _WORST = 10
