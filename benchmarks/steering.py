@@ -25,12 +25,13 @@ from steering_rivals import Case, Setting
 from citetrace import defaults
 from citetrace.model.loading import load
 from citetrace.stats import Bootstrap, rate
+from citetrace.trace.fields import HELD_OUT_GROUP
 from citetrace.trace.steering.baselines import Baseline, read_baselines, with_edit
 from citetrace.trace.steering.examples import Examples, read_examples
 from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.report import KINDS
 from citetrace.trace.steering.settings import make_settings
-from citetrace.trace.steering.steer import HELD_OUT_GROUP, choose, layers_for, split
+from citetrace.trace.steering.steer import choose, layers_for, split
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.terminal import show
 from citetrace.trace.steering.training import Lessons, answer_states

@@ -97,6 +97,11 @@ def test_leverage_is_what_two_halves_of_the_errors_gradients_share(model):
     assert leverage(model, baselines)[2] == pytest.approx(float(expected), abs=1e-3)
 
 
+def test_the_ceiling_is_where_leverage_falls_steeply(fix):
+    curves = ([1, 2, 6, 2, 2, 5], [1, 2, 6, 5, 6], [0, 0, 0], [-1, -3])
+    assert [fix.report.model_copy(update={"leverage": one}).ceiling for one in curves] == [2, None, None, None]
+
+
 def test_another_model_is_refused_but_another_precision_is_not(fix):
     with pytest.raises(CitetraceError, match=r"made for .* has other weights"), fix.applied(tiny.model(seed=1)):
         pass

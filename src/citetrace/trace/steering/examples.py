@@ -101,7 +101,7 @@ def _example(row: Row, raw: bool) -> Example | None:
 
 def _of_trace(trace: Trace, place: str) -> Example:
     forced = trace.forced if trace.citation else before_answers(trace.forced, trace.right, trace.wrong)
-    return Example(place, trace.prompt, trace.raw, forced, trace.right, trace.prompt, trace.wrong, trace)
+    return Example(place, trace.prompt, trace.raw, forced, trace.right, trace.group or trace.prompt, trace.wrong, trace)
 
 
 def before_answers(forced: str, right: str, wrong: str) -> str:

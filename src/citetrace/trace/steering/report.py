@@ -1,5 +1,6 @@
 """What a fix records of itself: its model, what was tried, and how each trial did on held-out examples."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -91,6 +92,13 @@ class FixReport(Frozen):
     notes: list[str]
     tensors: str | None = None  # the safetensors file in the same folder; null until the fix is saved
     sha256: str | None = None  # of that file
+
+    @property
+    def ceiling(self) -> int | None:
+        """The layer after which leverage falls most, if it falls by a third: above it, a direction does little."""
+        falls = [(before - after, layer) for layer, (before, after) in enumerate(pairwise(self.leverage))]
+        fall, layer = max(falls, default=(0.0, 0))
+        return layer if fall > max(self.leverage, default=0.0) / 3 > 0 else None
 
     @property
     def summary(self) -> str:

@@ -14,6 +14,7 @@ from citetrace.model.edits import Edit
 from citetrace.model.loading import ModelSource, StockTokenizer, load
 from citetrace.model.transformer import Transformer
 from citetrace.model.weights import identity
+from citetrace.trace.fields import HELD_OUT_GROUP
 from citetrace.trace.steering.baselines import Baseline, Progress, quietly, read_baselines
 from citetrace.trace.steering.examples import Examples, Source, read_examples
 from citetrace.trace.steering.fix import Fix
@@ -22,8 +23,6 @@ from citetrace.trace.steering.settings import FEWEST, MAX_BROKEN, MAX_PERPLEXITY
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.training import Lessons, leverage
 from citetrace.trace.steering.trials import Search
-
-HELD_OUT_GROUP = "held-out"
 
 _HELD_OUT = 0.25
 _TEXT_PASSAGES = 60

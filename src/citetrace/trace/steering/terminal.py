@@ -24,6 +24,7 @@ def show(report: FixReport) -> Group:
         plain(report.summary, "" if report.chosen else "bold red"),
         plain(f"\nLearnt for {report.model.name} from {learnt}; measured on the rest:"),
         table(rows, ("kind", "acts", "mended", "broken", "perplexity", "outcome")),
+        *([] if report.ceiling is None else [plain(f"\nA direction loses its hold after layer {report.ceiling}.")]),
     )
 
 
