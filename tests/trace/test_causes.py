@@ -15,7 +15,7 @@ from citetrace.model.loading import load
 from citetrace.model.planting import attention_inputs, plant, unembedding
 from citetrace.trace.causes.causes import causes
 from citetrace.trace.causes.report import Causes
-from citetrace.trace.fields import Carriers
+from citetrace.trace.fields import Carriers, TracedFix
 from citetrace.trace.interventions import CachedPrompt
 from citetrace.trace.stages.carriers import CarrierSwaps
 from citetrace.trace.trace import Trace
@@ -196,9 +196,24 @@ def test_without_a_model_the_command_says_unconfirmed(traces, citetrace, tmp_pat
     status, out, err = citetrace("causes", file)
     assert (status, "add --model" in err) == (0, True)
     assert '"trunk", carried at layer 1  unconfirmed' in out
+    assert "of which none is tested" in str(causes(traces))
     citetrace("causes", file, "-o", tmp_path / "causes.json")
     assert json.loads(Causes.load(tmp_path / "causes.json").to_json()) == json.loads(causes(traces).to_json())
     assert "this is an input" in citetrace("causes", file, "--format", "json", "-o", file, "--overwrite")[2]
+
+
+def test_bad_input_gets_a_message(traces, citetrace, tmp_path):
+    fixed = [traces[0].model_copy(update={"fix": TracedFix(sha256=one, summary="alike")}) for one in "ab"]
+    for given, seed, message in [(None, 0, "not NoneType"), (traces, "1", "seed"), (fixed, 0, "one fix")]:
+        with pytest.raises(CitetraceError, match=message):
+            causes(given, seed=seed)
+    with pytest.raises(CitetraceError, match="there is no layer '1'"):
+        traces[0].network_svg("1")
+    file = tmp_path / "some.jsonl"
+    file.write_text(f"{traces[0].to_json()}\n" * 2)
+    assert "they share the id" in citetrace("draw", file, "--id", traces[0].id)[2]
+    file.write_text(causes(traces).model_copy(update={"errors": []}).to_json())
+    assert "an example is not among its errors" in citetrace("draw", file)[2]
 
 
 def test_tables(report, traces):

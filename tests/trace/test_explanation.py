@@ -14,7 +14,7 @@ from citetrace import Tracer
 from citetrace.model.loading import load
 from citetrace.model.runs import Knockout, Run
 from citetrace.trace.case import prepare
-from citetrace.trace.explanation import describe
+from citetrace.trace.explanation import caveats, describe
 from citetrace.trace.fields import Network, Repair, TracedCitation
 from citetrace.trace.interventions import Interventions
 from citetrace.trace.phrases import whole_answer
@@ -38,6 +38,7 @@ CONTRARIES = [
     ("does not make the error", "This is |ahead of|Blocking|Steering|From layer"),
     ("makes the model write", "does not change the answer|changes the answer, but|mends the first token"),
     ("Without context", "though not on its own"),
+    ("was found to trigger", "With the trigger"),
 ]
 
 
@@ -152,6 +153,27 @@ def test_the_repair_that_beats_its_controls_comes_first(base):
     ]
     older = base.model_copy(update={"repairs": [repairs[0].model_copy(update={"answer": None})]})
     assert repair_rows(older)[0][3] == '+1.0 right first token: "tree"'
+
+
+def test_a_control_in_other_layers_is_not_called_the_same(base):
+    repairs = [
+        a_repair("block", "trigger", "just_before", 1, 1, "right"),
+        a_repair("block", "runner_up", "before", 0, 1, "same"),
+    ]
+    text = describe(base.model_copy(update={"repairs": repairs}))[-1].text
+    assert text.endswith('and the same done to "Anna" in layers 0 to 1 does not.')
+
+
+@pytest.mark.parametrize(
+    ("context", "noise", "ignored", "doubted"),
+    [([], 2, False, False), (["a"], 2, True, True), (["a"], 0.1, True, False)],
+)
+def test_a_context_that_is_absent_or_noisy_is_not_simply_ignored(base, context, noise, ignored, doubted):
+    last = base.layers[-1].model_copy(update={"contextual": 0, "contextual_tau": noise})
+    measured = {"context": context, "margin": -1, "layers": [*base.layers[:-1], last]}
+    trace = base.model_copy(update=measured | {"failure_class": "context_ignored"})
+    assert any("context is ignored" in one.text for one in describe(trace)) == ignored
+    assert any("in doubt" in note for note in caveats(trace, doubtful=False, donor_given=False)) == doubted
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from citetrace import CitetraceError, Failure, Tracer
 from citetrace.model.edits import Edit
 from citetrace.model.planting import unembedding
 from citetrace.model.weights import identity
+from citetrace.trace.fields import TracedFix
 from citetrace.trace.jobs import JobReader
 from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.report import FixReport, Share, Trial
@@ -113,9 +114,12 @@ def test_a_stopped_run_is_finished_and_read_back(citetrace, model_folder, tmp_pa
 def test_a_fix_is_in_force_and_recorded(citetrace, model_folder, tmp_path):
     stock, (wanted,) = tiny.model(), tiny.tokenizer()(" tree", add_special_tokens=False).input_ids
     share = Share(count=1, of=1, share={"value": 1, "low": 0, "high": 1})
-    trial = Trial(kind="direction", layers=[2], gate_layer=None, strength=1, mended=share, broken=share, perplexity=0)
+    trial = Trial(
+        kinds=["direction"], layers=[2], gate_layer=None, strength=1, mended=share, broken=share, perplexity=0
+    )
     model = {"name": str(model_folder), "revision": None, "weights": identity(stock)}
     facts = {"seed": 0, "errors": 1, "right_answers": 1, "limits": {"broken": 1, "perplexity": 1}, "notes": []}
+    facts["leverage"] = [0] * 3
     fix = Fix(
         FixReport(model=model, chosen=trial, trials=[trial], **facts), Edit({2: 500 * unembedding(stock, wanted)})
     )
@@ -126,3 +130,20 @@ def test_a_fix_is_in_force_and_recorded(citetrace, model_folder, tmp_path):
     assert trace["explanation"].startswith("All of this was measured with a fix in force. The model is right")
     with pytest.raises(CitetraceError, match="this fix was made for"):
         Tracer(tiny.model(seed=1), tokenizer=tiny.tokenizer(), steer=fix)
+
+
+@pytest.mark.parametrize(("in_force", "own"), [(None, False), ("b" * 64, False), ("a" * 64, True)])
+def test_a_steered_answer_is_the_models_own_only_with_that_fix(tracer, monkeypatch, in_force, own):
+    monkeypatch.setattr(tracer, "_fix", in_force and TracedFix(sha256=in_force, summary=""))
+    trace = tracer.explain_citation(RECORD | {"generator": "LlamaForCausalLM", "fix": "a" * 64}, 1)
+    assert trace.citation.own_answer is own
+    assert ("written with a fix that is not in force" in trace.explanation) is not own
+
+
+def test_a_file_of_only_bad_lines_loads_no_model_and_replaces_nothing(citetrace, tmp_path):
+    source, output = tmp_path / "in.jsonl", tmp_path / "traces.jsonl"
+    source.write_text('{"text": "A tree"}')
+    output.write_text("kept")
+    status, _, err = citetrace("explain", "--from", source, "--model", tmp_path / "none", "-o", output, "--overwrite")
+    assert (status, output.read_text()) == (2, "kept")
+    assert "no line can be traced; line 1: missing field 'prompt'" in err

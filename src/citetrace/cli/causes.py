@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from citetrace.cli import options, streams
-from citetrace.cli.reports import report_format
+from citetrace.cli.reports import report_format, write_report
 from citetrace.trace.causes.fields import NO_MODEL
 
 
@@ -27,15 +27,9 @@ def causes(
     chosen = report_format(named_format, output, html=True)
     streams.guard_output(output, [file], overwrite=overwrite)
     from citetrace.trace.causes.causes import causes as find_causes
-    from citetrace.trace.views.causes import causes_view
 
     with streams.stderr.status("Finding causes"):
         report = find_causes(file, model, device=device, precision=precision, seed=seed)
-        content = report.to_html() if chosen == "html" else report.to_json()
-    with streams.open_output(output) as stream:
-        if chosen == "text":
-            streams.console_for(stream).print(causes_view(report))
-        else:
-            streams.write_line(content, stream)
+    write_report(report, chosen, output)
     if any(cause.untested == NO_MODEL for cause in report.causes):
         streams.report(f"The causes are unconfirmed. To test them, add --model {report.model}", "yellow")

@@ -98,8 +98,11 @@ def _one_of(file: Path, trace_id: str | None) -> Trace:
     found = list(islice((one for one in read_traces(file) if trace_id in (None, one.id)), 2))
     if not found:
         raise CitetraceError(f"{file}: no trace has the id {trace_id!r}")
-    if trace_id is None and len(found) > 1:
-        raise CitetraceError(f"{file}: there are several traces; choose one with --id, as in --id {found[0].id!r}")
+    if len(found) > 1:
+        choose = f"choose one with --id, as in --id {found[0].id!r}"
+        raise CitetraceError(
+            f"{file}: there are several traces; {choose if trace_id is None else f'they share the id {trace_id!r}'}"
+        )
     if isinstance(found[0], Failure):
         raise CitetraceError(f"{file}: {found[0].id} was not traced: {found[0].error}")
     return found[0]

@@ -14,7 +14,7 @@ from citetrace.check.result import Result
 from citetrace.check.stored_results import read_results
 from citetrace.cli import options, streams
 from citetrace.cli.draw import TraceFormat, trace_format, write_traces
-from citetrace.cli.explain_many import require_resumable, write_many
+from citetrace.cli.explain_many import read_jobs, require_resumable, write_many
 from citetrace.cli.reports import report_format, write_report
 from citetrace.errors import CitetraceError
 from citetrace.io.records import AuthoredRecord, Failure
@@ -109,7 +109,7 @@ def explain(
     # Bad input is reported before torch is imported or a model is loaded.
     reader = JobReader(raw, marker, options.input_options(sources, fields, first_id, most), _by_id(results))
     if file:
-        jobs = list(reader.read(file))
+        jobs = read_jobs(reader, file)
     elif record and citation is not None:
         jobs = [_citation_job(reader, record, record_id, citation, expected, detector, device)]
     else:

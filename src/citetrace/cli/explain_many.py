@@ -9,7 +9,7 @@ from citetrace.cli import streams
 from citetrace.errors import CitetraceError
 from citetrace.io.records import Failure
 from citetrace.io.terminal import count
-from citetrace.trace.jobs import Job
+from citetrace.trace.jobs import Job, JobReader
 from citetrace.trace.trace import Trace
 
 Tracing = Callable[[Sequence[Job | Failure]], Iterable[Trace | Failure]]
@@ -27,6 +27,15 @@ def require_resumable(file: Path, output: Path | None, *, resume: bool, overwrit
         raise CitetraceError("give either --resume or --overwrite")
     if resume and (str(file) == "-" or (file.exists() and not file.is_file())):
         raise CitetraceError("--resume needs its input in a file, to make sure that it is the same")
+
+
+def read_jobs(reader: JobReader, file: Path) -> list[Job | Failure]:
+    """Read every line. A file with only bad ones is refused, so that no model loads and no output is replaced."""
+    jobs = list(reader.read(file))
+    failures = [job for job in jobs if isinstance(job, Failure)]
+    if failures and len(failures) == len(jobs):
+        raise CitetraceError(f"{file}: no line can be traced; {failures[0].error}")
+    return jobs
 
 
 def write_many(

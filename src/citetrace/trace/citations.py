@@ -1,5 +1,6 @@
 """Prepare a citation for tracing: the concepts are the sources and the claim's words, and the answers are two ids."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,12 +17,13 @@ from citetrace.text.words import FUNCTION_WORDS
 from citetrace.trace.answers import AnswerPair, Side
 from citetrace.trace.case import Case, require_room
 from citetrace.trace.concepts import Concept, Segment, group, word_spans
-from citetrace.trace.fields import Outcome, TracedCitation
+from citetrace.trace.fields import Outcome, TracedCitation, TracedFix
 from citetrace.trace.interventions import CachedPrompt, Interventions
 from citetrace.trace.request import CitationRequest, Request
 
 # A model chooses nearly all of its own greedy answer again, and most of a sampled one.
 _FEWEST_OWN_TOKENS = 0.5
+_HASH = re.compile("[0-9a-f]{64}")
 
 
 def citation_case(model: Transformer, request: CitationRequest) -> Case:
@@ -60,11 +62,14 @@ def citation_case(model: Transformer, request: CitationRequest) -> Case:
     return Case(asked, written, chat, tuple(ours[:fork]), sources + claim, answers, sources)
 
 
-def traced_citation(runner: Interventions, request: CitationRequest) -> TracedCitation:
+def traced_citation(runner: Interventions, request: CitationRequest, fix: TracedFix | None) -> TracedCitation:
     """Record what the check said of a citation, and whether this model wrote its answer."""
     model, record, verdict = runner.model, request.record, request.verdict
     choice = model.logits(runner.prompt.last_states([Run(runner.case.ids)])).argmax(1).tolist()
     writer, own_tokens = getattr(record, "generator", None), _own_tokens(model, record)
+    own_answer = _is_named(model, writer) if writer else False if own_tokens < _FEWEST_OWN_TOKENS else None
+    written_with = str(getattr(record, "fix", None))
+    written_with_fix = written_with if _HASH.fullmatch(written_with) else None
     return TracedCitation(
         record=record.id,
         number=request.number,
@@ -73,7 +78,8 @@ def traced_citation(runner: Interventions, request: CitationRequest) -> TracedCi
         verdict=verdict.verdict if verdict else None,
         better_source=verdict.better_source if verdict else None,
         writer=writer,
-        own_answer=_is_named(model, writer) if writer else False if own_tokens < _FEWEST_OWN_TOKENS else None,
+        fix=written_with_fix,
+        own_answer=own_answer if written_with_fix in (None, fix and fix.sha256) else False,
         own_tokens=round(own_tokens, 4),
         own_choice=model.tokenizer.decode_continuation(choice),
     )

@@ -1,12 +1,12 @@
 """Put a trace into words, from its measured values alone. Each sentence names the fields that back it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from citetrace.text.words import WORD
 from citetrace.trace.fields import FailureClass, Repair, Statement, TraceFields
 
 CLASSES: dict[FailureClass, str] = {
-    "answer_bias": "This is answer bias: the frame alone favours that answer by more than the words do.",
+    "answer_bias": "This is answer bias: the frame alone favours the wrong answer by more than the words do.",
     "missing_knowledge": "This is missing knowledge: the prompt does not hold the answer, and paraphrases fail too.",
     "analogical_collapse": "This is an analogical collapse: changing the first pair makes no difference.",
     "shortcut_hijack": "This is a reasoning shortcut hijack: the context points the right way and is outvoted.",
@@ -15,6 +15,7 @@ CLASSES: dict[FailureClass, str] = {
     "unclassified": "It fits no known class of failure.",
     "not_reproduced": "So this model does not make the error, and there is nothing in it to repair.",
 }
+_NO_CONTEXT = "There is no context to heed: no content word lies outside the trigger."
 _INSTEAD = "this shows how the traced model would cite there, not why the writer did"
 _ACTIONS = {"block": "Blocking attention to", "steer": "Steering away"}
 
@@ -22,6 +23,8 @@ _ACTIONS = {"block": "Blocking attention to", "steer": "Steering away"}
 def describe(trace: TraceFields) -> list[Statement]:
     """Explain a trace in a few sentences, leaving out any value that is within its noise."""
     named = [_say(CLASSES[trace.failure_class], "failure_class")] if trace.failure_class else []
+    if trace.failure_class == "context_ignored" and not trace.context:
+        named = [_say(_NO_CONTEXT, "failure_class", "context")]
     if trace.failure_class == "not_reproduced":
         return [*_opening(trace), *named, *_pathways(trace)]
     return [*_opening(trace), *_pathways(trace), *_senses(trace), *named, *_layers(trace), *_repairs(trace)]
@@ -29,7 +32,7 @@ def describe(trace: TraceFields) -> list[Statement]:
 
 def caveats(trace: TraceFields, *, doubtful: bool, donor_given: bool) -> list[str]:
     """List the reasons to read a trace with care. `doubtful` says that the reply may have been misjudged."""
-    right, cited = trace.outcome == "right", trace.citation
+    right, cited, noise = trace.outcome == "right", trace.citation, trace.layers[-1].contextual_tau
     notes = {
         f"Check that the reply really is {trace.outcome}: {_quote(trace.reply)}": doubtful and not cited,
         "This explains a citation only if this model wrote the answer.": cited and not cited.own_answer,
@@ -41,6 +44,9 @@ def caveats(trace: TraceFields, *, doubtful: bool, donor_given: bool) -> list[st
         ),
         "The trigger alone does not reliably bring back the answer in fresh contexts.": (
             trace.trigger and not trace.subsequence.confirmed and not right and not cited
+        ),
+        f"The class is in doubt: the context's noise, {noise:.1f} nats, exceeds the margin. Try more resamples.": (
+            trace.failure_class == "context_ignored" and trace.context and noise > abs(trace.margin)
         ),
         "The donor prompt was not used: the model does not answer it rightly.": (
             donor_given and not (trace.donor and trace.donor.kind == "given") and not right
@@ -124,7 +130,9 @@ def _opening(trace: TraceFields) -> Iterator[Statement]:
 def _citation(trace: TraceFields, lead: str) -> Iterator[Statement]:
     cited = trace.citation
     assert cited is not None
-    if cited.own_answer is False and cited.writer:
+    if cited.fix and cited.fix != (trace.fix and trace.fix.sha256):
+        yield _say(f"The answer was written with a fix that is not in force here, so {_INSTEAD}.", "citation.fix")
+    elif cited.own_answer is False and cited.writer:
         text = f"The answer was written by {_quote(cited.writer)} and not by the traced model, so {_INSTEAD}."
         yield _say(text, "citation.own_answer", "citation.writer")
     elif cited.own_answer is False:
@@ -175,8 +183,9 @@ def _pathways(trace: TraceFields) -> Iterator[Statement]:
     # Without the prior, pathways that add up the other way would seem to contradict the answer.
     decides = (last.associative + last.contextual) * trace.margin <= 0
     if trace.prior * trace.margin > 0 and (decides or abs(trace.prior) > max(last.harm, last.harm_tau)):
-        text = f"With the trigger and the context resampled, the prompt leans {_pull(trace, trace.prior)}."
-        yield _say(text, "prior", "right", "wrong")
+        resampled = " and ".join(f"the {role}" for role in ("trigger", "context") if getattr(trace, role))
+        text = f"With {resampled or 'nothing'} resampled, the prompt leans {_pull(trace, trace.prior)}."
+        yield _say(text, "prior", "trigger", "context", "right", "wrong")
 
 
 def _senses(trace: TraceFields) -> Iterator[Statement]:
@@ -234,10 +243,10 @@ def _repairs(trace: TraceFields) -> Iterator[Statement]:
             text += "; that fails in the earlier layers, and other words were not tried in these"
         elif matched:
             shown = "the trigger" if any(one.target != "trigger" for one in matched) else "those layers"
-            text += f", but so does the same done {_joined(list(map(_control, matched)), 'or')}"
+            text += f", but so does the same done {_controls(matched, repair)}"
             text += f", so this does not single out {shown}"
         elif controls:
-            text += f", and the same done {_joined(list(map(_control, controls.values())), 'or')} does not"
+            text += f", and the same done {_controls(controls.values(), repair)} does not"
         else:
             text += "; there was no control to try"
         yield _say(f"{text}.", *(f"repairs.{one}" for one in dict.fromkeys([index, *controls])))
@@ -251,8 +260,13 @@ def _action(repair: Repair) -> str:
     return f"{_ACTIONS[repair.method]} {_listed(repair.words)} {_where(repair)}"
 
 
-def _control(repair: Repair) -> str:
-    return _where(repair) if repair.target == "trigger" else f"to {_listed(repair.words)}"
+def _controls(controls: Iterable[Repair], repair: Repair) -> str:
+    """Name each control by all that sets it apart from the repair: its words, its layers, or both."""
+    parts = (
+        [f"to {_listed(one.words)}"] * (one.target != "trigger") + [_where(one)] * (one.window != repair.window)
+        for one in controls
+    )
+    return _joined(list(map(" ".join, parts)), "or")
 
 
 def _where(repair: Repair) -> str:

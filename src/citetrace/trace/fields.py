@@ -192,6 +192,7 @@ class TracedCitation(Part):
     verdict: str | None = None  # these two are from the check's result, if one was given
     better_source: str | None = None
     writer: str | None = None  # the record's `generator`
+    fix: str | None = None  # the record's: the hash of the fix that its writer had in force
     own_answer: bool | None = None  # whether the traced model wrote the answer; null if nothing shows it
     own_tokens: float | None = None  # the share of the answer's tokens that are the traced model's first choice
     own_choice: str | None = None  # its likeliest token where the two ids part
@@ -223,7 +224,7 @@ class Carriers(Part):
 class TracedFix(Part):
     """The fix that was in force."""
 
-    sha256: str | None  # of its tensors' file; null if it was not read from one
+    sha256: str | None  # of its tensors' file
     summary: str
 
 

@@ -12,9 +12,10 @@ from citetrace.errors import CitetraceError, describe
 from citetrace.io.cells import from_cell
 from citetrace.io.fields import get, plain_name
 from citetrace.io.files import Options, read_lines, read_rows
-from citetrace.io.records import AuthoredRecord, Failure, Frozen, Id, Record, Row, fail
+from citetrace.io.records import Failure, Frozen, Id, Record, Row, fail
 from citetrace.trace.request import (
     CitationRequest,
+    CitedRecord,
     Request,
     cited_record,
     find_citation,
@@ -84,7 +85,7 @@ class JobReader:
 
     def find(self, path: Path, record_id: str | None) -> tuple[Record, Any]:
         """Find the record with this id, and its result if there is one. Without an id, the file must hold just one."""
-        lines = read_lines(path, AuthoredRecord, self.options)
+        lines = read_lines(path, CitedRecord, self.options)
         found = list(islice((line for line in lines if record_id in (None, line.record.id)), 2))
         if not found:
             raise CitetraceError(f"{path}: no readable record has the id {record_id!r}")

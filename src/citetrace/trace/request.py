@@ -49,6 +49,12 @@ class Verdict(Frozen):
     better_source: Id | None = None
 
 
+class CitedRecord(AuthoredRecord):
+    """A record whose citation is traced."""
+
+    fix: Any = None  # from `answer --steer`, the fix's hash; another program's log may use the name for anything
+
+
 class _Result(Frozen):
     """The part of a check's `Result` that tracing reads."""
 
@@ -110,10 +116,10 @@ def cited_record(data: Any, layout: Layout | None = None) -> Record:
     if data is not None and own_result(data) is data:
         if get(data, "answer") is None or get(data, "sources") is None:
             raise CitetraceError("this result lacks its record's text; check with --keep-text, or give the record too")
-        kept = {name: get(get(data, "meta"), name) for name in ("prompt", "generator", "finish")}
+        kept = {name: get(get(data, "meta"), name) for name in ("prompt", "generator", "finish", "fix")}
         own = {name: get(data, name) for name in ("id", "question", "answer", "sources")}
-        return validate(kept | own, AuthoredRecord)
-    return validate(to_native(data, layout or Layout()), AuthoredRecord)
+        return validate(kept | own, CitedRecord)
+    return validate(to_native(data, layout or Layout()), CitedRecord)
 
 
 def flagged_citations(result: Any) -> list[int]:

@@ -185,7 +185,7 @@ class Tracer:
         if isinstance(request, Request):
             return run_dst(self._prepare(request, seed), fix=self._fix)
         runner = self._interventions(citation_case(self._model, request), seed)
-        return run_dst(runner, traced_citation(runner, request), self._fix)
+        return run_dst(runner, traced_citation(runner, request, self._fix), self._fix)
 
     def _prepare(self, request: Request, seed: int) -> Interventions:
         runner = self._interventions(prepare(self._model, request), seed)

@@ -41,7 +41,9 @@ def causes(
         seed: For the choice of that half, and of the controls.
     """
     given = read_traces(Path(traces)) if isinstance(traces, str | os.PathLike) else traces
-    errors, left_out = _errors([given] if isinstance(given, Trace) else given)
+    if not isinstance(seed, int):
+        raise CitetraceError(f"the seed must be an integer, not {seed!r}")
+    errors, left_out = _errors(given if isinstance(given, Iterable) and not isinstance(given, Trace) else [given])
     held_out = grouping.hold_out(errors, seed)
     found, belongs = grouping.find_causes(errors, held_out)
     found = [cause.model_copy(update={"untested": _why_untested(cause, held_out, errors)}) for cause in found]
@@ -51,11 +53,8 @@ def causes(
 
         loaded = load(model, tokenizer=tokenizer, device=device, precision=precision)
         require_same_model(loaded, errors)
-        found = (
-            confirm(loaded, found, list(compress(errors, held_out)), seed)
-            if any(held_out) and not errors[0].fix
-            else found
-        )
+        if any(held_out) and not errors[0].fix:
+            found = confirm(loaded, found, list(compress(errors, held_out)), seed)
     report = Causes(
         model=errors[0].model,
         seed=seed,
@@ -75,7 +74,7 @@ def causes(
 
 def _errors(traces: Iterable[Trace | Failure]) -> tuple[list[Trace], dict[str, int]]:
     """Keep each distinct error, and count the rest by the reason."""
-    errors: dict[tuple[str, ...], Trace] = {}
+    errors: dict[tuple[str, bool, str, str], Trace] = {}
     left_out: Counter[str] = Counter()
     for number, trace in enumerate(traces, start=1):
         if not isinstance(trace, Trace | Failure):
@@ -84,7 +83,7 @@ def _errors(traces: Iterable[Trace | Failure]) -> tuple[list[Trace], dict[str, i
             left_out["failed"] += 1
         elif trace.outcome != "wrong" or trace.failure_class == "not_reproduced":
             left_out["not_reproduced" if trace.outcome == "wrong" else trace.outcome] += 1
-        elif (key := (trace.prompt, trace.forced, trace.right)) in errors:
+        elif (key := (trace.prompt, trace.raw, trace.forced, trace.right)) in errors:
             _require_alike(errors[key], trace)
             left_out["repeated"] += 1
         elif len(errors) == _MOST_ERRORS:
@@ -102,7 +101,7 @@ def _require_alike(first: Trace, other: Trace) -> None:
     same = first.tokens.weights == other.tokens.weights if first.tokens and other.tokens else first.model == other.model
     if not same or len(first.layers) != len(other.layers):
         raise CitetraceError(f"the traces are of two models, {first.model} and {other.model}; give one model's")
-    if (first.fix and first.fix.summary) != (other.fix and other.fix.summary):
+    if first.fix != other.fix:
         raise CitetraceError("only some of the traces were made with one fix in force; give them apart from the rest")
 
 

@@ -1,6 +1,8 @@
 """The records that make up the common causes of many errors. docs/formats.md describes their JSON form."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from citetrace.trace.fields import FailureClass, Part
 
@@ -92,3 +94,11 @@ class CausesFields(Part):
     by_carrier: list[Group] | None
     errors: list[TracedError]
     notes: list[str]
+
+    @model_validator(mode="after")
+    def _has_its_examples(self) -> Self:
+        groups = [*self.by_class, *self.by_trigger, *self.by_onset, *(self.by_carrier or ())]
+        examples = [cause.example for cause in self.causes] + [group.example for group in groups]
+        if not all(0 <= example < len(self.errors) for example in examples):
+            raise ValueError("an example is not among its errors")
+        return self

@@ -39,7 +39,8 @@ def overview(report: CausesFields) -> str:
     text = f"{count(errors, 'error')} of {report.model}. "
     if report.causes:
         shared = f"{errors - report.unshared.errors:,} of them fall under {count(len(report.causes), 'shared cause')}"
-        text += f"{shared}, of which {confirmed or 'none'} {'are' if confirmed > 1 else 'is'} confirmed."
+        status = "confirmed" if any(cause.confirmation for cause in report.causes) else "tested"
+        text += f"{shared}, of which {confirmed or 'none'} {'are' if confirmed > 1 else 'is'} {status}."
     else:
         text += "No shared cause was found."
     left_out = ", ".join(f"{number:,} {_LEFT_OUT.get(name, name)}" for name, number in report.left_out.items())

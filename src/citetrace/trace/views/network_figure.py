@@ -7,12 +7,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
-from citetrace.errors import CitetraceError
 from citetrace.io.charts import Style
 from citetrace.io.figures.canvas import INK, SOFT, PaperFigure, canvas, pen
 from citetrace.io.figures.lettering import fitted
 from citetrace.trace.explanation import compared
 from citetrace.trace.fields import Layer, TraceFields
+from citetrace.trace.views.summary import layer_of
 
 PATHWAYS = {"contextual": Style(0), "associative": Style(1)}
 _HEADS = {"raises": ">", "lowers": "|"}
@@ -32,9 +32,10 @@ class _Strand(NamedTuple):
 
 def network_figure(trace: TraceFields, width: float, layer: int) -> PaperFigure:
     """Draw the senses, the words and the answers in columns. Lines have one scale in all layers."""
-    if not -len(trace.layers) <= layer < len(trace.layers):
-        raise CitetraceError(f"there is no layer {layer}: this trace has layers 0 to {len(trace.layers) - 1}")
-    shown, captions = trace.layers[layer], {"right": "rival", "wrong": "answer"} if trace.outcome == "contest" else {}
+    shown, captions = (
+        layer_of(trace, layer),
+        {"right": "rival", "wrong": "answer"} if trace.outcome == "contest" else {},
+    )
     (boxes, rows), strands = _lay_out(shown), _strands(shown)
     with canvas(width, 0.6 + _ROW * rows) as figure:
         axes = figure.add_subplot(xlim=(0, 1), ylim=(rows, 0))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from citetrace.trace.fields import Channels, Repair, TraceFields
+from citetrace.errors import CitetraceError
+from citetrace.trace.fields import Channels, Layer, Repair, TraceFields
 from citetrace.trace.places import carrier_name, gains_of, leading
 
 _CLASS_NAMES = {"shortcut_hijack": "Reasoning shortcut hijack", "not_reproduced": "Not this model's error"}
@@ -96,6 +97,13 @@ def marks(trace: TraceFields) -> list[_Mark]:
     """List the three landmark layers, each with the reason if it is absent."""
     layers = {"onset": trace.onset, "inversion": trace.inversion, "commitment": trace.commitment}
     return [_Mark(name, layer, trace.absent.get(name, "")) for name, layer in layers.items()]
+
+
+def layer_of(trace: TraceFields, layer: int) -> Layer:
+    """Find a layer by its number, or from the end."""
+    if layer not in range(-len(trace.layers), len(trace.layers)):
+        raise CitetraceError(f"there is no layer {layer!r}: this trace has layers 0 to {len(trace.layers) - 1}")
+    return trace.layers[int(layer)]
 
 
 def label(text: str) -> str:

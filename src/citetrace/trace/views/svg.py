@@ -7,12 +7,11 @@ from functools import cache
 
 from rich.cells import cell_len, set_cell_size
 
-from citetrace.errors import CitetraceError
 from citetrace.io.charts import round_ticks, scale
 from citetrace.io.pages import render
 from citetrace.trace.explanation import compared
 from citetrace.trace.fields import Edge, Layer, Node, TraceFields
-from citetrace.trace.views.summary import label, marks
+from citetrace.trace.views.summary import label, layer_of, marks
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
@@ -114,9 +113,7 @@ class _Arrow:
 
 def network_svg(trace: TraceFields, layer: int = -1, *, in_page: bool = False) -> str:
     """Draw the network after one layer. In a page the others are drawn hidden, for a slider to show."""
-    if not -len(trace.layers) <= layer < len(trace.layers):
-        raise CitetraceError(f"there is no layer {layer}: this trace has layers 0 to {len(trace.layers) - 1}")
-    shown = trace.layers[layer]
+    shown = layer_of(trace, layer)
     boxes, height = _lay_out(trace, shown.nodes)
     parts = (abs(part) for each in trace.layers for edge in each.edges for part in (edge.associative, edge.contextual))
     largest = max(parts, default=1)
