@@ -114,6 +114,12 @@ def test_a_group_is_held_out_whole(traces, seed):
     assert 4 <= sum(held) <= 8
 
 
+def test_a_test_without_groups_says_so(traces, model, report):
+    grouped = causes(in_groups(traces, OTHERS * 2), model, tokenizer=WORDS)
+    assert ([cause.status for cause in grouped.causes], grouped.notes) == (["confirmed"] * 2, [])
+    assert "No error has a group" in report.notes[0]
+
+
 def test_the_held_out_errors_can_be_named(traces):
     names = [None, "a", "held-out"] * 4
     assert [error.held_out for error in causes(in_groups(traces, names)).errors] == [False, False, True] * 4

@@ -19,6 +19,7 @@ from citetrace.trace.trace import Trace
 
 _ENDING = 160
 _BANDS = 10
+_NO_GROUPS = "No error has a group, so those held out may be near copies of the rest. Give each line its `group`."
 # Beyond this, the table of every two errors' likeness no longer fits in a laptop's memory.
 _MOST_ERRORS = 10_000
 
@@ -36,9 +37,9 @@ def causes(
 
     Args:
         traces: What `Tracer.explain_many` gives, or a file from `explain --from`. Only errors count.
-        model: The traced model, as for `Tracer`. With it, each cause is tested on the half of the errors that took no
-            part in finding it. Without it, every cause is unconfirmed.
-        seed: For the choice of that half, and of the controls.
+        model: The traced model, as for `Tracer`. With it, each cause is tested on the errors that took no part in
+            finding it: about half, in whole groups. Without it, every cause is unconfirmed.
+        seed: For the choice of those errors, and of the controls.
     """
     given = read_traces(Path(traces)) if isinstance(traces, str | os.PathLike) else traces
     if not isinstance(seed, int):
@@ -55,6 +56,7 @@ def causes(
         require_same_model(loaded, errors)
         if any(held_out) and not errors[0].fix:
             found = confirm(loaded, found, list(compress(errors, held_out)), seed)
+    is_tested = any(cause.confirmation for cause in found)
     report = Causes(
         model=errors[0].model,
         seed=seed,
@@ -66,7 +68,7 @@ def causes(
         by_onset=grouping.groups(errors, lambda error: [_band(error)]),
         by_carrier=_by_carrier(errors),
         errors=list(map(_row, errors, held_out, belongs)),
-        notes=_notes(errors),
+        notes=_notes(errors) + [_NO_GROUPS] * (is_tested and not any(error.group for error in errors)),
     )
     report._traces = errors
     return report

@@ -5,7 +5,7 @@ that reading the table imports no torch. An explainer always sees the model's ow
 causes the answer lowers the margin.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -57,7 +57,8 @@ SETS = {"all": list(EXPLAINERS), "reference": REFERENCE, "none": []}
 
 def choose_methods(given: str | Sequence[str]) -> list[str]:
     """Read the names of methods and of sets, as a list or with commas between. Gives them in the table's order."""
-    named = [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else str(given).split(",")
+    named = [str(name).strip() for name in listed]
     if unknown := [name for name in named if name not in SETS and name not in EXPLAINERS]:
         raise CitetraceError(f"unknown method '{unknown[0]}'; use {', '.join([*SETS, *EXPLAINERS])}")
     wanted = {method for name in named for method in SETS.get(name, [name])}
