@@ -5,11 +5,10 @@ import json
 import pytest
 import tiny
 import torch
+from made_fix import made_fix
 
 from citetrace import Checker, Fix
 from citetrace.model.edits import Edit
-from citetrace.model.weights import identity
-from citetrace.trace.steering.report import FixReport
 
 QUESTION = {"question": "What?", "sources": ["The house table window garden.", "The river money forest trunk."]}
 
@@ -22,19 +21,7 @@ def question(tmp_path):
 
 @pytest.fixture
 def fix_file(model_folder, tmp_path):
-    share = {"count": 1, "of": 1, "share": {"value": 1, "low": 0, "high": 1}}
-    trial = {"kind": "direction", "layers": [1], "gate_layer": None, "strength": 1, "perplexity": 0}
-    report = FixReport(
-        model={"name": str(model_folder), "revision": None, "weights": identity(tiny.model())},
-        limits={"broken": 1, "perplexity": 1},
-        chosen=trial | {"mended": share, "broken": share},
-        seed=0,
-        errors=1,
-        right_answers=1,
-        trials=[],
-        notes=[],
-    )
-    Fix(report, Edit(directions={1: torch.linspace(-3, 3, 32)})).save(tmp_path / "fix.json")
+    made_fix(model_folder, Edit(directions={1: torch.linspace(-3, 3, 32)})).save(tmp_path / "fix.json")
     return tmp_path / "fix.json"
 
 

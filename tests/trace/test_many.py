@@ -5,15 +5,14 @@ import json
 import pandas as pd
 import pytest
 import tiny
+from made_fix import made_fix
 
 from citetrace import CitetraceError, Failure, Tracer
 from citetrace.model.edits import Edit
 from citetrace.model.planting import unembedding
-from citetrace.model.weights import identity
 from citetrace.trace.fields import TracedFix
 from citetrace.trace.jobs import JobReader
 from citetrace.trace.steering.fix import Fix
-from citetrace.trace.steering.report import FixReport, Share, Trial
 from citetrace.trace.stored import read_traces
 
 LINES = [
@@ -113,16 +112,7 @@ def test_a_stopped_run_is_finished_and_read_back(citetrace, model_folder, tmp_pa
 
 def test_a_fix_is_in_force_and_recorded(citetrace, model_folder, tmp_path):
     stock, (wanted,) = tiny.model(), tiny.tokenizer()(" tree", add_special_tokens=False).input_ids
-    share = Share(count=1, of=1, share={"value": 1, "low": 0, "high": 1})
-    trial = Trial(
-        kinds=["direction"], layers=[2], gate_layer=None, strength=1, mended=share, broken=share, perplexity=0
-    )
-    model = {"name": str(model_folder), "revision": None, "weights": identity(stock)}
-    facts = {"seed": 0, "errors": 1, "right_answers": 1, "limits": {"broken": 1, "perplexity": 1}, "notes": []}
-    facts["leverage"] = [0] * 3
-    fix = Fix(
-        FixReport(model=model, chosen=trial, trials=[trial], **facts), Edit({2: 500 * unembedding(stock, wanted)})
-    )
+    fix = made_fix(model_folder, Edit({2: 500 * unembedding(stock, wanted)}))
     fix.save(tmp_path / "fix.json")
     options = ["--expected", " tree", "--raw", "--resamples", 2, "--steer", tmp_path / "fix.json", "--format", "json"]
     trace = json.loads(citetrace("explain", "Anna found a", *options)[1])

@@ -1,4 +1,4 @@
-"""Group errors by what they share. Causes are found on one half of the errors, and the other half is only sorted in."""
+"""Group errors by what they share. Causes are found on about half of the errors, and the rest are only sorted in."""
 
 import random
 from collections import Counter, defaultdict
