@@ -15,12 +15,13 @@ from citetrace.io.records import Frozen
 Flags = NDArray[np.bool_]
 Values = NDArray[np.float64]
 
+Z_95 = 1.96
 _RESAMPLES = 1000
 _CALIBRATION_BINS = 10
 
 
 class Estimate(Frozen):
-    """A value with its 95% interval, from a bootstrap over questions."""
+    """A value with its 95% interval."""
 
     value: float
     low: float
@@ -43,6 +44,13 @@ class Bootstrap:
             return None
         low, high = np.nanpercentile(values[1:], [2.5, 97.5])
         return Estimate(value=round(values[0], 4), low=round(low, 4), high=round(high, 4))
+
+
+def wilson(share: float, size: float) -> Estimate:
+    """Give a share with Wilson's interval, for an effective number of cases that need not be whole."""
+    centre, reach = share * size + Z_95**2 / 2, Z_95 * np.sqrt(share * (1 - share) * size + Z_95**2 / 4)
+    low, high = np.clip((centre + np.array([-reach, reach])) / (size + Z_95**2), 0, 1).round(4)
+    return Estimate(value=round(share, 4), low=low, high=high)
 
 
 def auc(weights: Values, positive: Flags, scores: Values, strata: NDArray[np.intp] | None = None) -> Values:

@@ -87,6 +87,8 @@ def test_what_was_not_searched_is_unknown_and_not_zero():
     assert (blame.reference, blame.miscited_sources, blame.missed_sources, blame.disagreeing_sources) == (None,) * 4
     assert "Retriever – not known" in shown(blame)
     assert "--corpus" in shown(blame)
+    assert "Retriever – not known" in shown(total([result([claim("contradicted")])]))
+    assert "Retriever 0 0%" in shown(total([result([claim("contradicted", unretrieved=[])])]))
     assert (total([]).flagged, blame_tables(total([]))) == (None, [])
 
 

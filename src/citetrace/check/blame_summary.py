@@ -1,6 +1,5 @@
 """Add up stored results' causes as retriever against generator, and name the sources that cause trouble."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,9 +9,8 @@ from typing import Generic, TypeVar
 from citetrace.check.causes import OF_CLAIMS, OF_REFERENCE, SIDES, Finding, Side, finding_of, finding_of_reference
 from citetrace.check.result import FLAGS, Origin, Quote, Result
 from citetrace.io.records import Failure, Frozen
-from citetrace.stats import Estimate
+from citetrace.stats import Estimate, wilson
 
-_Z = 1.96
 _LISTED = 10
 _OFTEN = 2  # answers
 _MOST_KEPT = 20_000  # entries of each list, while counting
@@ -104,9 +102,7 @@ class _Ratio:
         p = self.x / self.n
         spread = self.xx - 2 * p * self.xn + p * p * self.nn
         size = self.n**2 / self.nn if p in (0, 1) else min(self.n, p * (1 - p) * self.n**2 / max(spread, 1e-9))
-        centre, half = p + _Z**2 / (2 * size), _Z * math.sqrt(p * (1 - p) / size + (_Z / size / 2) ** 2)
-        low, high = (round(abs(centre + sign * half) / (1 + _Z**2 / size), 4) for sign in (-1, 1))
-        return Share(count=self.x, share=Estimate(value=round(p, 4), low=low, high=high))
+        return Share(count=self.x, share=wilson(p, size))
 
 
 class _Findings:

@@ -32,11 +32,16 @@ def kept_record(result: Result | Failure) -> Record | None:
     """Give the record that `--keep-text` kept in a result, unless its answer has been edited since."""
     if isinstance(result, Failure) or result.answer is None or result.sources is None:
         return None
-    if result.answer.replace("*", "") != result.marked.replace("*", ""):
+    if not is_result_of(result, result.answer):
         return None
     return Record.model_construct(
         id=result.id, question=result.question or "", answer=result.answer, sources=result.sources
     )
+
+
+def is_result_of(result: Result, answer: str) -> bool:
+    """Say whether this is the answer that was checked, markers and all."""
+    return answer.replace("*", "") == result.marked.replace("*", "")
 
 
 def _is_header(names: Sequence[str]) -> bool:

@@ -178,7 +178,7 @@ def test_what_either_run_lacks_is_listed_and_new_questions_earn_nothing():
     broken = Failure(id=None, error="line 1: broken JSON")
     made = diff(OLD, [broken, *run(2, "lost", 18, "ok bad", 60, "ok ok")])
     assert (made.pairs, made.lost, made.added[:2], len(made.added)) == (60, ["q0", "q1"], ["result 1", "q60"], 21)
-    assert (made.rates["citation_precision"].change.value, made.rates["errors"].new) == (0, round(2 / 60, 4))
+    assert (made.rates["citation_precision"].change.value, made.rates["errors"].new) == (0, round(2 / 60, 6))
 
 
 @pytest.mark.parametrize(

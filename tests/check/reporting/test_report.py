@@ -38,6 +38,10 @@ def test_precision_and_recall_are_averaged_over_answers_as_in_alce():
     assert (rates["citation_precision"], rates["citation_recall"]) == ((3 / 4 + 1) / 2, (3 / 5 + 1) / 2)
 
 
+def test_a_share_is_not_rounded_twice():
+    assert f"{values(report(run(28, 'ok', 5, 'bad')))['supported_claims']:.1%}" == "84.8%"
+
+
 def test_repeating_an_answers_claims_does_not_narrow_the_interval():
     short, long = (report(run(6, "ok " * times, 4, "bad " * times)).rates["supported_claims"] for times in (1, 9))
     assert short == long

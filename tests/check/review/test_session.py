@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from reviewer import result_of, towers, write_results
 
 from citetrace import CitetraceError
+from citetrace.check.retrieval import Indexed
 from citetrace.check.review.decisions import parse_review, read_review
 from citetrace.check.review.session import Session
 from citetrace.check.training.dataset import UNKNOWN, cases_of
 from citetrace.check.training.records import read_given
 from citetrace.io.files import Options
+from citetrace.io.records import Source
 
 TWO = {"sources": ["The sky is blue.", "The sea is wet."], "answer": "The sky is blue [1][2]. Snow is warm [2]."}
 
@@ -184,6 +186,16 @@ def test_a_long_source_is_shown_where_it_bears_on_the_claim(start):
     (extract,) = start([result_of(record)]).card().cited["1"]
     shown = [span.of(extract.source.text) for span in extract.stretches]
     assert ("20 metres" in shown[0], shown[1].endswith("The end."), len("".join(shown)) < 1500) == (True, True, True)
+
+
+@pytest.mark.parametrize("other", [{"answer": "It is tall [2]."}, {"sources": ["It is wide.", "It is tall."]}])
+def test_another_runs_log_is_refused_though_its_claims_are_the_same(start, other):
+    record = {"id": "a", "sources": ["It is tall.", "It is wide."], "answer": "It is tall [1]."}
+    origins = {"1": Indexed(Source(id="1", text="It is tall.")).origin}
+    bare = [result_of(record, keep_text=False).model_copy(update={"origins": origins})]
+    with pytest.raises(CitetraceError, match="it does not hold the answer and sources"):
+        start(bare, [record | other])
+    assert start(bare, [record]).card()
 
 
 def test_the_texts_may_come_from_the_log_which_must_be_the_same(start):

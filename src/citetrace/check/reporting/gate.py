@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from citetrace.check.reporting.counts import Table, take
-from citetrace.check.reporting.inference import Noise, Share, change, differences, standardised
+from citetrace.check.reporting.inference import DIGITS, Noise, Share, change, differences, standardised
 from citetrace.check.reporting.rates import Rate
 from citetrace.io.records import Frozen
 from citetrace.stats import Estimate, Flags
@@ -128,14 +128,15 @@ def _judge(
 
 def _change(test: _Test, noise: Noise, level: float, tolerance: float) -> Change:
     old, new = (share.value() if share.whole.any() else None for share in test.shares)
+    shown = {"old": old and round(old, DIGITS), "new": new and round(new, DIGITS)}
     if old is None or new is None:
-        return Change(old=old and round(old, 4), new=new and round(new, 4), change=None, p_value=None, finding=None)
+        return Change(**shown, change=None, p_value=None, finding=None)
     finding: Finding = "noise"
     if (p_value := noise.p_value(test.loss)) <= level:
         finding = "worse" if abs(new - old) > tolerance + 1e-9 else "tolerated"
     elif noise.p_value(-test.loss) <= level:
         finding = "better" if noise.p_value(test.earned_gain) <= level else "no_gain"
-    return Change(old=round(old, 4), new=round(new, 4), change=change(*test.shares), p_value=p_value, finding=finding)
+    return Change(**shown, change=change(*test.shares), p_value=p_value, finding=finding)
 
 
 def _summed_up(pairs: int, changes: dict[str, Change | None]) -> Changes:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from citetrace.stats import Estimate, Values
+from citetrace.stats import Z_95, Estimate, Values
 
-_Z = 1.96
+# Enough that a share is not rounded twice on its way to a table: 28 of 33 is 84.8%.
+DIGITS = 6
 _FLIPS = 3999
 _ANSWERS_AT_ONCE = 1000
 
@@ -37,7 +38,7 @@ def estimate(share: Share) -> Estimate | None:
     size = share.whole[share.whole > 0].mean()
     padded = Share(np.append(share.part, [0, 0, size, size]), np.append(share.whole, [size] * 4))
     value, centre = share.value(), padded.value()
-    margin = _Z * np.linalg.norm(padded.residuals(centre))
+    margin = Z_95 * np.linalg.norm(padded.residuals(centre))
     return _rounded(value, min(value, max(0, centre - margin)), max(value, min(1, centre + margin)))
 
 
@@ -47,7 +48,7 @@ def change(old: Share, new: Share) -> Estimate | None:
         return None
     value, pairs = new.value() - old.value(), np.count_nonzero(old.whole + new.whole)
     residuals = new.residuals(new.value()) - old.residuals(old.value())
-    margin = _Z * float(np.sqrt(residuals @ residuals + 2 / pairs**2))
+    margin = Z_95 * float(np.sqrt(residuals @ residuals + 2 / pairs**2))
     return _rounded(value, max(-1, value - margin), min(1, value + margin))
 
 
@@ -92,4 +93,4 @@ class Noise:
 
 
 def _rounded(value: float, low: float, high: float) -> Estimate:
-    return Estimate(value=round(value, 4) + 0.0, low=round(low, 4) + 0.0, high=round(high, 4) + 0.0)
+    return Estimate(value=round(value, DIGITS) + 0.0, low=round(low, DIGITS) + 0.0, high=round(high, DIGITS) + 0.0)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from citetrace.check.result import Result
+from citetrace.check.retrieval import Indexed
 from citetrace.check.review.sampling import Candidate, Drawn, candidates, queue
-from citetrace.check.stored_results import kept_record, read_results
+from citetrace.check.stored_results import is_result_of, kept_record, read_results
 from citetrace.errors import CitetraceError
 from citetrace.io.files import Options, read_records
 from citetrace.io.records import Failure, Record
@@ -85,9 +86,13 @@ def _from_log(log: Path, options: Options, numbers: dict[_Name, int]) -> dict[in
 
 
 def _belongs(result: Result, record: Record) -> bool:
-    """Say whether a result's claims and evidence lie in a record."""
-    lengths, answer = {source.id: len(source.text) for source in record.sources}, record.answer
+    """Say whether a result is of this record, and not of another run's answer to its question."""
+    sources, answer = {source.id: source for source in record.sources}, record.answer
     evidence = [one.evidence for one in result.citations if one.evidence]
-    return all(one.end <= len(answer) and one.text in (None, one.of(answer)) for one in result.claims) and all(
-        one.end <= lengths.get(one.source, -1) for one in evidence
+    origins = (result.origins or {}).items()
+    return (
+        is_result_of(result, answer)
+        and all(one.end <= len(answer) and one.text in (None, one.of(answer)) for one in result.claims)
+        and all(one.source in sources and one.end <= len(sources[one.source].text) for one in evidence)
+        and all(Indexed(sources[name]).origin == origin for name, origin in origins if name in sources)
     )

@@ -8,9 +8,7 @@ import numpy as np
 from citetrace.check.review.decisions import Decision, weigh
 from citetrace.check.training.records import group_of
 from citetrace.io.records import Record
-from citetrace.stats import Bootstrap, Estimate, Flags, Values, rate
-
-_Z = 1.96
+from citetrace.stats import Bootstrap, Estimate, Flags, Values, rate, wilson
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,6 @@ def _share(weights: Values, outcomes: Flags, among: Flags) -> Estimate | None:
     """Widen the bootstrap's interval to Wilson's, at Kish's effective n: a few decisions that agree prove little."""
     if not (found := Bootstrap.estimate(rate(weights, outcomes, among))):
         return None
-    own, share = weights[0, among], found.value
-    size = own.sum() ** 2 / (own**2).sum()
-    reach = _Z * np.sqrt(share * (1 - share) * size + _Z**2 / 4)
-    low, high = (share * size + _Z**2 / 2 + np.array([-reach, reach])) / (size + _Z**2)
-    return Estimate(
-        value=share, low=round(max(0, min(found.low, low)), 4), high=round(min(1, max(found.high, high)), 4)
-    )
+    own = weights[0, among]
+    wide = wilson(found.value, own.sum() ** 2 / (own**2).sum())
+    return Estimate(value=found.value, low=min(found.low, wide.low), high=max(found.high, wide.high))

@@ -37,7 +37,10 @@ class GivenRecords:
         """Keep the records that have labels or decisions."""
         kept = [one for one in self.records if one.labels or one.unsupported_spans is not None or decisions_of(one)]
         if not any(one.labels or decisions_of(one) for one in kept):
-            raise self.error("no record has `labels`; `citetrace label` adds them, and `fit --planted` needs none")
+            raise self.error(
+                "no record has `labels`; `citetrace label` adds them, and `fit --planted` needs none. "
+                "After `citetrace review`, give its file of decisions"
+            )
         return GivenRecords(self.paths, kept)
 
     def with_both_classes(self) -> "GivenRecords":

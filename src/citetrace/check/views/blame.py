@@ -44,7 +44,10 @@ def blame_view(blame: Blame) -> RenderableType:
 
 def _flagged(blame: Blame) -> BlameTable:
     notes = []
-    if blame.flagged and "uncovered" in blame.flagged.findings:
+    findings = blame.flagged.findings if blame.flagged else {}
+    # What the sources contradict may have been right by a passage that was not retrieved.
+    unsearched = "uncovered" in findings or ("contradicted" in findings and blame.missed_sources is None)
+    if unsearched:
         notes.append("To learn whether the retriever missed a passage, check again with --corpus.")
     if blame.without_cause:
         notes.append(f"Left out: {count(blame.without_cause, 'flagged claim')} stored without a cause; check again.")
@@ -55,17 +58,22 @@ def _flagged(blame: Blame) -> BlameTable:
         notes += [f"Among the claims that pass, the generator wrote {count(number, noun)}. {finding.meaning}"] * (
             number > 0
         )
-    return _causes("Who is to blame for the flagged claims", blame.flagged, OF_CLAIMS, notes)
+    return _causes("Who is to blame for the flagged claims", blame.flagged, OF_CLAIMS, notes, unsearched=unsearched)
 
 
 def _reference(blame: Blame) -> Iterator[BlameTable]:
     if found := blame.reference:
         stated = f"The answers state {found.stated.count:,} of {count(found.claims, 'claim')} of the references"
         title = "Who is to blame for what the answers lack"
-        yield _causes(title, found.absent, OF_REFERENCE, [f"{stated}: {_percent(found.stated)}."])
+        unsearched = found.absent is not None and "lacked" in found.absent.findings
+        yield _causes(
+            title, found.absent, OF_REFERENCE, [f"{stated}: {_percent(found.stated)}."], unsearched=unsearched
+        )
 
 
-def _causes(title: str, causes: Causes | None, findings: Mapping[str, Finding], notes: list[str]) -> BlameTable:
+def _causes(
+    title: str, causes: Causes | None, findings: Mapping[str, Finding], notes: list[str], *, unsearched: bool
+) -> BlameTable:
     rows: list[tuple[str, ...]] = []
     totals, terms = set[int](), dict[str, str]()
     for side, total in causes.sides.items() if causes else ():
@@ -74,7 +82,7 @@ def _causes(title: str, causes: Causes | None, findings: Mapping[str, Finding], 
         # With no corpus, a count of none would clear a retriever that was never examined.
         unexamined = side == "retriever" and not causes.findings.keys() & {"not_retrieved", "not_in_corpus"}
         totals.add(len(rows))
-        figures = ("–", "not known") if unexamined and causes.sides["unknown"].count else _figures(total)
+        figures = ("–", "not known") if unexamined and unsearched else _figures(total)
         rows += [(side.capitalize(), *figures), *((one.label, *_figures(share)) for one, share in own.items())]
         terms |= {one.label: one.meaning for one in own}
     return BlameTable(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from citetrace.check.result import Citation, Claim, Result
+from citetrace.check.result import FLAGS, Citation, Claim, Result
 from citetrace.check.stored_results import read_results
 from citetrace.errors import CitetraceError, require
 from citetrace.io.records import Failure
@@ -42,14 +42,10 @@ def to_frame(
     return frame.assign(**{name: frame[name].convert_dtypes() for name in kept})
 
 
-def _is_flagged(judged: Citation | Claim) -> bool:
-    return judged.verdict not in (None, "ok", "unchecked")
-
-
 def _answer_rows(result: Result) -> Iterator[Cells]:
     cells = {name: getattr(result, name) for name in ("status", "score", "question", "marked", "repaired", "warnings")}
     for name, judged in (("claims", result.claims), ("citations", result.citations)):
-        cells |= {name: len(judged), f"flagged_{name}": sum(map(_is_flagged, judged))}
+        cells |= {name: len(judged), f"flagged_{name}": sum(one.verdict in FLAGS for one in judged)}
     yield cells | {"uncited_claims": sum(not claim.cited for claim in result.claims)}
 
 
