@@ -144,6 +144,10 @@ def test_an_edit_marks_the_result_out_of_date_until_it_is_undone_or_checked(page
         page.keyboard.press("Backspace")
         assert (page.is_visible("#check-stale"), page.is_enabled("#copy")) == (False, True)
     page.fill("#answer", f"{OTHER} [2].")
+    page.set_viewport_size({"width": 390, "height": 300})
+    page.locator(".evidence").first.evaluate("one => one.scrollIntoView()")
+    expect(page.locator("#check-stale")).to_be_in_viewport(ratio=1)
+    page.set_viewport_size({"width": 390, "height": 700})
     press(page, "Check again")
     expect(page.locator("#safe-text")).to_have_text(f"{OTHER} [2].")
 
@@ -241,8 +245,10 @@ def test_the_servers_true_state_is_in_view(page, new_server, service):
     press(page, "Check")
     expect(error := page.locator("#check-error")).to_contain_text("The server cannot be reached.")
     expect(error).to_be_in_viewport(ratio=1)
-    banner = page.locator("#down").bounding_box()
-    assert error.bounding_box()["y"] >= banner["y"] + banner["height"]
+    for _ in range(2):  # then with the verdicts at the very top, as when the banner comes after the error
+        banner = page.locator("#down").bounding_box()
+        assert error.bounding_box()["y"] >= banner["y"] + banner["height"]
+        page.evaluate("scrollBy(0, document.getElementById('results').getBoundingClientRect().top)")
     server.service = None
     server.start()
     press(page, "Try again")

@@ -23,9 +23,14 @@ export async function untilLoaded() {
   if (state.server.status === "loading") await new Promise((resume) => waiting.push(resume));
 }
 
+// The banner covers the top of the window, and what must stay in view keeps clear of it.
+const noteHeight = () => document.documentElement.style.setProperty("--banner", `${byId("down").offsetHeight}px`);
+addEventListener("resize", noteHeight);
+
 watch(["server"], ({ server }) => {
   setText(byId("health"), WORDS[server.status]);
   Object.assign(byId("health"), { title: server.model ?? "" }).dataset.state = server.status;
   byId("down").hidden = server.status !== "down";
+  noteHeight();
 });
 checkHealth();
