@@ -91,6 +91,7 @@ def test_a_citation_that_passes_is_not_green_under_a_flagged_claim(open_page, au
     assert page.locator(".claim .badge").all_inner_texts() == ["Partly supported"]
     assert "The fault lies in the underlined words, not in citing 1." in page.inner_text(".claim")
     assert page.inner_text(".claim u") == "at night"
+    assert {"No asterisk:", "Generator:", "Retriever, corpus:"} <= set(page.locator("dt").all_text_contents())
     audit(page)
 
 
