@@ -21,6 +21,14 @@ def test_every_colour_is_readable_and_every_control_can_be_touched(open_page, au
     audit(open_page(page_of(TONES + SERIES + CONTROLS)))
 
 
+def test_only_a_box_that_overflows_says_that_it_scrolls(open_page):
+    page = open_page(page_of('<div class="scroll"><p style="width: 600px">Wide</p></div>'))
+    for width, display in ((390, "block"), (1280, "none")):
+        page.set_viewport_size({"width": width, "height": 600})
+        cue = "getComputedStyle(document.querySelector('.scroll'), '::before').display"
+        page.wait_for_function(f"() => {cue} === '{display}'")
+
+
 @pytest.mark.parametrize(
     ("body", "complaint"),
     [

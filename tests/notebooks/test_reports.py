@@ -61,6 +61,8 @@ def test_the_evaluations_page(evaluation, open_page, audit):
     assert explained > {*page.locator("#performance thead th").all_inner_texts()[1:], "Perplexity", "FACTUM"}
     assert explained > {"k", "AUC within generators", "Balanced threshold", "A detector's threshold"}
     assert "“partial” counts as supported" in page.inner_text("main > dl")
+    figure, interval = (page.locator(f"#performance td {part}").first.bounding_box() for part in ("b", "small"))
+    assert (interval["x"], interval["y"] > figure["y"]) == (figure["x"], True)
     page.get_by_label("Perplexity").focus()
     for shown in (2, 0, 2):
         page.keyboard.press("Space")
@@ -80,4 +82,7 @@ def test_the_comparisons_page(comparison, open_page, audit):
     for heading, terms in {"Faithfulness": {"F", "E", "A"}, "Where the landmarks": {"Onset", "Plateau"}}.items():
         section = page.locator("section", has=page.locator("h2", has_text=heading))
         assert {term.rstrip(":") for term in section.locator("dt").all_inner_texts()} >= terms
+    figures = "all => all.map(one => Math.round(one.getBoundingClientRect().x))"
+    for table in page.locator(".findings table").all():
+        assert len(set(table.locator("small").evaluate_all(figures))) == 1
     assert AWKWARD in page.locator("#items summary").last.inner_text()
