@@ -6,6 +6,7 @@ import random
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -22,6 +23,7 @@ from citetrace.trace.steering.steer import split, steer
 from citetrace.trace.steering.targets import Target, passages, target_of
 from citetrace.trace.steering.training import answer_states, leverage
 from citetrace.trace.steering.trials import perplexity_rise
+from citetrace.trace.trace import Trace
 
 WORDS = ["house", "table", "window", "garden", "book", "water", "river", "money", "forest", "trunk", "drug", "town"]
 STEPS = 20
@@ -153,6 +155,24 @@ def test_the_shortcuts_of_measuring_equal_whole_passes(model, gated):
     assert [float(one.loss) for one in edited] == pytest.approx(after, rel=1e-4)
     rise = math.exp((sum(after) - sum(before)) / sum(len(one.target.accepted) for one in baselines)) - 1
     assert perplexity_rise(baselines, edited) == pytest.approx(rise, abs=1e-4)
+
+
+def test_groups_that_mix_errors_and_right_answers_are_split_with_any_seed():
+    outcomes = {group: [False, True, True] if group in "gh" else [False] for group in "abcdefgh"}
+    made = [
+        SimpleNamespace(target=Target([], [], group), scores=SimpleNamespace(right=right))
+        for group, rights in outcomes.items()
+        for right in rights
+    ]
+    assert [[len(side.right) for side in split(made, [], seed)] for seed in range(10)] == [[2, 2]] * 10
+
+
+def test_a_trace_and_a_line_for_explain_keep_their_group():
+    trace = Trace.load(Path(__file__).parents[1] / "released/fixtures/trace.json").model_copy(update={"group": "a"})
+    found = read_examples(
+        [[trace, {"Question": "Two and two?", "target": 4, "group": "b"}]], raw=True, warn=print
+    ).found
+    assert [(one.group, one.right.strip()) for one in found] == [("a", "tree"), ("b", "4")]
 
 
 def test_a_group_is_held_out_whole(model, lines):

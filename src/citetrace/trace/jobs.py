@@ -24,8 +24,8 @@ from citetrace.trace.request import (
     own_result,
 )
 
-_PROMPT = ("prompt", "question", "input")
-_EXPECTED = ("expected", "expected_answer", "expected_output", "target")
+PROMPT_NAMES = ("prompt", "question", "input")
+EXPECTED_NAMES = ("expected", "expected_answer", "expected_output", "target")
 _WANTED = "a prompt and its expected answer, or a record and its citation"
 
 
@@ -79,7 +79,7 @@ class JobReader:
         """Yield the jobs of a JSON, JSON Lines, CSV, Excel or Parquet file."""
 
         def is_header(cells: Sequence[str]) -> bool:
-            return not set(_PROMPT).isdisjoint(map(plain_name, cells)) or self.options.layout.is_header(cells)
+            return not set(PROMPT_NAMES).isdisjoint(map(plain_name, cells)) or self.options.layout.is_header(cells)
 
         return self.jobs(read_rows(path, self.options.limits, self.options.warn, is_header, _WANTED))
 
@@ -126,13 +126,15 @@ class JobReader:
         if isinstance(given.get("error"), str) and given.keys() <= {"id", "error", "meta"}:
             raise CitetraceError(given["error"])  # an earlier command's failure
         group = given.get("group", get(given.get("meta"), "group"))  # a result holds it in `meta`
-        line = _Line(id=self._id(row), expected=get(given, *_EXPECTED), citation=given.get("citation"), group=group)
+        line = _Line(
+            id=self._id(row), expected=get(given, *EXPECTED_NAMES), citation=given.get("citation"), group=group
+        )
         # "context" may name a record's sources, but beside a prompt it is a hint.
         of_records = {"citation", "check", "detector", *self.options.layout.names("sources")} - {"context"}
         if not of_records.isdisjoint(given) or self.results is not None:
             yield from self._citations(row.place, line, data)
             return
-        if (prompt := get(given, *_PROMPT)) is None:
+        if (prompt := get(given, *PROMPT_NAMES)) is None:
             raise CitetraceError("missing field 'prompt'")
         if "prompt" not in given and "context" in given:
             raise CitetraceError("put the context and the question together, under 'prompt'")

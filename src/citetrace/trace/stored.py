@@ -11,13 +11,13 @@ from citetrace.io.stored import as_stored
 from citetrace.trace.trace import Trace
 
 # A trace of a long prompt is large, and its nesting is left to the JSON parser's own limit.
-_LIMITS = Limits(characters=200_000_000, nesting=10**9)
+TRACE_LIMITS = Limits(characters=200_000_000, nesting=10**9)
 _WANTED = "traces, as `citetrace explain --from FILE -o traces.jsonl` writes them"
 
 
 def read_traces(path: str | Path) -> Iterator[Trace | Failure]:
     """Yield each trace of a file, or the `Failure` that `explain --from` left in its place. Anything else raises."""
-    for row in read_rows(Path(path), _LIMITS, lambda _: None, lambda _: False, _WANTED):
+    for row in read_rows(Path(path), TRACE_LIMITS, lambda _: None, lambda _: False, _WANTED):
         yield _outcome(row, Path(f"{path}: {row.place}"))
 
 

@@ -9,17 +9,18 @@ from pydantic import ValidationError
 
 from citetrace.errors import CitetraceError, describe
 from citetrace.io.decoding import Warn
-from citetrace.io.fields import plain_name
+from citetrace.io.fields import get, plain_name
 from citetrace.io.files import read_rows
-from citetrace.io.records import Failure, Frozen, Id, Limits, Row
+from citetrace.io.records import Failure, Frozen, Id, Row
+from citetrace.io.shapes import ROLES
 from citetrace.io.stored import as_stored
+from citetrace.trace.jobs import EXPECTED_NAMES, PROMPT_NAMES
 from citetrace.trace.request import make_request
+from citetrace.trace.stored import TRACE_LIMITS
 from citetrace.trace.trace import Trace
 
 Source: TypeAlias = str | Path | Iterable[Trace | Failure | Mapping[str, Any]]
 
-# A trace of a long prompt is large, and its nesting is left to the JSON parser's own limit.
-_LIMITS = Limits(characters=200_000_000, nesting=10**9)
 _WANTED = "a prompt and its expected answer"
 
 
@@ -67,9 +68,13 @@ def read_examples(sources: Iterable[Source], *, raw: bool, warn: Warn) -> Exampl
     return Examples(list(found.values()), read.count(None))
 
 
+def _is_header(cells: Iterable[str]) -> bool:
+    return not set(PROMPT_NAMES).isdisjoint(map(plain_name, cells))
+
+
 def _rows(source: Any, warn: Warn) -> Iterator[Row]:
     if isinstance(source, str | Path):
-        rows = read_rows(Path(source), _LIMITS, warn, lambda cells: "prompt" in map(plain_name, cells), _WANTED)
+        rows = read_rows(Path(source), TRACE_LIMITS, warn, _is_header, _WANTED)
         yield from (Row(f"{source}: {row.place}", row.data, row.error) for row in rows)
         return
     if hasattr(source, "columns") and hasattr(source, "to_dict"):
@@ -91,7 +96,12 @@ def _example(row: Row, raw: bool) -> Example | None:
         if row.error or not isinstance(data, Mapping):
             raise CitetraceError(row.error or f"expected a trace, or {_WANTED}")
         given = {plain_name(name): value for name, value in data.items() if value is not None}
-        line = _Line.model_validate({"raw": raw} | given)
+        if "prompt" not in given and given.keys() & {"context", *ROLES["sources"]}:
+            raise CitetraceError("put the context and the question together, under 'prompt'")
+        named = {"prompt": get(given, *PROMPT_NAMES), "expected": get(given, *EXPECTED_NAMES)}
+        line = _Line.model_validate(
+            {"raw": raw} | given | {name: one for name, one in named.items() if one is not None}
+        )
         make_request(line.prompt + (line.forced or ""), line.expected, raw=line.raw and line.forced is None)
     except (CitetraceError, ValidationError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else error

@@ -26,6 +26,10 @@ from citetrace.trace.steering.trials import Search
 
 _HELD_OUT = 0.25
 _TEXT_PASSAGES = 60
+# Where groups mix errors and right answers, one order may leave a side without either.
+_SHUFFLES = 100
+
+_Side = tuple[list[Baseline], list[Baseline]]  # errors, and right answers
 
 
 def steer(
@@ -139,22 +143,35 @@ def split(baselines: Sequence[Baseline], text: Sequence[Baseline], seed: int) ->
     if min(totals) < FEWEST:
         found = f"the model makes {count(totals[0], 'error')} and gives {count(totals[1], 'right answer')} here"
         raise CitetraceError(f"{found}; a fix needs at least {FEWEST} of each, to learn from and to test on")
-    sides: dict[bool, tuple[list[Baseline], list[Baseline]]] = {held: ([], []) for held in (False, True)}
-    for members in random.Random(seed).sample(list(groups.values()), len(groups)):
+    rng, named = random.Random(seed), groups.get(HELD_OUT_GROUP)
+    for _ in range(_SHUFFLES):
+        learnt, held = _sides(rng.sample(list(groups.values()), len(groups)), named, totals)
+        if all([*learnt, *held]):
+            return Lessons(*learnt, text[1::2]), Lessons(*held, text[::2])
+    if named:
+        raise CitetraceError(f"there must be errors and right answers both in the group {HELD_OUT_GROUP!r} and outside")
+    raise CitetraceError("there are too few groups to have errors and right answers both learnt from and held out")
+
+
+def _sides(
+    groups: Iterable[list[Baseline]], named: list[Baseline] | None, totals: Sequence[int]
+) -> tuple[_Side, _Side]:
+    """Deal the groups out in this order, to what is learnt from and what is held out."""
+    sides: tuple[_Side, _Side] = (([], []), ([], []))
+    for members in groups:
         right = all(one.scores.right for one in members)
         had, more = len(sides[True][right]), sum(one.scores.right == right for one in members)
         wanted = not had or had + more / 2 < _HELD_OUT * totals[right]
-        held = members is groups[HELD_OUT_GROUP] if HELD_OUT_GROUP in groups else wanted
         for one in members:
-            sides[held][one.scores.right].append(one)
-    if not all(part for side in sides.values() for part in side):
-        raise CitetraceError("there are too few groups to have errors and right answers both learnt from and held out")
-    return Lessons(*sides[False], text[1::2]), Lessons(*sides[True], text[::2])
+            sides[members is named if named else wanted][one.scores.right].append(one)
+    return sides
 
 
 def _example_notes(model: Transformer, examples: Examples, baselines: Sequence[Baseline]) -> Iterable[str]:
     if examples.skipped:
         yield f"Left out: {count(examples.skipped, 'line')} that failed or had no expected answer."
+    if all(one.group == one.prompt for one in examples.found):
+        yield "No example has a group, so those held out may be near copies of the rest. Give each line its `group`."
     if others := {trace.model for trace in examples.traces if Path(trace.model).name != Path(model.name).name}:
         yield f"Some traces are of {min(others)}; only their prompts and answers were used."
     pairs = zip(examples.found, baselines, strict=True)
