@@ -62,6 +62,7 @@ def test_no_labels_overlap_or_leave_their_figure(open_page, trace, width):
 def test_on_a_phone_the_figures_are_readable_and_follow_the_theme(open_page, audit, trace):
     page = open_page(trace.to_html())
     audit(page)
+    assert "Components:" in page.locator("dt").all_inner_texts()
     page.set_viewport_size({"width": 390, "height": 844})
     page.emulate_media(color_scheme="dark")
     sizes = page.evaluate(

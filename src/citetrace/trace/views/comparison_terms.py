@@ -29,7 +29,7 @@ _TERMS = {
         "the same share for what an ambiguous word means to the model, not for the answer.",
     ),
     "Depth": (r"[Dd]epth", "a layer's place in the model, from 0 for the first to 1 for the last."),
-    "Onset": (r"onset", "the first layer at which the pull toward the wrong answer stands out from noise."),
+    "Onset": (r"onset", "where a lasting pull toward the wrong answer passes noise and a tenth of its final size."),
     "Inversion": (r"inversion", "the layer from which that pull outweighs the pull toward the right answer."),
     "Commitment": (r"commitment", "the layer from which the failing state makes even a well-answered prompt fail."),
     "Plateau": (r"plateau", "the layer from which DSS stays under 0.5 and near its final value."),
