@@ -72,7 +72,7 @@ def test_a_diff_sets_both_answers_side_by_side_with_what_changed(open_page, audi
     page.get_by_role("link", name="Broke: 9").click()
     before, after = page.locator("#broke .sides").first.locator("> div").all()
     assert before.bounding_box()["y"] == after.bounding_box()["y"]
-    assert (before.locator("del").inner_text().strip(), after.locator("ins").inner_text().strip()) == ("[1]", "[1]*")
+    assert (before.locator("del").text_content(), after.locator("ins").text_content()) == ("[1]", "[1]*")
     assert "[2] supports it" in after.inner_text()
     page.get_by_text("Missing from the new run").click()
     assert page.get_by_text("q9", exact=True).is_visible()

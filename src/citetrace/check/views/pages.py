@@ -82,7 +82,11 @@ def _compared(text: str, other: str) -> Iterator[tuple[str, bool]]:
     is_edited = matcher.ratio() > 0.5
     for change, start, end, _, _ in matcher.get_opcodes():
         if start < end:
-            yield "".join(words[start:end]), is_edited and change != "equal"
+            run = "".join(words[start:end])
+            # A space that is struck out before a number would read as a minus sign.
+            yield run.removesuffix(run.lstrip()), False
+            if run.strip():
+                yield run.lstrip(), is_edited and change != "equal"
 
 
 def _needs_a_look(outcome: Result | Failure) -> bool:
