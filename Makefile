@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 unexport PYTHONDONTWRITEBYTECODE
 AXE := .venv/node_modules/axe-core/axe.min.js
 
-.PHONY: demo quick test reference constraints
+.PHONY: demo quick test lint pytest reference constraints
 
 demo: .venv/installed
 	$(BIN)/citetrace check --example
@@ -15,11 +15,17 @@ quick: .venv/installed
 	$(BIN)/ruff check .
 	$(PYTEST) -m "not slow and not real_model"
 
+# Side by side, since mypy alone would leave a core idle.
 test: .venv/installed $(AXE)
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+pytest: .venv/installed
 	$(PYTEST)
 
 reference: .venv/installed

@@ -58,7 +58,7 @@ def workspace(tmp_path, monkeypatch, model_folder, nli_folder, labelled_file, de
     for name in ("answers.jsonl", "labelled.jsonl", "reports.jsonl"):
         shutil.copy(labelled_file, name)
     logged = [json.loads(line) for line in labelled_file.read_text().splitlines()]
-    for name in ("main.jsonl", "branch.jsonl"):
+    for name in ("main.jsonl", "branch.jsonl", "corrected.jsonl"):
         Path(name).write_text("\n".join(json.dumps(one | {"id": n, "topic": n % 2}) for n, one in enumerate(logged)))
     shutil.copy(detector_file, "mine.json")
     Path("questions.jsonl").write_text(json.dumps({"question": "What?", "sources": ["The house.", "The river."]}))

@@ -80,7 +80,7 @@ def open_output(output: Path | None, encoding: str = "utf-8") -> Iterator[TextIO
 @contextmanager
 def suggesting_resume(output: Path, *, possible: bool) -> Iterator[None]:
     """After Ctrl-C or a full disk, say that nothing is lost."""
-    kept = "what was checked is kept" + "; add --resume to finish" * possible
+    kept = "what was done is kept" + "; add --resume to finish" * possible
     try:
         yield
     except KeyboardInterrupt:

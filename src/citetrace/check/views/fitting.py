@@ -13,7 +13,7 @@ from citetrace.stats import Estimate
 
 _TRIED: dict[Change, str] = {"none": "Before", "threshold": "New threshold", "ranking": "New ranking"}
 _TAKEN: dict[Change, str] = {
-    "none": "Left as it was: nothing was clearly better.",
+    "none": "Left as it was: nothing was better.",
     "threshold": "Taken: the new threshold.",
     "ranking": "Taken: the new ranking, with its threshold.",
 }

@@ -189,9 +189,7 @@ def tolerance_words(diff: Diff) -> str:
 def listings(diff: Diff) -> list[Listing]:
     """List the ways in which answers changed."""
     return [
-        Listing(
-            "broke", "Broke", "more flags, or more that is uncited or unchecked, or no answer any more", diff.broke
-        ),
+        Listing("broke", "Broke", "more or graver flags, more that is uncited or unchecked, or no answer", diff.broke),
         Listing("mended", "Mended", "passes now, or is fully cited now, and says and cites no less", diff.mended),
         Listing("said-less", "Said less", "fewer flags, but by saying or citing less, so not mended", diff.said_less),
     ]
