@@ -1,12 +1,15 @@
+import json
+
 import pytest
 import tiny
 import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoConfig, PreTrainedTokenizerFast
 
 from citetrace import CitetraceError
 from citetrace.io.records import Record
+from citetrace.model import loading
 from citetrace.model.tokens import Tokenizer, transcribe
 
 TOKENIZER = Tokenizer(tiny.tokenizer())
@@ -121,3 +124,14 @@ def test_a_replayed_answer_follows_exactly_one_closed_thought(prompt, answer, en
 @pytest.mark.parametrize("ending", ["", "<think>", "<think></think>"])
 def test_a_prompt_in_the_template_is_known_with_or_without_its_thought(ending):
     assert thinking("<think>").frame.wraps("<|turn|>A dose.<|end|>" + ending)
+
+
+@pytest.mark.parametrize("added", [0, 3])
+@pytest.mark.parametrize("family", ["deberta-v2", "bert", "xlm-roberta", "bart", "t5", "qwen2", "gemma", "gpt_neox"])
+def test_no_family_loads_without_its_vocabulary(tmp_path, family, added):
+    AutoConfig.for_model(family).save_pretrained(tmp_path)
+    if added:
+        tokens = {str(200 + n): {"content": f"<extra{n}>", "special": False} for n in range(added)}
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": tokens}))
+    with pytest.raises(CitetraceError, match=r"cannot load the tokenizer of .*no vocabulary"):
+        loading._from_pretrained("AutoTokenizer", str(tmp_path), None)

@@ -24,7 +24,7 @@ from citetrace.model.interruption import within_memory
 from citetrace.model.loading import load_stock_encoder, resolve
 
 # Raise it when the converted tensors change.
-_VERSION = 2
+_VERSION = 3
 _FINGERPRINT_SAMPLES = 256
 _LONGEST_WINDOW = 512
 

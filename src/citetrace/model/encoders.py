@@ -21,7 +21,7 @@ from citetrace.model.bert import Encoded, Tokenised
 from citetrace.model.encoder_loading import load_encoder
 from citetrace.model.interruption import forward_pass, pause
 
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _DEPTHS = (1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)  # of the layers whose states are kept, as shares of the model's depth
 _SENTENCE_TOKENS = 128
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 8192  # in one pass

@@ -117,8 +117,7 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
             loaded = getattr(transformers, loader).from_pretrained(
                 name, revision=revision, local_files_only=not download, trust_remote_code=False, **options
             )
-        # Given a config alone, as after the weights' first download, transformers makes an empty tokenizer.
-        if loader == _TOKENIZER and len(loaded) <= len(loaded.all_special_tokens) + 1:
+        if loader == _TOKENIZER and not _has_words(loaded):
             raise FileNotFoundError("it has no vocabulary")
         return loaded
     except DeviceMemoryError:
@@ -134,6 +133,14 @@ def _from_pretrained(loader: str, name: str, revision: str | None, *, download: 
             lacks_file = download and (loader == _TOKENIZER or isinstance(error, OSError))
             raise CitetraceError((lacks_file and withheld(name, revision, file)) or cause) from error
     return _from_pretrained(loader, name, revision, download=True, **options)
+
+
+def _has_words(tokenizer: StockTokenizer) -> bool:
+    """Given a config alone, as after the weights' first download, transformers makes a tokenizer that knows no word.
+
+    It holds the control tokens, at times a space, and gaps between their ids, so its length does not tell.
+    """
+    return len(tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()) > 1
 
 
 @contextmanager

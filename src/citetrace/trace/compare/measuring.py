@@ -39,7 +39,7 @@ from citetrace.trace.trace import Trace
 from citetrace.trace.tracer import run_dst
 
 # Raise it when a change makes every stored part stale. To make only some stale, list them with a new revision.
-_VERSION = 2
+_VERSION = 3
 _REVISIONS = {"dst": 2, "validation": 2, "fault": 2}
 _Part = TypeVar("_Part", bound=BaseModel)
 
