@@ -3,12 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from citetrace.check.reporting.excerpts import excerpt, shortened
+from citetrace.check.reporting.excerpts import excerpt
 from citetrace.check.result import Result
 from citetrace.check.stored_results import kept_record
 from citetrace.check.views.rates import excerpt_lines
 from citetrace.io.records import Failure
 from citetrace.io.terminal import plain
+from citetrace.text.words import shortened
 
 if TYPE_CHECKING:
     from citetrace.check.checker import Checker

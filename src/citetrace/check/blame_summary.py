@@ -10,11 +10,11 @@ from citetrace.check.causes import OF_CLAIMS, OF_REFERENCE, SIDES, Finding, Side
 from citetrace.check.result import FLAGS, Origin, Quote, Result
 from citetrace.io.records import Failure, Frozen
 from citetrace.stats import Estimate, wilson
+from citetrace.text.words import shortened
 
 _LISTED = 10
 _OFTEN = 2  # answers
 _MOST_KEPT = 20_000  # entries of each list, while counting
-_LONGEST_QUOTE = 300
 
 
 class Share(Frozen):
@@ -211,14 +211,14 @@ class BlameTally:
         found = [one.unretrieved for ones in (result.claims, result.reference_claims or ()) for one in ones]
         self._missed.was_searched |= any(quotes is not None for quotes in found)
         for key, quote in {_document(quote): quote for quotes in found for quote in quotes or ()}.items():
-            self._missed.add(key, MissedSource(name=key, answers=0, says=_short(quote)))
+            self._missed.add(key, MissedSource(name=key, answers=0, says=shortened(quote.text)))
 
     def _add_disagreements(self, result: Result) -> None:
         self._disagreeing.was_searched |= result.disagreements is not None
         pairs, origins = {}, result.origins or {}
         for one in result.disagreements or ():
             if (first := origins.get(one.supports.source)) and (second := origins.get(one.contradicts.source)):
-                names, say = (first.name, second.name), (_short(one.supports), _short(one.contradicts))
+                names, say = (first.name, second.name), (shortened(one.supports.text), shortened(one.contradicts.text))
                 entry = DisagreeingSources(names=names, say=say, answers=0, first_id=result.id)
                 pairs[frozenset((first.key, second.key))] = entry
         for key, entry in pairs.items():
@@ -235,9 +235,4 @@ def _commonest(ranking: _Ranking[_Counted]) -> list[_Counted] | None:
 
 def _document(quote: Quote) -> str:
     """A candidate's id holds only within its record, so a passage with no other name goes by its text."""
-    return quote.url or quote.file or quote.title or f"“{_short(quote)}”"
-
-
-def _short(quote: Quote) -> str:
-    text = " ".join(quote.text.split())
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 1]}…"
+    return quote.url or quote.file or quote.title or f"“{shortened(quote.text)}”"

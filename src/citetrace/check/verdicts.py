@@ -26,6 +26,7 @@ from citetrace.text.assertions import states_something
 from citetrace.text.claims import Mention
 from citetrace.text.languages import unknown_languages
 from citetrace.text.skipping import may_assert
+from citetrace.text.words import shortened
 
 _SOURCES_SAMPLED = 20
 _MOST_QUOTED = 3
@@ -328,5 +329,4 @@ def _some(items: Sequence[str]) -> str:
 
 
 def _quoted(text: str) -> str:
-    text = " ".join(text[: _LONGEST_QUOTE * 4].split())
-    return f"“{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + '…'}”"
+    return f"“{shortened(text[: _LONGEST_QUOTE * 4], _LONGEST_QUOTE)}”"

@@ -43,3 +43,9 @@ def unshared_words(text: str, other: str) -> list[tuple[int, int]]:
     """Find the spans of the content words of `text` whose stems are not in `other`."""
     offered = set(stems(other))
     return [match.span() for match in WORD.finditer(text) if not offered.issuperset(stems(match[0]))]
+
+
+def shortened(text: str, most: int = 300) -> str:
+    """Put text on one line of at most this many characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from citetrace.check.result import FLAGS, REASONS, Citation, Claim, Result, Status
 from citetrace.io.records import Failure, Frozen, Record
+from citetrace.text.words import shortened
 
-_LONGEST_QUOTE = 300
 _LONGEST_ANSWER = 2000
 _MOST_PROBLEMS = 10
 _KINDS = {
@@ -91,12 +91,6 @@ def flagged_risks(result: Result) -> list[float]:
 def expected_faults(outcome: Result | Failure) -> float:
     """Add up the risks of the flagged sentences, by which answers are ranked."""
     return round(sum(flagged_risks(outcome)), 4) if isinstance(outcome, Result) else 0
-
-
-def shortened(text: str, most: int = _LONGEST_QUOTE) -> str:
-    """Put text on one line of at most this many characters."""
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _doubts(result: Result) -> dict[int | None, list[Citation | Claim]]:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from citetrace.check.reporting.diff import Diff, Pair
-from citetrace.check.reporting.excerpts import Excerpt, shortened
+from citetrace.check.reporting.excerpts import Excerpt
 from citetrace.check.reporting.rates import COMPARED
 from citetrace.check.views import rates as words
 from citetrace.io.terminal import count, plain
+from citetrace.text.words import shortened
 
 # GitHub refuses a comment of over 65,536 characters, so each table has a size of its own.
 _LONGEST_TABLE = 12_000

@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 from citetrace.check.reporting.diff import Answers, Diff
-from citetrace.check.reporting.excerpts import Excerpt, Problem, shortened
+from citetrace.check.reporting.excerpts import Excerpt, Problem
 from citetrace.check.reporting.gate import WIDEST_MARGIN, Change, Changes
 from citetrace.check.reporting.rates import COMPARED
 from citetrace.check.reporting.reliability import ERROR_RATES, Reliability
 from citetrace.check.reporting.report import Rates
 from citetrace.io.terminal import count
 from citetrace.stats import Estimate
+from citetrace.text.words import shortened
 
 NOT_COMPUTED = "not computed"
 GROUP_RATES = ("citation_precision", "citation_recall", "supported_claims", "uncited_claims", "abstentions")

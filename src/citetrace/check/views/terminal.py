@@ -12,8 +12,8 @@ from citetrace.check.views.answers import cited_in_words, evidence_in_words, fla
 from citetrace.check.views.summary import Summary
 from citetrace.io.records import Failure, Record
 from citetrace.io.terminal import DOUBT_STYLE, STYLES, plain, table
+from citetrace.text.words import shortened
 
-_LONGEST_QUOTE = 300
 _Row = tuple[str, str | None]  # a label, and its text if there is any
 
 
@@ -29,7 +29,7 @@ def answer_view(record: Record, result: Result) -> RenderableType:
 
 def heading_view(record: Record) -> RenderableType:
     """Show a record's id and question."""
-    return Text.assemble(plain(record.id or "", "bold"), "  ", plain(_quote(record.question), "italic"))
+    return Text.assemble(plain(record.id or "", "bold"), "  ", plain(shortened(record.question), "italic"))
 
 
 def doubts_view(record: Record, result: Result) -> RenderableType:
@@ -57,7 +57,7 @@ def failure_view(failure: Failure) -> RenderableType:
 
 def summary_view(summary: Summary) -> RenderableType:
     """Show a file's worst answers and its tables of verdicts."""
-    worst = [(_quote(one.id), f"{one.flagged} of {one.sentences}", f"{one.faults:.1f}") for one in summary.worst]
+    worst = [(shortened(one.id), f"{one.flagged} of {one.sentences}", f"{one.faults:.1f}") for one in summary.worst]
     tables = [table(worst, ("Worst answers", "Sentences flagged", "Expected faults"))] * bool(worst)
     tables += [table(one.rows, one.header) for one in summary.tables()]
     return Group(*(part for one in tables for part in (one, "")))
@@ -111,10 +111,5 @@ def _place(evidence: Evidence, name: str | None = None) -> str:
 
 
 def _block(heading: Text, rows: Iterable[_Row]) -> RenderableType:
-    cells = [(plain(label, "dim"), plain(_quote(text))) for label, text in rows if text]
+    cells = [(plain(label, "dim"), plain(shortened(text))) for label, text in rows if text]
     return Group("", heading, Padding(table(cells), (0, 0, 0, 2), expand=False))
-
-
-def _quote(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"

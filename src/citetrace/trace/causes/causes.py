@@ -1,6 +1,7 @@
 """`causes`: from many traces to what their errors have in common."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -18,6 +19,7 @@ from citetrace.trace.stored import read_traces
 from citetrace.trace.trace import Trace
 
 _ENDING = 160
+_CUT_WORD = re.compile(r"^\S{0,30} ")
 _BANDS = 10
 _NO_GROUPS = "No error has a group, so those held out may be near copies of the rest. Give each line its `group`."
 # Beyond this, the table of every two errors' likeness no longer fits in a laptop's memory.
@@ -141,7 +143,7 @@ def _row(error: Trace, held_out: bool, cause: int | None) -> TracedError:
     text = " ".join(error.forced.split()) if error.citation else text
     return TracedError(
         id=error.id or "",
-        ending=text if len(text) <= _ENDING else f"…{text[-_ENDING:]}",
+        ending=text if len(text) <= _ENDING else f"…{_CUT_WORD.sub('', text[-_ENDING - 1 :])}",
         answer=error.answer,
         right=error.right,
         failure_class=error.failure_class,

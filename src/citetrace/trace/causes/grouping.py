@@ -8,9 +8,8 @@ from statistics import median_low
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet, fcluster, linkage
 from scipy.spatial.distance import squareform
-from scipy.stats import binomtest
 
-from citetrace.stats import Values
+from citetrace.stats import Values, wilson
 from citetrace.trace.causes.fields import Carrier, Cause, Group, Share
 from citetrace.trace.fields import HELD_OUT_GROUP, TraceFields
 from citetrace.trace.places import gains_of, leading
@@ -26,8 +25,7 @@ _WORDS_WEIGHT, _ALIKE = 0.3, 0.4
 
 def share(errors: int, total: int) -> Share:
     """Give a count's share with Wilson's interval."""
-    low, high = binomtest(errors, total).proportion_ci(method="wilson")
-    return Share(errors=errors, value=round(errors / total, 4), low=round(low, 4), high=round(high, 4))
+    return Share(errors=errors, **dict(wilson(errors / total, total)))
 
 
 def trigger_of(trace: TraceFields) -> list[str]:

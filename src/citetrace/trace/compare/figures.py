@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.stats import binomtest, f_oneway, tukey_hsd
+from scipy.stats import f_oneway, tukey_hsd
 
-from citetrace.stats import Bootstrap, Values, rate
+from citetrace.stats import Bootstrap, Values, rate, wilson
 from citetrace.trace.compare.report import Anova, Measured, MethodRow, ScoredExplanation, Statistic, TaskRow, relevance
 
 _FEWEST_GROUPS = 4
@@ -35,8 +35,8 @@ def share(items: Sequence[Measured], outcomes: Iterable[bool | None]) -> Statist
     figure = mean(items, outcomes)
     if figure is None:
         return None
-    low, high = binomtest(round(figure.value * figure.n), figure.n).proportion_ci(method="wilson")
-    bounds = [low, high, *(bound for bound in (figure.low, figure.high) if bound is not None)]
+    counted = wilson(round(figure.value * figure.n) / figure.n, figure.n)
+    bounds = [counted.low, counted.high, *(bound for bound in (figure.low, figure.high) if bound is not None)]
     return Statistic(value=figure.value, low=round(min(bounds), 4), high=round(max(bounds), 4), n=figure.n)
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
-from scipy.stats import binomtest
 
 from citetrace.model.edits import Edit, Gate
 from citetrace.model.transformer import Transformer
-from citetrace.stats import Estimate
+from citetrace.stats import wilson
 from citetrace.trace.steering.baselines import Baseline, Scores, with_edit
 from citetrace.trace.steering.gating import fit_gate, shifted
 from citetrace.trace.steering.report import KINDS, HarmLimits, Kind, Share, Trial
@@ -103,8 +102,7 @@ def perplexity_rise(text: Sequence[Baseline], edited: Sequence[Scores]) -> float
 
 def share(count: int, of: int) -> Share:
     """Give a count its share and Wilson's interval."""
-    low, high = binomtest(count, of).proportion_ci(method="wilson")
-    return Share(count=count, of=of, share=Estimate(value=round(count / of, 4), low=round(low, 4), high=round(high, 4)))
+    return Share(count=count, of=of, share=wilson(count / of, of))
 
 
 def behind_gate(edit: Edit, baselines: Sequence[Baseline], opened: Sequence[Scores]) -> list[Scores]:
