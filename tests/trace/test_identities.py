@@ -263,3 +263,10 @@ def test_a_trace_follows_the_contract_and_reloads_whole(tmp_path):
     for name, axes in arrays.axes.items():
         assert arrays[name].shape == tuple(len(arrays[axis]) for axis in axes)
     assert np.isfinite(arrays["restored_exact"]).sum() == len(trace.importance.critical)
+
+
+def test_a_control_takes_away_as_many_words_as_the_trigger():
+    _, _, trace = traced("llama")
+    others = len(trace.importance.words) - 2
+    sizes = {repair.target: len(repair.words) for repair in trace.repairs}
+    assert sizes == {"trigger": 2, "runner_up": 2, "random": min(2, others - 1)}

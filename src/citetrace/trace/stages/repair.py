@@ -55,7 +55,7 @@ def turning_layer(layers: Sequence[Layer], commitment: int | None, onset: int | 
 
 
 def try_repairs(runner: Interventions, roles: Roles, effects: Effects, turn: int) -> list[Repair]:
-    """Block and steer away the trigger before and after layer `turn`, and two control words before it."""
+    """Block and steer away the trigger before and after layer `turn`, and two sets of other words before it."""
     methods: dict[Literal["block", "steer"], Callable[..., Run | None]] = {"block": _blocked, "steer": _steered}
     attempts = _attempts(runner, roles, effects, turn)
     trials = [(name, one, run) for one in attempts for name, make in methods.items() if (run := make(runner, one))]
@@ -141,12 +141,13 @@ def _attempts(runner: Interventions, roles: Roles, effects: Effects, turn: int) 
         yield _Attempt("trigger", roles.trigger, "just_before", before[-width:])
     if width:
         yield _Attempt("trigger", roles.trigger, "after", range(turn + 1, turn + 1 + width))
-    others = [concept for concept in by_harm(effects) if concept not in roles.trigger]
+    # Taking more words away does more, so a control has as many as the trigger.
+    others, size = [concept for concept in by_harm(effects) if concept not in roles.trigger], len(roles.trigger)
     if others:
-        yield _Attempt("runner_up", others[:1], "before", before)
+        yield _Attempt("runner_up", others[:size], "before", before)
     if others[1:]:
         rng = random.Random(f"{runner.seed} {runner.case.request.prompt}")
-        yield _Attempt("random", [rng.choice(others[1:])], "before", before)
+        yield _Attempt("random", rng.sample(others[1:], min(size, len(others) - 1)), "before", before)
 
 
 def _blocked(runner: Interventions, attempt: _Attempt) -> Run | None:
