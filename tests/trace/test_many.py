@@ -1,6 +1,7 @@
 """Many traces: from a list, from a file, and back from their own file."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -137,3 +138,14 @@ def test_a_file_of_only_bad_lines_loads_no_model_and_replaces_nothing(citetrace,
     status, _, err = citetrace("explain", "--from", source, "--model", tmp_path / "none", "-o", output, "--overwrite")
     assert (status, output.read_text()) == (2, "kept")
     assert "no line can be traced; line 1: missing field 'prompt'" in err
+
+
+@pytest.mark.parametrize(("claim", "replaced"), [(0, "9"), (1, None)])
+def test_a_rechosen_citation_is_not_the_writers_own(tracer, claim, replaced):
+    cited = re.search(r"\[(\w+)\]", RECORD["answer"])
+    result = {"citations": [{"source": cited[1], "start": cited.start(1), "verdict": "suspect", "claim": 0}]}
+    changes = [{"claim": claim, "written": "9", "chosen": cited[1]}, "another program's"]
+    record = RECORD | {"answer": RECORD["answer"][: cited.end()], "generator": "LlamaForCausalLM"}
+    (trace,) = tracer.explain_many([record | {"check": result, "rechosen": changes}])
+    assert (trace.citation.rechosen_from, trace.citation.own_answer) == (replaced, replaced is None)
+    assert ("the checker changed that" in trace.explanation) is (replaced is not None)

@@ -70,6 +70,7 @@ def traced_citation(runner: Interventions, request: CitationRequest, fix: Traced
     own_answer = _is_named(model, writer) if writer else False if own_tokens < _FEWEST_OWN_TOKENS else None
     written_with = str(getattr(record, "fix", None))
     written_with_fix = written_with if _HASH.fullmatch(written_with) else None
+    replaced = _rechosen_from(request)
     return TracedCitation(
         record=record.id,
         number=request.number,
@@ -79,10 +80,22 @@ def traced_citation(runner: Interventions, request: CitationRequest, fix: Traced
         better_source=verdict.better_source if verdict else None,
         writer=writer,
         fix=written_with_fix,
-        own_answer=own_answer if written_with_fix in (None, fix and fix.sha256) else False,
+        rechosen_from=replaced,
+        own_answer=own_answer if written_with_fix in (None, fix and fix.sha256) and replaced is None else False,
         own_tokens=round(own_tokens, 4),
         own_choice=model.tokenizer.decode_continuation(choice),
     )
+
+
+def _rechosen_from(request: CitationRequest) -> str | None:
+    changes, verdict = getattr(request.record, "rechosen", None), request.verdict
+    if verdict is None or not isinstance(changes, list):
+        return None
+    for change in changes:
+        match change:
+            case {"claim": verdict.claim, "chosen": verdict.source, "written": str(written)}:
+                return written
+    return None
 
 
 def _is_named(model: Transformer, writer: str) -> bool:

@@ -132,6 +132,9 @@ def _citation(trace: TraceFields, lead: str) -> Iterator[Statement]:
     assert cited is not None
     if cited.fix and cited.fix != (trace.fix and trace.fix.sha256):
         yield _say(f"The answer was written with a fix that is not in force here, so {_INSTEAD}.", "citation.fix")
+    elif cited.rechosen_from is not None:
+        text = f"The writer cited {_quote(cited.rechosen_from)} and the checker changed that, so {_INSTEAD}."
+        yield _say(text, "citation.rechosen_from")
     elif cited.own_answer is False and cited.writer:
         text = f"The answer was written by {_quote(cited.writer)} and not by the traced model, so {_INSTEAD}."
         yield _say(text, "citation.own_answer", "citation.writer")

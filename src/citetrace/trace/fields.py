@@ -193,6 +193,7 @@ class TracedCitation(Part):
     better_source: str | None = None
     writer: str | None = None  # the record's `generator`
     fix: str | None = None  # the record's: the hash of the fix that its writer had in force
+    rechosen_from: str | None = None  # the id that its writer wrote, if `answer --rechoose` put this one in its place
     own_answer: bool | None = None  # whether the traced model wrote the answer; null if nothing shows it
     own_tokens: float | None = None  # the share of the answer's tokens that are the traced model's first choice
     own_choice: str | None = None  # its likeliest token where the two ids part

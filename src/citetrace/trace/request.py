@@ -47,12 +47,15 @@ class Verdict(Frozen):
     start: int | None
     verdict: str
     better_source: Id | None = None
+    claim: int | None = None
 
 
 class CitedRecord(AuthoredRecord):
     """A record whose citation is traced."""
 
-    fix: Any = None  # from `answer --steer`, the fix's hash; another program's log may use the name for anything
+    # From `answer --steer` and `--rechoose`. Another program's log may use these names for anything.
+    fix: Any = None
+    rechosen: Any = None
 
 
 class _Result(Frozen):
