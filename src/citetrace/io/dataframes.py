@@ -27,7 +27,7 @@ def _rows(records: Any) -> Iterable[Any]:
         return map(_plain, records.iter_rows(named=True))
     if kind.__name__ == "LazyFrame":
         raise CitetraceError("give a DataFrame, not a LazyFrame; call its collect()")
-    if isinstance(records, str | Path | Mapping):
+    if isinstance(records, str | Path | Mapping) or not (isinstance(records, Iterable) or hasattr(kind, "__getitem__")):
         raise CitetraceError(f"give an iterable of records, not a {kind.__name__}")
     return records  # type: ignore[no-any-return]
 

@@ -30,7 +30,7 @@ def to_frame(
     pandas, view = require("pandas", "to_frame", extra="pandas"), _VIEWS[by]
     results = read_results(Path(results)) if isinstance(results, str | Path) else results
     rows, kept = [], dict[str, None]()
-    for outcome in [results] if isinstance(results, Result | Failure) else results:
+    for outcome in [results] if isinstance(results, Result | Failure) or not isinstance(results, Iterable) else results:
         if not isinstance(outcome, Result | Failure):
             raise CitetraceError(f"to_frame takes what check_many gives, not {type(outcome).__name__}")
         meta = {f"meta.{key}": value for key, value in (outcome.meta or {}).items()}
