@@ -7,6 +7,7 @@ from langchain_core.documents import Document
 
 from citetrace import Checker, CitetraceError
 from citetrace.check.views.dataframes import to_frame
+from citetrace.io.dataframes import records_in
 
 SOURCES = ["The house table window garden.", "The river money forest trunk."]
 RECORDS = [
@@ -76,5 +77,9 @@ def test_a_file_of_results_gives_the_same_frame(results, tmp_path):
 def test_other_arguments_are_refused(results):
     with pytest.raises(CitetraceError, match="by must be"):
         to_frame(results, "source")
+    with pytest.raises(CitetraceError, match="not int"):
+        to_frame(3)
+    with pytest.raises(CitetraceError, match="iterable of records, not a NoneType"):
+        list(records_in(None))
     with pytest.raises(CitetraceError, match="not dict"):
         to_frame(RECORDS)
