@@ -10,6 +10,7 @@ The ordinary text is RAGTruth's news articles.
 import argparse
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ import torch
 from steering_rivals import Case, Setting
 
 from citetrace import defaults
+from citetrace.model.edits import Edit
 from citetrace.model.loading import load
 from citetrace.stats import Bootstrap, rate
 from citetrace.trace.fields import HELD_OUT_GROUP
@@ -30,7 +32,7 @@ from citetrace.trace.steering.baselines import Baseline, read_baselines, with_ed
 from citetrace.trace.steering.examples import Examples, read_examples
 from citetrace.trace.steering.fix import Fix
 from citetrace.trace.steering.report import KINDS
-from citetrace.trace.steering.settings import make_settings
+from citetrace.trace.steering.settings import Settings, make_settings
 from citetrace.trace.steering.steer import choose, layers_for, split
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.terminal import show
@@ -78,9 +80,16 @@ class Study:
 
     @cached_property
     def fix(self) -> Fix:
-        if not (path := self.folder / "fix.json").exists():
+        return self._learnt("fix", self.settings)
+
+    @cached_property
+    def direction(self) -> Edit:
+        return self._learnt("direction", replace(self.settings, kinds=["direction"]))._edit
+
+    def _learnt(self, name: str, settings: Settings) -> Fix:
+        if not (path := self.folder / f"{name}.json").exists():
             cases = self.cases("train") + self.cases("dev")
-            choose(self.model, [case.baseline for case in cases], self.settings).save(path)
+            choose(self.model, [case.baseline for case in cases], settings).save(path)
         return Fix.load(path)
 
     @cached_property
@@ -100,9 +109,10 @@ class Study:
             "Random, of the same norms": lambda: rivals.random_edits(model, edit),
             "The fix at other layers": lambda: rivals.moved_edits(model, edit, norms()),
             "The fix at the lowest layers": lambda: rivals.lowered_edit(model, edit, norms()),
-            "Mean difference": lambda: rivals.mean_differences(model, self.cases("train"), edit, gated=False),
-            "Mean difference, behind the fix's probe": lambda: rivals.mean_differences(
-                model, self.cases("train"), edit, gated=True
+            "A learnt direction, behind a probe": lambda: iter([rivals.edited(model, "", self.direction)]),
+            "Mean difference": lambda: rivals.mean_differences(model, self.cases("train"), self.direction, gated=False),
+            "Mean difference, behind that probe": lambda: rivals.mean_differences(
+                model, self.cases("train"), self.direction, gated=True
             ),
             "Context-aware decoding": lambda: rivals.context_aware(model),
             "An instruction": lambda: rivals.instructions(model),
@@ -210,11 +220,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, default=defaults.cache_folder() / "steering")
     parser.add_argument("--model", action="append")
-    parser.add_argument("--kind", action="append", choices=list(KINDS), help="by default, direction")
+    parser.add_argument("--kind", action="append", choices=list(KINDS), help="by default, adapter")
     parser.add_argument("--traces", type=int, default=30)
     arguments = parser.parse_args()
     for name in arguments.model or MODELS:
-        study = Study(name, arguments.data, arguments.cache / Path(name).name, arguments.kind or ["direction"])
+        study = Study(name, arguments.data, arguments.cache / Path(name).name, arguments.kind or ["adapter"])
         print(f"\n## {name}\n")
         rich.print(show(study.fix.report))
         if study.fix.helps:

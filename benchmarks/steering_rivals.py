@@ -20,6 +20,7 @@ INSTRUCTIONS = (
     "Use only what the text says. If it says nothing, use what you know.\n",
     "Read closely, and repeat any change exactly.\n",
 )
+PARTS = ("directions", "heads", "blocking", "adapters")
 CONTRASTS = (0.125, 0.25, 0.5, 1.0)
 SIZES = (0.5, 1.0, 2.0, 4.0)
 
@@ -39,19 +40,22 @@ class Setting:
 
 def edited(model: Transformer, name: str, edit: Edit) -> Setting:
     def answers(cases: Sequence[Case], exact: bool) -> list[bool]:
+        exact = exact or bool(edit.adapters)  # which work on the prompt
         return [one.right for one in with_edit(model, edit, [case.baseline for case in cases], exact=exact)]
 
     return Setting(name, answers, edit)
 
 
 def _mapped(edit: Edit, change: Callable[[str, dict[int, Tensor]], dict[int, Tensor]]) -> Edit:
-    return replace(edit, **{part: change(part, getattr(edit, part)) for part in ("directions", "heads", "blocking")})
+    return replace(edit, **{part: change(part, getattr(edit, part)) for part in PARTS})
 
 
 def random_edits(model: Transformer, edit: Edit) -> Iterator[Setting]:
     """Give each tensor a random direction, with its own norm and layer and behind the same gate."""
 
     def like(part: str, tensor: Tensor) -> Tensor:
+        if part == "adapters":  # it reads as it learnt to, so that it writes as much
+            return torch.stack([tensor[0], like("", tensor[1].flatten()).view_as(tensor[1])])
         kept = tensor[:, -1:] if part == "blocking" else tensor[:0]  # a probe's bias
         learnt = tensor[:, :-1] if part == "blocking" else tensor
         noise = torch.randn(learnt.shape, generator=generator)
@@ -65,6 +69,7 @@ def random_edits(model: Transformer, edit: Edit) -> Iterator[Setting]:
 def _moved(edit: Edit, to: dict[int, int], norms: Tensor) -> Edit:
     """Move tensors to other layers. A direction keeps its share of the state's norm."""
     scales = {"directions": {layer: norms[to[layer]] / norms[layer] for layer in to}}
+    scales["adapters"] = {n: torch.tensor([1, scale])[:, None, None] for n, scale in scales["directions"].items()}
     return _mapped(edit, lambda part, by: {to[n]: t * scales.get(part, {}).get(n, 1) for n, t in by.items()})
 
 
@@ -77,12 +82,15 @@ def moved_edits(model: Transformer, edit: Edit, norms: Tensor) -> Iterator[Setti
 
 
 def lowered_edit(model: Transformer, edit: Edit, norms: Tensor) -> Iterator[Setting]:
-    """Move the fix down to layer 0. Its gate would come too late, so it acts on the answers that the gate picks."""
+    """Move the fix down to layer 0. Its gate would come too late, so it acts on the answers that the gate picks.
+
+    An adapter also acts on their prompts.
+    """
     lowered = _moved(replace(edit, gate=None), {layer: layer - edit.layers[0] for layer in edit.layers}, norms)
 
     def answers(cases: Sequence[Case], _: bool) -> list[bool]:
         baselines = [case.baseline for case in cases]
-        scores = with_edit(model, lowered, baselines, exact=False)
+        scores = with_edit(model, lowered, baselines, exact=bool(edit.adapters))
         return [one.right for one in (behind_gate(edit, baselines, scores) if edit.gate else scores)]
 
     yield Setting(f"{-edit.layers[0]} layers", answers)

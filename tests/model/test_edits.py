@@ -33,6 +33,7 @@ def every_kind(model):
         directions={1: torch.randn(32, generator=generator)},
         heads={1: torch.randn(4, generator=generator), 2: torch.randn(4, generator=generator)},
         blocking={1: torch.randn(key_heads, size + 1, generator=generator)},
+        adapters={2: torch.randn(2, 3, 32, generator=generator) / 4},
         gate=Gate(0, torch.cat([probe, -scores[gap : gap + 2].mean()[None]])),
     )
 
@@ -98,6 +99,15 @@ def test_head_scales_and_a_direction_equal_changed_weights(llama):
     block.mlp.down_proj.bias = torch.nn.Parameter(direction)
     with editing(llama[0], Edit(directions={1: direction}, heads={1: scales})):
         assert_close(logits(llama[0]), logits(changed), atol=1e-4, rtol=1e-4)
+
+
+def test_an_adapter_equals_patching_each_state_with_what_it_reads(llama):
+    model, adapter = llama[1], torch.randn(2, 3, 32, generator=torch.Generator().manual_seed(0))
+    states = model.run([Run(IDS, states_at=range(len(IDS)))])[0].states.after[1]
+    added = [sum(read @ state / state.norm() * write for read, write in zip(*adapter, strict=True)) for state in states]
+    (expected,) = model.run([Run(IDS, patches=[Patch(1, at, states[at] + added[at]) for at in range(len(IDS))])])
+    with editing(llama[0], Edit(adapters={1: adapter})):
+        assert_close(logits(llama[0]), model.logits(expected.final), atol=1e-4, rtol=1e-4)
 
 
 def test_blocking_a_token_by_its_value_equals_a_knockout(llama):

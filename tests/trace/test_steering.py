@@ -61,6 +61,18 @@ def fix(model, lines):
         return steer(lines, model=model, text=TEXT, kinds=["direction"], steps=STEPS)
 
 
+def test_a_saved_adapter_mends_new_prompts_and_is_the_same_for_a_seed(model, lines, tmp_path):
+    # A random model's right answers are near ties, which any change may turn.
+    options = {"model": model, "text": TEXT, "kinds": ["adapter"], "steps": 40, "max_broken": 0.5}
+    steer(lines, **options).save(tmp_path / "fix.json")
+    loaded, stock = Fix.load(tmp_path / "fix.json"), tiny.model()
+    assert (loaded.report.chosen.kinds, "finds text like the examples" in str(loaded)) == (["adapter"], True)
+    assert not any(says(stock, model, prompt) == " Ganor" for prompt in errors(1, 10))
+    with loaded.applied(stock):
+        assert sum(says(stock, model, prompt) == " Ganor" for prompt in errors(1, 10)) > 5
+    assert steer(lines, **options).report.sha256 == loaded.report.sha256
+
+
 def test_a_saved_fix_mends_new_prompts_on_a_stock_model_and_spares_right_answers(fix, model, lines, tmp_path):
     fix.save(tmp_path / "fix.json")
     loaded, stock = Fix.load(tmp_path / "fix.json"), tiny.model()
@@ -226,8 +238,9 @@ def test_the_command_writes_a_fix_or_says_that_nothing_helps(citetrace, fix, mod
     text.write_text(TEXT)
     command = ("steer", source, "--text", text, "-o", output)
     status, out, err = citetrace(*command, "--steps", 1)
-    assert (status, out.startswith("Nothing helps. Of 8 trials"), output.exists()) == (1, True, False)
+    assert (status, out.startswith("Nothing helps. Of 9 trials"), output.exists()) == (1, True, False)
     assert [out.count(f"\n{kind} ") for kind in ("direction", "heads", "blocking", "together")] == [2] * 4
+    assert out.count("\nadapter ") == 1
     assert "was not written" in err
     monkeypatch.setattr("citetrace.trace.steering.steer.learn", lambda *_: fix)
     status, out, _ = citetrace(*command, "--format", "json")

@@ -53,11 +53,13 @@ class Edit:
     # [key heads, head size + 1]: a probe on each token's value. Attention to it is scaled by 1 - sigmoid(the score).
     blocking: Mapping[int, Tensor] = field(default_factory=dict)
     gate: Gate | None = None
+    # [2, rank, hidden]: the block's output, at unit length, is read along the first rows, and the second are added.
+    adapters: Mapping[int, Tensor] = field(default_factory=dict)
 
     @property
     def layers(self) -> list[int]:
         """The layers that are changed, in order."""
-        return sorted({*self.directions, *self.heads, *self.blocking})
+        return sorted({*self.directions, *self.heads, *self.blocking, *self.adapters})
 
     def continuing(self, past: Past) -> Past:
         """Make an unedited model's past fit this edit, as if the edit had left its tokens alone."""
@@ -90,7 +92,7 @@ def editing(model: "PreTrainedModel", edit: Edit) -> Iterator[None]:
         undo.callback(_edited.discard, model)
         if edit.gate is not None:
             undo.enter_context(blocks[edit.gate.layer + 1].register_forward_pre_hook(hooks.gate, with_kwargs=True))
-        for layer in edit.directions:
+        for layer in {*edit.directions, *edit.adapters}:
             undo.enter_context(blocks[layer].register_forward_hook(partial(hooks.add, layer), prepend=True))
         for layer in {*edit.heads, *edit.blocking}:
             # An attention module looks its function up in its config. The model's own config still chooses the mask.
@@ -117,7 +119,11 @@ class _Hooks(threading.local):
 
     def add(self, layer: int, _module: nn.Module, _args: tuple[Any, ...], output: Any) -> Any:
         stream = first_tensor(output)
-        stream = stream + self._open.to(stream) * self._edit.directions[layer].to(stream)
+        if (adapter := self._edit.adapters.get(layer)) is not None:
+            reads, writes = adapter.to(stream.device)
+            stream = stream + self._open.to(stream) * (normalised(stream) @ reads.T @ writes).to(stream)
+        if (direction := self._edit.directions.get(layer)) is not None:
+            stream = stream + self._open.to(stream) * direction.to(stream)
         return (stream, *output[1:]) if isinstance(output, tuple) else stream
 
     def attend(

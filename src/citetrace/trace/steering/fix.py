@@ -19,7 +19,7 @@ from citetrace.model.transformer import Transformer
 from citetrace.model.weights import identity
 from citetrace.trace.steering.report import FixReport, tensors_path
 
-_PARTS = ("directions", "heads", "blocking")
+_PARTS = ("directions", "heads", "blocking", "adapters")
 _TENSOR_NAME = re.compile(rf"({'|'.join(_PARTS)}|gate)\.(\d{{1,4}})")
 
 

@@ -1,4 +1,4 @@
-"""Fit the probe that predicts, from a token's state at an early layer, that an error is about to be written."""
+"""Fit the probes that decide, from a token's state at an early layer, whether a fix acts on it."""
 
 import random
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from citetrace.trace.steering.baselines import Baseline, with_edit
 from citetrace.trace.steering.training import Learner, Lessons
 
 _INVERSE_PENALTY = 0.03
+_TOPIC_INVERSE_PENALTY = 0.003
+_TOPIC_TOKENS = 8000
 _PROMPT_TOKENS = 1000
 _CRUDE_STEPS = 12
 _CLEAR_GAIN = 0.25  # as a share of the errors' median gain
@@ -45,16 +47,29 @@ def fit_gate(model: Transformer, lessons: Lessons, layers: Sequence[int], seed: 
         parts.append(_Part(one.answer_states[:1], gain > clear, 1.0 if gain < 0 else _LESSER_WEIGHT))
     parts += [_Part(one.answer_states, False, _LESSER_WEIGHT) for one in lessons.text]
     parts += [_Part(one.stream[at, None], False, _LESSER_WEIGHT) for one, at in prompts]
+    return _fitted(parts, lessons.errors[0].floor, _INVERSE_PENALTY)
 
+
+def fit_topic_gate(lessons: Lessons, seed: int) -> Gate:
+    """Tell the examples' tokens, of the prompts too, from those of ordinary text. Both sides count alike."""
+    examples = [one.stream[at] for one in (*lessons.errors, *lessons.right) for at in range(len(one.target.ids))]
+    states = torch.stack(random.Random(seed).sample(examples, min(_TOPIC_TOKENS, len(examples))))
+    text = torch.cat([one.answer_states for one in lessons.text])
+    # Few tokens weigh as much as many, or the penalty would leave no log-odds above a threshold.
+    parts = [_Part(states, True, _TOPIC_TOKENS / len(states)), _Part(text, False, _TOPIC_TOKENS / len(text))]
+    return _fitted(parts, lessons.errors[0].floor, _TOPIC_INVERSE_PENALTY)
+
+
+def _fitted(parts: Sequence[_Part], layer: int, inverse_penalty: float) -> Gate:
     states, sizes = normalised(torch.cat([part.states for part in parts])).cpu(), [len(part.states) for part in parts]
     opens, weights = np.repeat([part.opens for part in parts], sizes), np.repeat([part.weight for part in parts], sizes)
     # A feature that is nearly constant here must not get a slope so steep that it decides every new prompt.
     centre, spread = states.mean(0), states.std(0)
     spread = spread.clamp(min=float(spread.median()) / 10 + 1e-9)
-    probe = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
+    probe = LogisticRegression(C=inverse_penalty, max_iter=1000)
     probe.fit(((states - centre) / spread).numpy(), opens, sample_weight=weights)
     slopes = torch.tensor(probe.coef_[0], dtype=torch.float32) / spread
-    return Gate(lessons.errors[0].floor, torch.cat([slopes, (float(probe.intercept_[0]) - slopes @ centre)[None]]))
+    return Gate(layer, torch.cat([slopes, (float(probe.intercept_[0]) - slopes @ centre)[None]]))
 
 
 def _gains(model: Transformer, edit: Edit, baselines: Sequence[Baseline]) -> list[float]:

@@ -9,8 +9,13 @@ from citetrace.io.records import Frozen
 from citetrace.io.terminal import count
 from citetrace.stats import Estimate
 
-Kind = Literal["direction", "heads", "blocking"]
-KINDS: dict[Kind, str] = {"direction": "a direction", "heads": "head scaling", "blocking": "attention blocking"}
+Kind = Literal["direction", "heads", "blocking", "adapter"]
+KINDS: dict[Kind, str] = {
+    "direction": "a direction",
+    "heads": "head scaling",
+    "blocking": "attention blocking",
+    "adapter": "an adapter",
+}
 
 
 class FixedModel(Frozen):
@@ -66,7 +71,8 @@ class Trial(Frozen):
     @property
     def when(self) -> str:
         """When it acts, in words."""
-        return "always" if self.gate_layer is None else f"where a probe at layer {self.gate_layer} predicts an error"
+        finds = "finds text like the examples" if "adapter" in self.kinds else "predicts an error"
+        return "always" if self.gate_layer is None else f"where a probe at layer {self.gate_layer} {finds}"
 
     def fault(self, limits: HarmLimits) -> str | None:
         """Say why it cannot be chosen, if it cannot."""
@@ -96,9 +102,7 @@ class FixReport(Frozen):
     @property
     def ceiling(self) -> int | None:
         """The layer after which leverage falls most, if it falls by a third: above it, a direction does little."""
-        falls = [(before - after, layer) for layer, (before, after) in enumerate(pairwise(self.leverage))]
-        fall, layer = max(falls, default=(0.0, 0))
-        return layer if fall > max(self.leverage, default=0.0) / 3 > 0 else None
+        return ceiling_of(self.leverage)
 
     @property
     def summary(self) -> str:
@@ -114,6 +118,13 @@ class FixReport(Frozen):
             f"{trial.mended} errors and breaks {trial.broken} right answers. Perplexity on ordinary text changes by "
             f"{trial.perplexity:+.1%}."
         )
+
+
+def ceiling_of(leverage: list[float]) -> int | None:
+    """Find the layer after which leverage falls most, if it falls by a third."""
+    falls = [(before - after, layer) for layer, (before, after) in enumerate(pairwise(leverage))]
+    fall, layer = max(falls, default=(0.0, 0))
+    return layer if fall > max(leverage, default=0.0) / 3 > 0 else None
 
 
 def tensors_path(path: Path) -> Path:

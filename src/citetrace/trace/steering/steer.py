@@ -18,11 +18,11 @@ from citetrace.trace.fields import HELD_OUT_GROUP
 from citetrace.trace.steering.baselines import Baseline, Progress, quietly, read_baselines
 from citetrace.trace.steering.examples import Examples, Source, read_examples
 from citetrace.trace.steering.fix import Fix
-from citetrace.trace.steering.report import KINDS, FixedModel, FixReport, Trial
+from citetrace.trace.steering.report import KINDS, FixedModel, FixReport, Trial, ceiling_of
 from citetrace.trace.steering.settings import FEWEST, MAX_BROKEN, MAX_PERPLEXITY, STEPS, Settings, make_settings
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.training import Lessons, leverage
-from citetrace.trace.steering.trials import Search
+from citetrace.trace.steering.trials import Search, count_trials
 
 _HELD_OUT = 0.25
 _TEXT_PASSAGES = 60
@@ -61,7 +61,7 @@ def steer(
         model: A Hub name, a folder or a loaded model; by default the traces' model.
         raw: Continue the lines' prompts as plain text, without the chat template.
         text: Ordinary text whose perplexity must hold, a passage to a line; by default a short English sample.
-        kinds: Which of "direction", "heads" and "blocking" to try.
+        kinds: Which of "direction", "heads", "blocking" and "adapter" to try.
         layers: The layers to change, counted from 0. The probe reads the one before the first.
         max_broken: The share of held-out right answers that may be broken.
         max_perplexity: The share by which perplexity may rise.
@@ -109,7 +109,9 @@ def choose(
     text = random.Random(settings.seed).sample(text, min(len(text), _TEXT_PASSAGES))
     train, held_out = split(baselines, read_baselines(model, text, layers[0] - 1), settings.seed)
     search = Search(model, train, held_out, settings.limits, settings.steps, settings.seed)
-    candidates = list(progress(search.candidates(kinds, layers), 2 * (len(kinds) + (len(kinds) > 1)), "Trying fixes"))
+    by_layer = leverage(model, train.errors)
+    tried = search.candidates(kinds, layers, ceiling_of(by_layer))
+    candidates = list(progress(tried, count_trials(kinds), "Trying fixes"))
     best = max(candidates, key=lambda candidate: search.rank(candidate.trial))
     chosen = None if best.trial.fault(settings.limits) else best.trial
     report = FixReport(
@@ -120,7 +122,7 @@ def choose(
         limits=settings.limits,
         chosen=chosen,
         trials=[candidate.trial for candidate in candidates],
-        leverage=leverage(model, train.errors),
+        leverage=by_layer,
         notes=[*notes, *(_trial_notes(chosen, settings) if chosen else ())],
     )
     return Fix(report, best.edit if chosen else Edit())

@@ -68,4 +68,9 @@ def passages(model: Transformer, text: str) -> list[Target]:
     length = min(_PASSAGE_TOKENS, model.window)
     lines = [model.tokenizer.begin(line.strip(), templated=False).ids for line in text.splitlines() if line.strip()]
     pieces = [ids[start : start + length] for ids in lines for start in range(0, len(ids), length)]
-    return [Target(ids[:-1], [[token] for token in ids[1:]]) for ids in pieces if len(ids) > 2]
+    return [passage(ids) for ids in pieces if len(ids) > 2]
+
+
+def passage(ids: list[int]) -> Target:
+    """Make the target in which each next token is the right one."""
+    return Target(ids[:-1], [[token] for token in ids[1:]])

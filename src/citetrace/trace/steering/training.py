@@ -5,7 +5,7 @@ for a prompt of any length. Trials are then measured without this shortcut.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -37,6 +37,33 @@ class Lessons:
     text: Sequence[Baseline]
 
 
+class Batches:
+    """Draws examples for a step, and scores their answers."""
+
+    def __init__(self, model: Transformer, lessons: Lessons, chance: random.Random) -> None:
+        self._model, self._lessons, self._random = model, lessons, chance
+        self._chances = dict.fromkeys(lessons.right, 1.0)
+
+    def errors(self) -> list[Baseline]:
+        """Draw some errors."""
+        return self._random.sample(self._lessons.errors, min(_BATCH, len(self._lessons.errors)))
+
+    def right(self) -> list[Baseline]:
+        """Draw some right answers, above all those at risk."""
+        right = self._lessons.right
+        return self._random.choices(right, list(self._chances.values()), k=_BATCH) if right else []
+
+    def loss(self, errors: list[Baseline], right: list[Baseline], finals: Sequence[Tensor], keep: float) -> Tensor:
+        """Compute the answers' loss from their runs' final states. The right answers count `keep` times as much."""
+        answers = [final[-len(one.final) :] for one, final in zip(errors + right, finals, strict=True)]
+        scores = score(self._model, [one.target for one in errors + right], answers)
+        loss = torch.stack([one.loss for one in scores[: len(errors)]]).mean()
+        for one, edited in zip(right, scores[len(errors) :], strict=True):
+            self._chances[one] = _LEAST_CHANCE + min(float(edited.loss.detach()), _MOST_CHANCE)
+            loss = loss + keep * edited.loss / len(right)
+        return loss
+
+
 class Learner:
     """An edit of some kinds as it is learnt. Its parameters are in units that suit each layer."""
 
@@ -46,8 +73,8 @@ class Learner:
         self.kinds = list(kinds)
         self._model, self._lessons = model, lessons
         self._random = random.Random(seed)
-        self._chances = dict.fromkeys(lessons.right, 1.0)
-        some = self._random.sample(lessons.errors, min(_BATCH, len(lessons.errors)))
+        self._batches = Batches(model, lessons, self._random)
+        some = self._batches.errors()
         self._units = {(kind, n): unit for kind in kinds for n, unit in _units(model, some, kind, layers).items()}
         self.parameters = {site: torch.zeros_like(unit, requires_grad=True) for site, unit in self._units.items()}
 
@@ -63,39 +90,49 @@ class Learner:
         """Take more steps. An edit that will act on every token must also `spare_text`."""
         # The steps of many parameters add up, so each must be smaller.
         rates = [_STEPS[kind] / len(self.parameters) ** 0.5 for kind, _ in self.parameters]
-        parameters = list(self.parameters.values())
-        optimiser = torch.optim.Adam([{"params": [one], "lr": r} for one, r in zip(parameters, rates, strict=True)])
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - step / steps)))
-        with torch.enable_grad():
-            for _ in range(steps):
-                optimiser.zero_grad()
-                torch.autograd.backward(self.loss(spare_text=spare_text), inputs=parameters)
-                optimiser.step()
-                schedule.step()
+        descend(
+            lambda: self.loss(spare_text=spare_text), list(zip(self.parameters.values(), rates, strict=True)), steps
+        )
 
     def loss(self, *, spare_text: bool) -> Tensor:
         """Draw a batch, and compute its loss."""
-        model, lessons, edit = self._model, self._lessons, self.edit()
-        errors = self._random.sample(lessons.errors, min(_BATCH, len(lessons.errors)))
-        right = self._random.choices(lessons.right, list(self._chances.values()), k=_BATCH) if lessons.right else []
+        model, edit = self._model, self.edit()
+        errors, right = self._batches.errors(), self._batches.right()
         answered = errors + right
         runs = [one.run(edit, one.target.start) for one in answered]
         if spare_text:
-            passage = self._random.choice(lessons.text)
+            passage = self._random.choice(self._lessons.text)
             places = self._random.choices(range(len(passage.final)), k=_BATCH)
             runs += [passage.run(edit, at, at + 1) for at in places]
         with model.edited(edit):
             finals = [output.final for output in model.differentiable(runs)]
-        scores = score(model, [one.target for one in answered], finals[: len(answered)])
-        loss = torch.stack([one.loss for one in scores[: len(errors)]]).mean()
-        for one, edited in zip(right, scores[len(errors) :], strict=True):
-            self._chances[one] = _LEAST_CHANCE + min(float(edited.loss.detach()), _MOST_CHANCE)
-            loss = loss + _KEEP_RIGHT * edited.loss / len(right)
+        loss = self._batches.loss(errors, right, finals[: len(answered)], _KEEP_RIGHT)
         if spare_text:
-            before = model.logits(passage.final[places]).log_softmax(-1)
-            after = model.logits(torch.cat(finals[len(answered) :])).log_softmax(-1)
-            loss = loss + _KEEP_TEXT * (before.exp() * (before - after)).sum(-1).mean()
+            loss = loss + _KEEP_TEXT * divergence(model, passage.final[places], torch.cat(finals[len(answered) :]))
         return loss
+
+
+def descend(
+    loss: Callable[[], Tensor], rates: Sequence[tuple[Tensor, float]], steps: int, longest_gradient: float | None = None
+) -> None:
+    """Run Adam on parameters, each with its own step, which falls to nothing over the second half."""
+    parameters = [parameter for parameter, _ in rates]
+    optimiser = torch.optim.Adam([{"params": [parameter], "lr": rate} for parameter, rate in rates])
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1, 2 * (1 - step / steps)))
+    with torch.enable_grad():
+        for _ in range(steps):
+            optimiser.zero_grad()
+            torch.autograd.backward(loss(), inputs=parameters)
+            if longest_gradient is not None:
+                torch.nn.utils.clip_grad_norm_(parameters, longest_gradient)
+            optimiser.step()
+            schedule.step()
+
+
+def divergence(model: Transformer, before: Tensor, after: Tensor) -> Tensor:
+    """Compute the mean KL divergence of the next tokens, from final states without and with an edit."""
+    before, after = (model.logits(final).log_softmax(-1) for final in (before, after))
+    return (before.exp() * (before - after)).sum(-1).mean()
 
 
 def leverage(model: Transformer, errors: Sequence[Baseline]) -> list[float]:
@@ -128,9 +165,15 @@ def answer_states(model: Transformer, baselines: Sequence[Baseline]) -> Tensor:
     return torch.cat([output.states.after for output in model.run(runs)], dim=1)
 
 
+def feature_sizes(model: Transformer, baselines: Sequence[Baseline]) -> Tensor:
+    """Measure the usual size of one feature of the states from which the answers begin, [layers]."""
+    sizes: Tensor = answer_states(model, baselines).norm(dim=-1).median(1).values / model.hidden_size**0.5
+    return sizes
+
+
 def _units(model: Transformer, errors: Sequence[Baseline], kind: Kind, layers: Sequence[int]) -> dict[int, Tensor]:
     if kind == "direction":
-        per_feature = answer_states(model, errors).norm(dim=-1).median(1).values / model.hidden_size**0.5
+        per_feature = feature_sizes(model, errors)
         return {layer: per_feature[layer].expand(model.hidden_size) for layer in layers}
     if kind == "heads":
         return {layer: torch.ones(model.heads, device=model.device) for layer in layers}

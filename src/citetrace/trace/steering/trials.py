@@ -9,6 +9,7 @@ import torch
 from citetrace.model.edits import Edit, Gate
 from citetrace.model.transformer import Transformer
 from citetrace.stats import wilson
+from citetrace.trace.steering.adapters import learn_adapter, weakened
 from citetrace.trace.steering.baselines import Baseline, Scores, with_edit
 from citetrace.trace.steering.gating import fit_gate, shifted
 from citetrace.trace.steering.report import KINDS, HarmLimits, Kind, Share, Trial
@@ -17,6 +18,8 @@ from citetrace.trace.steering.training import Learner, Lessons
 _GATED_STRENGTHS = (0.75, 1.0, 1.3, 1.7)
 _THRESHOLDS = (2.0, 1.5, 1.0, 0.5, 0.0, -0.5, -1.0, -1.5, -2.0, -3.0)
 _MOST_MEASURED = 3
+_ADAPTER_STRENGTHS = (1.0, 0.85, 0.7, 0.55)
+_ADAPTER_THRESHOLDS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
 _UNGATED_STRENGTHS = (1.0, 0.5, 0.25)
 _UNGATED_STEPS = 0.25  # as a share of the gated edit's, from which it starts
 
@@ -40,7 +43,15 @@ class Search:
     steps: int
     seed: int
 
-    def candidates(self, kinds: Sequence[Kind], layers: Sequence[int]) -> Iterator[Candidate]:
+    def candidates(self, kinds: Sequence[Kind], layers: Sequence[int], ceiling: int | None) -> Iterator[Candidate]:
+        """Yield as many as `count_trials` says. An adapter stays under the ceiling, if any of the layers does."""
+        if fixed := [kind for kind in kinds if kind != "adapter"]:
+            yield from self._fixed(fixed, layers)
+        if "adapter" in kinds:
+            lower = [layer for layer in layers if ceiling is None or layer <= ceiling] or layers
+            yield self._adapted(learn_adapter(self.model, self.train, lower, 2 * self.steps, self.seed))
+
+    def _fixed(self, kinds: Sequence[Kind], layers: Sequence[int]) -> Iterator[Candidate]:
         """Yield each kind's best edit behind a gate and its best that always acts; then those of all together."""
         gate = fit_gate(self.model, self.train, layers, self.seed)
         learnt: dict[tuple[Kind, int], torch.Tensor] = {}
@@ -87,11 +98,31 @@ class Search:
     @torch.no_grad()
     def _ungated(self, learner: Learner) -> Candidate:
         """Measure the greatest strength that keeps perplexity within its limit, or else the least."""
-        text = self.held_out.text
         for strength in _UNGATED_STRENGTHS:
-            if perplexity_rise(text, with_edit(self.model, learner.edit(strength), text)) <= self.limits.perplexity:
+            if self._spares_text(learner.edit(strength)):
                 break
         return self.measure(learner.edit(strength), strength)
+
+    def _adapted(self, learnt: Edit) -> Candidate:
+        """Measure each strength at the lowest threshold that spares ordinary text, until one is within the limits."""
+        assert learnt.gate is not None
+        measured = []
+        for strength in _ADAPTER_STRENGTHS:
+            edits = [replace(weakened(learnt, strength), gate=shifted(learnt.gate, at)) for at in _ADAPTER_THRESHOLDS]
+            measured.append(self.measure(next(filter(self._spares_text, edits), edits[-1]), strength))
+            if self.rank(measured[-1].trial)[0]:
+                break
+        return max(measured, key=lambda option: self.rank(option.trial))
+
+    def _spares_text(self, edit: Edit) -> bool:
+        text = self.held_out.text
+        return perplexity_rise(text, with_edit(self.model, edit, text)) <= self.limits.perplexity
+
+
+def count_trials(kinds: Sequence[Kind]) -> int:
+    """Count the trials of a search: one of an adapter, and two of each other kind and of those together."""
+    fixed = sum(kind != "adapter" for kind in kinds)
+    return 2 * (fixed + (fixed > 1)) + ("adapter" in kinds)
 
 
 def perplexity_rise(text: Sequence[Baseline], edited: Sequence[Scores]) -> float:
@@ -120,8 +151,9 @@ def _bias(edit: Edit) -> float:
 
 
 def _trial(edit: Edit, strength: float, errors: Sequence[Scores], right: Sequence[Scores], perplexity: float) -> Trial:
+    parts = (edit.directions, edit.heads, edit.blocking, edit.adapters)
     return Trial(
-        kinds=[kind for kind, part in zip(KINDS, (edit.directions, edit.heads, edit.blocking), strict=True) if part],
+        kinds=[kind for kind, part in zip(KINDS, parts, strict=True) if part],
         layers=edit.layers,
         gate_layer=edit.gate.layer if edit.gate else None,
         strength=strength,
