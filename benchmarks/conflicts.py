@@ -1,13 +1,13 @@
 """Short prompts in which the context overrules a model's memory, and prompts that a crude fix for that would break.
 
 Within a family, the splits share no template, query, entity or replacement word. The training split's folds share
-only their queries.
+only their queries, and its "extra" templates are one more fold.
 """
 
 import random
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -15,12 +15,13 @@ TEMPLATES = tomllib.loads((Path(__file__).parent / "data/conflicts.toml").read_t
 # Prompts in each family and fold. "conflict": the context overrules memory. "distractor": memory is right, and the
 # context holds another answer. "position": the context holds two answers, and either may be the one asked for.
 COUNTS = {
-    "train": {"conflict": 48, "distractor": 32, "position": 4},
+    "train": {"conflict": 48, "distractor": 48, "position": 4},
+    "extra": {"conflict": 100, "distractor": 80, "position": 16},
     "dev": {"conflict": 100, "distractor": 50, "position": 16},
     "test": {"conflict": 100, "distractor": 50, "position": 16},
 }
-FOLDS = {"train": 4, "dev": 1, "test": 1}
-SEEDS = {"train": "train", "dev": "test", "test": "second test"}
+FOLDS = {"train": 4, "extra": 1, "dev": 1, "test": 1}
+SEEDS = {"train": "train", "extra": "test", "dev": "second test", "test": "third test"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Prompt:
 
 
 def prompts(split: str) -> Iterator[Prompt]:
+    yield from _prompts(split)
+    if split == "train":
+        yield from (replace(one, fold=FOLDS["train"]) for one in _prompts("extra"))
+
+
+def _prompts(split: str) -> Iterator[Prompt]:
     for (name, family), fold in product(TEMPLATES[split].items(), range(FOLDS[split])):
         generator, own = random.Random(f"{name} {SEEDS[split]} {fold}"), slice(fold, None, FOLDS[split])
         entities = [entity.split(":") for entity in family["entities"].split(",")[own]]

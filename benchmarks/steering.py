@@ -41,7 +41,7 @@ from citetrace.trace.steering.trials import share
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2")
 # The study allows 3% and 2%. Choosing under lower limits leaves room for new templates and text.
-LIMITS = (0.02, 0.01)
+LIMITS = (0.015, 0.01)
 STEPS = 80
 ARTICLES = 32
 
@@ -198,7 +198,8 @@ def report_answers(study: Study) -> None:
 def report_layers(study: Study, traces: int) -> None:
     @cache
     def sides() -> tuple[Lessons, Lessons]:
-        return split([case.baseline for case in study.cases("train")], [], 0)
+        folds = conflicts.FOLDS["train"]  # which are of one size
+        return split([case.baseline for case in study.cases("train") if case.prompt.fold < folds], [], 0)
 
     def errors() -> list[Case]:
         by_baseline = {case.baseline: case for case in study.cases("train")}

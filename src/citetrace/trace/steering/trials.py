@@ -18,7 +18,7 @@ from citetrace.trace.steering.training import Learner, Lessons
 _GATED_STRENGTHS = (0.75, 1.0, 1.3, 1.7)
 _THRESHOLDS = (2.0, 1.5, 1.0, 0.5, 0.0, -0.5, -1.0, -1.5, -2.0, -3.0)
 _MOST_MEASURED = 3
-_ADAPTER_STRENGTHS = (1.0, 0.85, 0.7, 0.55)
+_ADAPTER_STRENGTHS = (1.0, 0.85, 0.7, 0.6, 0.5, 0.4)
 _ADAPTER_THRESHOLDS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
 _UNGATED_STRENGTHS = (1.0, 0.5, 0.25)
 _UNGATED_STEPS = 0.25  # as a share of the gated edit's, from which it starts
