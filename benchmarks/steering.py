@@ -31,8 +31,8 @@ from citetrace.trace.fields import HELD_OUT_GROUP
 from citetrace.trace.steering.baselines import Baseline, read_baselines, with_edit
 from citetrace.trace.steering.examples import Examples, read_examples
 from citetrace.trace.steering.fix import Fix
-from citetrace.trace.steering.report import KINDS
-from citetrace.trace.steering.settings import Settings, make_settings
+from citetrace.trace.steering.report import KINDS, HarmLimits, Kind
+from citetrace.trace.steering.settings import make_settings
 from citetrace.trace.steering.steer import choose, layers_for, split
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.terminal import show
@@ -41,7 +41,8 @@ from citetrace.trace.steering.trials import share
 
 MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2")
 # The study allows 3% and 2%. Choosing under lower limits leaves room for new templates and text.
-LIMITS = (0.015, 0.01)
+# If no trial is within one limit on broken answers, the next is tried.
+BROKEN, PERPLEXITY = (0.015, 0.03, 0.05), 0.01
 STEPS = 80
 ARTICLES = 32
 
@@ -64,7 +65,7 @@ class Study:
 
     def __init__(self, name: str, data: Path, folder: Path, kinds: Sequence[str]) -> None:
         self.model, self.data, self.folder = load(name, tested=False), data, folder
-        self.settings = make_settings(openings(data, 0), kinds, None, *LIMITS, STEPS, 0)
+        self.settings = make_settings(openings(data, 0), kinds, None, BROKEN[0], PERPLEXITY, STEPS, 0)
         self.floor = layers_for(self.model, self.settings)[0] - 1
         self.cases = cache(self._cases)
 
@@ -80,17 +81,21 @@ class Study:
 
     @cached_property
     def fix(self) -> Fix:
-        return self._learnt("fix", self.settings)
+        return self._learnt(self.settings.kinds, BROKEN)
 
     @cached_property
     def direction(self) -> Edit:
-        return self._learnt("direction", replace(self.settings, kinds=["direction"]))._edit
+        return self._learnt(["direction"], BROKEN[1:])._edit
 
-    def _learnt(self, name: str, settings: Settings) -> Fix:
-        if not (path := self.folder / f"{name}.json").exists():
-            cases = self.cases("train") + self.cases("dev")
-            choose(self.model, [case.baseline for case in cases], settings).save(path)
-        return Fix.load(path)
+    def _learnt(self, kinds: list[Kind], limits: Sequence[float]) -> Fix:
+        for limit in limits:
+            if not (path := self.folder / f"{' '.join(kinds)} {limit}.json").exists():
+                settings = replace(self.settings, kinds=kinds, limits=HarmLimits(broken=limit, perplexity=PERPLEXITY))
+                cases = self.cases("train") + self.cases("dev")
+                choose(self.model, [case.baseline for case in cases], settings).save(path)
+            if (fix := Fix.load(path)).helps:
+                break
+        return fix
 
     @cached_property
     def text(self) -> list[Baseline]:
@@ -109,13 +114,13 @@ class Study:
             "Random, of the same norms": lambda: rivals.random_edits(model, edit),
             "The fix at other layers": lambda: rivals.moved_edits(model, edit, norms()),
             "The fix at the lowest layers": lambda: rivals.lowered_edit(model, edit, norms()),
+            "Context-aware decoding": lambda: rivals.context_aware(model),
+            "An instruction": lambda: rivals.instructions(model),
             "A learnt direction, behind a probe": lambda: iter([rivals.edited(model, "", self.direction)]),
             "Mean difference": lambda: rivals.mean_differences(model, self.cases("train"), self.direction, gated=False),
             "Mean difference, behind that probe": lambda: rivals.mean_differences(
                 model, self.cases("train"), self.direction, gated=True
             ),
-            "Context-aware decoding": lambda: rivals.context_aware(model),
-            "An instruction": lambda: rivals.instructions(model),
         }
 
     def tested(self, settings: Sequence[Setting]) -> dict[str, Any]:
