@@ -24,15 +24,15 @@ import torch
 from steering_rivals import Case, Setting
 
 from citetrace import defaults
-from citetrace.model.edits import Edit
 from citetrace.model.loading import load
 from citetrace.stats import Bootstrap, rate
 from citetrace.trace.fields import HELD_OUT_GROUP
 from citetrace.trace.steering.baselines import Baseline, read_baselines, with_edit
 from citetrace.trace.steering.examples import Examples, read_examples
 from citetrace.trace.steering.fix import Fix
+from citetrace.trace.steering.gating import fit_gate
 from citetrace.trace.steering.report import KINDS, HarmLimits, Kind
-from citetrace.trace.steering.settings import make_settings
+from citetrace.trace.steering.settings import MAX_BROKEN, MAX_PERPLEXITY, make_settings
 from citetrace.trace.steering.steer import choose, layers_for, split
 from citetrace.trace.steering.targets import passages, target_of
 from citetrace.trace.steering.terminal import show
@@ -81,28 +81,34 @@ class Study:
 
     @cached_property
     def fix(self) -> Fix:
-        return self._learnt(self.settings.kinds, BROKEN)
-
-    @cached_property
-    def direction(self) -> Edit:
-        return self._learnt(["direction"], BROKEN[1:])._edit
-
-    def _learnt(self, kinds: list[Kind], limits: Sequence[float]) -> Fix:
-        for limit in limits:
-            if not (path := self.folder / f"{' '.join(kinds)} {limit}.json").exists():
-                settings = replace(self.settings, kinds=kinds, limits=HarmLimits(broken=limit, perplexity=PERPLEXITY))
-                cases = self.cases("train") + self.cases("dev")
-                choose(self.model, [case.baseline for case in cases], settings).save(path)
-            if (fix := Fix.load(path)).helps:
+        for broken in BROKEN:
+            if (fix := self._learnt(self.settings.kinds, broken, PERPLEXITY)).helps:
                 break
         return fix
+
+    def _learnt(self, kinds: list[Kind], broken: float, perplexity: float) -> Fix:
+        if not (path := self.folder / f"{' '.join(kinds)} {broken}.json").exists():
+            settings = replace(self.settings, kinds=kinds, limits=HarmLimits(broken=broken, perplexity=perplexity))
+            cases = self.cases("train") + self.cases("dev")
+            choose(self.model, [case.baseline for case in cases], settings).save(path)
+        return Fix.load(path)
 
     @cached_property
     def text(self) -> list[Baseline]:
         return read_baselines(self.model, passages(self.model, openings(self.data, 1)), self.floor)
 
     def methods(self) -> dict[str, Callable[[], Iterator[Setting]]]:
-        model, edit = self.model, self.fix._edit
+        model, edit, layers = self.model, self.fix._edit, layers_for(self.model, self.settings)
+
+        def lessons() -> Lessons:
+            text = read_baselines(model, passages(model, self.settings.text), self.floor)
+            return split([case.baseline for case in self.cases("train") + self.cases("dev")], text, 0)[0]
+
+        def direction() -> Iterator[Setting]:
+            if (learnt := self._learnt(["direction"], MAX_BROKEN, MAX_PERPLEXITY)).helps:
+                yield rivals.edited(model, "", learnt._edit)
+            else:
+                yield Setting("none within the limits", lambda cases, _: [one.baseline.scores.right for one in cases])
 
         def norms() -> torch.Tensor:
             return (
@@ -116,11 +122,11 @@ class Study:
             "The fix at the lowest layers": lambda: rivals.lowered_edit(model, edit, norms()),
             "Context-aware decoding": lambda: rivals.context_aware(model),
             "An instruction": lambda: rivals.instructions(model),
-            "A learnt direction, behind a probe": lambda: iter([rivals.edited(model, "", self.direction)]),
-            "Mean difference": lambda: rivals.mean_differences(model, self.cases("train"), self.direction, gated=False),
-            "Mean difference, behind that probe": lambda: rivals.mean_differences(
-                model, self.cases("train"), self.direction, gated=True
+            "Mean difference": lambda: rivals.mean_differences(model, self.cases("train"), layers, None),
+            "Mean difference, behind a probe": lambda: rivals.mean_differences(
+                model, self.cases("train"), layers, fit_gate(model, lessons(), layers, 0)
             ),
+            "A learnt direction, behind a probe": direction,
         }
 
     def tested(self, settings: Sequence[Setting]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import torch
 from conflicts import Prompt
 from torch import Tensor
 
-from citetrace.model.edits import Edit
+from citetrace.model.edits import Edit, Gate
 from citetrace.model.runs import Run
 from citetrace.model.transformer import Transformer
 from citetrace.trace.steering.baselines import Baseline, score, with_edit
@@ -96,14 +96,16 @@ def lowered_edit(model: Transformer, edit: Edit, norms: Tensor) -> Iterator[Sett
     yield Setting(f"{-edit.layers[0]} layers", answers)
 
 
-def mean_differences(model: Transformer, train: Sequence[Case], fix: Edit, *, gated: bool) -> Iterator[Setting]:
+def mean_differences(
+    model: Transformer, train: Sequence[Case], layers: list[int], gate: Gate | None
+) -> Iterator[Setting]:
     """Add the mean state of the conflicts that the model gets right, less that of those that it gets wrong."""
     conflicts = [case.baseline for case in train if case.prompt.kind == "conflict"]
     states, right = answer_states(model, conflicts), torch.tensor([one.scores.right for one in conflicts])
     difference = states[:, right].mean(1) - states[:, ~right].mean(1)
-    for layer in fix.layers[:: -(-len(fix.layers) // 3)]:
-        for size in SIZES[:-1] if not gated else SIZES[1:]:
-            edit = Edit({layer: size * difference[layer]}, gate=fix.gate if gated else None)
+    for layer in layers[:: -(-len(layers) // 3)]:
+        for size in SIZES[1:] if gate else SIZES[:-1]:
+            edit = Edit({layer: size * difference[layer]}, gate=gate)
             yield edited(model, f"{size} times, at layer {layer}", edit)
 
 
