@@ -106,7 +106,7 @@ class Study:
 
         def direction() -> Iterator[Setting]:
             if (learnt := self._learnt(["direction"], MAX_BROKEN, MAX_PERPLEXITY)).helps:
-                yield rivals.edited(model, "", learnt._edit)
+                yield rivals.edited(model, learnt.report.chosen.when, learnt._edit)
             else:
                 yield Setting("none within the limits", lambda cases, _: [one.baseline.scores.right for one in cases])
 
@@ -126,7 +126,7 @@ class Study:
             "Mean difference, behind a probe": lambda: rivals.mean_differences(
                 model, self.cases("train"), layers, fit_gate(model, lessons(), layers, 0)
             ),
-            "A learnt direction, behind a probe": direction,
+            "A learnt direction": direction,
         }
 
     def tested(self, settings: Sequence[Setting]) -> dict[str, Any]:
