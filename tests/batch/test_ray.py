@@ -11,6 +11,12 @@ from citetrace.batch import ray_engine
 from citetrace.batch.ray_engine import private_ray
 
 
+@pytest.fixture(autouse=True)
+def equal_priority(monkeypatch):
+    """Ray lowers its workers' priority, so tests that run beside these would starve them for minutes."""
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
 def rounded(results):
     """Workers use other numbers of threads, which can move the last digit."""
     return [
